@@ -1,0 +1,3 @@
+from acquire.cli.main import main
+
+main()

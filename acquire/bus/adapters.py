@@ -1,0 +1,65 @@
+"""Finding adapters, and naming each so that all the paths to one adapter agree."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from serial.tools import list_ports
+
+from acquire.errors import Finding, Refused
+
+FDCANUSB_IDS = ((0x0483, 0x5740), (0x1209, 0x2323))
+SYS_NET = Path("/sys/class/net")
+
+
+@dataclass(frozen=True)
+class Adapter:
+    name: str  # A tty's real path, or a python-can channel.
+    interface: str = "fdcanusb"
+    usb_serial: str | None = None
+    usb_id: str | None = None
+
+    @property
+    def is_tty(self) -> bool:
+        return self.interface == "fdcanusb"
+
+    @property
+    def key(self) -> str:
+        """One adapter can be a tty and a CAN interface at once. Only its USB serial number tells."""
+        return f"usb:{self.usb_serial}" if self.usb_serial else f"{self.interface}:{self.name}"
+
+
+def attached_fdcanusbs() -> list[Adapter]:
+    # Neither USB id belongs to mjbots alone.
+    return [
+        Adapter(port.device, usb_serial=port.serial_number, usb_id=f"{port.vid:04x}:{port.pid:04x}")
+        for port in sorted(list_ports.comports())
+        if (port.vid, port.pid) in FDCANUSB_IDS and (port.manufacturer, port.product) == ("mjbots", "fdcanusb")
+    ]
+
+
+def tty_adapter(port: Path) -> Adapter:
+    path = os.path.realpath(port)
+    attached = () if path.startswith("/dev/pts/") else attached_fdcanusbs()
+    return next((adapter for adapter in attached if adapter.name == path), Adapter(path))
+
+
+def can_adapter(channel: str, interface: str) -> Adapter:
+    serial_file = SYS_NET / channel / "device/../serial"
+    has_serial = interface == "socketcan" and serial_file.is_file()
+    return Adapter(channel, interface, serial_file.read_text().strip() if has_serial else None)
+
+
+def choose_adapter(port: Path | None, channel: str | None, interface: str | None) -> Adapter:
+    if port:
+        return tty_adapter(port)
+    if channel:
+        return can_adapter(channel, interface or "socketcan")
+    attached = attached_fdcanusbs()
+    if not attached:
+        remedy = "Plug one in, or name it with --port or --channel. With no hardware, use --dry-run."
+        raise Refused(Finding("no_adapter", "No fdcanusb is attached.", remedy))
+    if len(attached) > 1:
+        names = ", ".join(f"{adapter.name} (serial {adapter.usb_serial})" for adapter in attached)
+        raise Refused(Finding("many_adapters", f"Several fdcanusbs are attached: {names}.", "Pick one with --port."))
+    return attached[0]

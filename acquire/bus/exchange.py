@@ -1,0 +1,92 @@
+"""Request and reply, one frame in flight, each exchange with an identity of its own.
+
+A board's reply echoes the request's source id and has no sequence number. So the source rotates among
+the ids that no board uses, and a late reply can never pass for the answer to a later request.
+"""
+
+from collections import deque
+from collections.abc import Collection
+
+from acquire.bus.link import Link
+from acquire.clock import Clock
+from acquire.protocol import frames
+
+PATIENT_S = 0.1
+_SPARE_SOURCES = 8
+_MOST_OVERDUE = 64
+
+
+class Exchanger:
+    def __init__(self, link: Link, clock: Clock, prefix: int = 0) -> None:
+        self.link = link
+        self.clock = clock
+        self.prefix = prefix
+        self._sources = deque([0])  # No board can have id 0, so it is safe before we know who is there.
+        self._spare = deque([0])
+        self._overdue: deque[int] = deque()
+
+    def avoid(self, board_ids: Collection[int]) -> None:
+        """Begin to rotate, now that the boards are known."""
+        free = [source for source in range(1, frames.BROADCAST) if source not in board_ids]
+        if len(free) > 2 * _SPARE_SOURCES:
+            self._sources, self._spare = deque(free[_SPARE_SOURCES:]), deque(free[:_SPARE_SOURCES])
+            self._overdue.clear()
+
+    def take_over(self) -> None:
+        """Go on after another process, whose last request may still be answered."""
+        self._sources, self._overdue = self._spare.copy(), deque()
+        self.link.take_over()
+
+    def ask(self, board_id: int, payload: bytes, deadline_s: float) -> bytes | None:
+        sources, link = self._sources, self.link
+        source = sources[0]
+        sources.rotate(-1)
+        if link.send(frames.request_id(self.prefix, source, board_id), payload, deadline_s):
+            expected_id = frames.reply_id(self.prefix, source, board_id)
+            while frame := link.receive(deadline_s):
+                if frame[0] == expected_id:
+                    return frame[1]
+                self._note_stray(frame[0], board_id)
+                if self.clock.now() > deadline_s + PATIENT_S:  # A bus that never falls quiet.
+                    break
+        link.troubles.note("missed")
+        # The reply may yet come, so its source rests for as long as there are others.
+        self._overdue.append(sources.pop())
+        if len(self._overdue) > _MOST_OVERDUE or not sources:
+            sources.append(self._overdue.popleft())
+        return None
+
+    def ask_patiently(self, board_id: int, payload: bytes, tries: int = 4) -> bytes | None:
+        """For requests that do no harm if they arrive twice."""
+        for _ in range(tries):
+            reply = self.ask(board_id, payload, self.clock.now() + PATIENT_S)
+            if reply is not None:
+                return reply
+        return None
+
+    def tell(self, board_id: int, payload: bytes) -> None:
+        """Send a frame that asks for no reply."""
+        self.link.send(self.prefix << 16 | board_id, payload, self.clock.now() + PATIENT_S)
+
+    def ask_everyone(self, payload: bytes, listen_s: float) -> list[tuple[int, bytes]]:
+        """Each reply to a broadcast, with the id of the board that sent it."""
+        deadline_s = self.clock.now() + listen_s
+        self.link.send(frames.request_id(self.prefix, 0, frames.BROADCAST), payload, deadline_s)
+        replies = []
+        while (frame := self.link.receive(deadline_s)) and self.clock.now() < deadline_s + PATIENT_S:
+            board_id = frame[0] >> 8 & 0x7F
+            if board_id and frame[0] == frames.reply_id(self.prefix, 0, board_id):
+                replies.append((board_id, frame[1]))
+        return replies
+
+    def discard_waiting(self) -> None:
+        deadline_s = self.clock.now() + PATIENT_S
+        while self.link.receive(self.clock.now()) and self.clock.now() < deadline_s:
+            pass
+
+    def _note_stray(self, arbitration_id: int, board_id: int) -> None:
+        source = arbitration_id & 0x7F
+        if arbitration_id != frames.reply_id(self.prefix, source, board_id):
+            self.link.troubles.note("foreign")
+        else:
+            self.link.troubles.note("late" if source in self._overdue else "doubled")

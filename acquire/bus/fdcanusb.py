@@ -1,0 +1,95 @@
+"""A link that speaks the fdcanusb's text protocol."""
+
+from collections import deque
+from typing import Protocol
+
+from acquire.bus.link import LinkDown, Troubles
+from acquire.clock import Clock
+from acquire.protocol.lines import SPOIL, parse_received, send_line
+
+_LONGEST_LINE = 512
+_QUIET_S = 0.02
+_GREETING_S = 0.3
+
+
+class Port(Protocol):
+    """A byte stream. Both calls raise OSError once the device is gone."""
+
+    def write(self, data: bytes, deadline_s: float) -> bool:
+        """Return whether all of it was written by the deadline."""
+
+    def read(self, deadline_s: float) -> bytes:
+        """Whatever has arrived, waiting until the deadline for something. May be empty."""
+
+
+class FdcanusbLink:
+    def __init__(self, port: Port, clock: Clock) -> None:
+        self.troubles = Troubles()
+        self._port = port
+        self._now = clock.now
+        self._lines: deque[bytes] = deque()
+        self._half_line = b""
+        self._must_spoil = True
+
+    def greet(self) -> bool:
+        """Spoil any half line left in the adapter and drain its old output. Return whether it answered."""
+        heard = b""
+        try:
+            for _ in range(3):  # A spoiled line that grew too long is dropped without an answer.
+                deadline_s = self._now() + _GREETING_S
+                self._must_spoil = not self._port.write(SPOIL, deadline_s)
+                while (now_s := self._now()) < deadline_s:
+                    data = self._port.read(now_s + _QUIET_S)
+                    if b"ERR " in heard and not data:
+                        break
+                    heard += data
+                if b"ERR " in heard:
+                    return True
+        except OSError as error:
+            raise _gone(error) from error
+        return False
+
+    def take_over(self) -> None:
+        self._must_spoil = True
+
+    def send(self, arbitration_id: int, payload: bytes, deadline_s: float) -> bool:
+        line = send_line(arbitration_id, payload)
+        if self._must_spoil:
+            line = SPOIL + line
+        self._must_spoil = True  # Until the whole line is known to be out.
+        try:
+            self._must_spoil = not self._port.write(line, deadline_s)
+        except OSError as error:
+            raise _gone(error) from error
+        if self._must_spoil:
+            self.troubles.note("blocked_writes", "writes to the adapter block")
+        return not self._must_spoil
+
+    def receive(self, deadline_s: float) -> tuple[int, bytes] | None:
+        lines, in_time = self._lines, True
+        while True:
+            while lines:
+                line = lines.popleft()
+                if line != b"OK":
+                    if frame := parse_received(line):
+                        return frame
+                    self._note_odd(line)
+            if not in_time:
+                return None
+            try:
+                data = self._port.read(deadline_s)
+            except OSError as error:
+                raise _gone(error) from error
+            lines.extend((self._half_line + data).split(b"\r\n"))
+            self._half_line = lines.pop()[-_LONGEST_LINE:]
+            in_time = self._now() < deadline_s
+
+    def _note_odd(self, line: bytes) -> None:
+        if line.startswith(b"ERR"):
+            self.troubles.note("adapter_errors", f"the adapter says {line[:60].decode('latin-1')!a}")
+        elif line:
+            self.troubles.note("garbled", "a line from the adapter was garbled")
+
+
+def _gone(error: OSError) -> LinkDown:
+    return LinkDown(f"the adapter is gone ({error.strerror})")

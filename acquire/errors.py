@@ -1,0 +1,71 @@
+"""Every way a command can fail, each with its exit code."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from signal import Signals
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One result of a check. A `fail` refuses the run; a `warn` is shown and stored."""
+
+    code: str
+    message: str
+    remedy: str = ""
+    level: Literal["ok", "warn", "fail"] = "fail"
+
+    def __str__(self) -> str:
+        return f"{self.message} {self.remedy}".strip()
+
+
+class AcquireError(Exception):
+    """The base of our errors. `runs` names the JSON file of every run that the command wrote."""
+
+    exit_code = 1
+    runs: Sequence[Path] = ()
+
+
+class BadInput(AcquireError):
+    """A flag or file is wrong. The bus was not opened."""
+
+    exit_code = 2
+
+
+class Refused(AcquireError):
+    """The bench is not ready. This step moved nothing."""
+
+    exit_code = 3
+
+    def __init__(self, *findings: Finding) -> None:
+        super().__init__(*findings)
+        self.findings = findings
+
+    def __str__(self) -> str:
+        bullet = "- " if len(self.findings) > 1 else ""
+        return "\n".join(f"{bullet}{finding}" for finding in self.findings)
+
+
+class Aborted(AcquireError):
+    """A run ended early, and STOP was confirmed."""
+
+    exit_code = 4
+
+
+class StopNotConfirmed(AcquireError):
+    """The motor may still be energised: cut the power."""
+
+    exit_code = 5
+
+
+class Interrupted(AcquireError):
+    """A signal ended the command. STOP was confirmed, or nothing had moved."""
+
+    def __init__(self, signal_number: int) -> None:
+        super().__init__(signal_number)
+        self.signal_number = signal_number
+        self.exit_code = 128 + signal_number
+
+    def __str__(self) -> str:
+        return f"Ended by {Signals(self.signal_number).name}."

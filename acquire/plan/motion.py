@@ -1,0 +1,65 @@
+"""Building a run from smooth pieces."""
+
+import math
+from typing import Any, Self
+
+import numpy as np
+
+from acquire.plan.options import Common
+from acquire.plan.tape import Floats, Plan, Segment, check_length
+
+REST_S = 0.5
+
+
+def raised_cosine(t_s: Floats, duration_s: float) -> tuple[Floats, Floats]:
+    """A smooth rise from 0 to 1 over the duration, flat outside it, and its slope."""
+    phase = np.pi * np.clip(t_s / duration_s, 0.0, 1.0)
+    return (1.0 - np.cos(phase)) / 2.0, np.pi / (2.0 * duration_s) * np.sin(phase)
+
+
+def fade(t_s: Floats, duration_s: float, fade_s: float) -> tuple[Floats, Floats]:
+    """An envelope that rises over the first `fade_s` and falls over the last, and its slope."""
+    rise, rise_slope = raised_cosine(t_s, fade_s)
+    fall, fall_slope = raised_cosine(t_s - (duration_s - fade_s), fade_s)
+    return rise - fall, rise_slope - fall_slope
+
+
+def move_duration_s(distance_rad: float, peak_rad_s: float, shortest_s: float = REST_S) -> float:
+    """How long a raised-cosine move takes if it is to stay under a speed."""
+    return max(shortest_s, math.pi / 2.0 * abs(distance_rad) / peak_rad_s)
+
+
+class Motion:
+    """A run under construction, starting at the origin. Extra keywords are those of `Segment`."""
+
+    def __init__(self, common: Common) -> None:
+        self.segments: list[Segment] = []
+        self._rate_hz = common.rate_hz
+        self._position_rad = 0.0
+        self._planned_s = 0.0
+
+    def times(self, duration_s: float) -> Floats:
+        """The ticks of a piece of this duration, from 0."""
+        check_length(self._planned_s + duration_s, self._rate_hz)
+        return np.arange(max(1, round(duration_s * self._rate_hz))) / self._rate_hz
+
+    def add(self, segment: Segment) -> Self:
+        """Append a segment of your own. `hold` and `move` go on from where the last `move` ended."""
+        self.segments.append(segment)
+        self._planned_s += np.broadcast(segment.position_rad, segment.velocity_rad_s).size / self._rate_hz
+        return self
+
+    def hold(self, label: str, duration_s: float = REST_S, **more: Any) -> Self:
+        return self.add(Segment(label, np.full_like(self.times(duration_s), self._position_rad), **more))
+
+    def move(self, label: str, to_rad: float, duration_s: float, **more: Any) -> Self:
+        """A raised cosine, from rest to rest."""
+        t_s = self.times(duration_s)
+        rise, slope = raised_cosine(t_s, len(t_s) / self._rate_hz)
+        start_rad, self._position_rad = self._position_rad, to_rad
+        distance_rad = to_rad - start_rad
+        return self.add(Segment(label, start_rad + distance_rad * rise, distance_rad * slope, **more))
+
+    def plan(self) -> Plan:
+        """A plan of this one run."""
+        return Plan({"": self.segments})

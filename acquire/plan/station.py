@@ -1,0 +1,167 @@
+"""A station: one motor's place on the rack, and what it may do there. All at the joint output."""
+
+from dataclasses import dataclass, field
+from typing import Annotated, ClassVar, Literal
+
+from annotated_types import Ge, Gt, Le, MinLen
+
+from acquire.plan.frame import Conversion
+
+MIN_RATE_HZ = 50
+MAX_RATE_HZ = 2000
+DEFAULT_RATE_HZ = 400
+
+# A plan may use this share of the speed limit. The rest is room for the shaft's own overshoot.
+PLANNED_SPEED_SHARE = 0.9
+
+Positive = Annotated[float, Gt(0)]
+NonNegative = Annotated[float, Ge(0)]
+
+
+class Table:
+    __pydantic_config__: ClassVar = {"extra": "forbid", "allow_inf_nan": False}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Frame(Table):
+    board_ratio: Positive
+    output_per_board: Annotated[float, Ge(0.001), Le(1000)] = 1.0
+    assumed: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Limits(Table):
+    cap_nm: Annotated[float, Ge(0.001), Le(1000)]
+    max_speed_rad_s: Annotated[float, Ge(0.01), Le(1000)]
+    amplitude_rad: Annotated[float, Ge(0.001), Le(1000)]
+    side: Literal["both", "positive", "negative"] = "both"
+    continuous: bool = False
+    max_accel_rad_s2: Positive | None = None
+    travel_margin_rad: Positive | None = None
+    following_error_rad: Positive | None = None
+    breakaway_nm: Positive | None = None
+    clearance_rad: Positive | None = None
+    window_rad: tuple[float, float] | None = None
+    min_voltage_v: Positive = 10.0
+    max_voltage_v: Positive | None = None
+    max_temperature_c: Annotated[float, Gt(0), Le(120)] = 60.0
+
+    def __post_init__(self) -> None:
+        if self.continuous and (self.side != "both" or self.clearance_rad or self.window_rad):
+            raise ValueError('continuous = true needs side = "both", and no clearance_rad or window_rad')
+        if self.window_rad and self.window_rad[0] >= self.window_rad[1]:
+            raise ValueError("window_rad must be [low, high], with low under high")
+        if self.max_voltage_v and self.max_voltage_v <= self.min_voltage_v:
+            raise ValueError("max_voltage_v must be above min_voltage_v")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Gains(Table):
+    kp_nm_rad: Positive
+    kd_nm_s_rad: Positive
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stop(Table):
+    """A hard stop opposite the free side, which may be touched."""
+
+    within_rad: Positive
+    creep_cap_nm: Positive
+    press_nm: Positive
+    creep_rad_s: Annotated[float, Gt(0), Le(0.5)] = 0.1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Load(Table):
+    pendulum: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sim(Table):
+    """The simulated board and plant. Nothing but the simulator reads this."""
+
+    inertia_kg_m2: Annotated[float, Ge(1e-6)] = 1e-3
+    coulomb_nm: NonNegative = 0.02
+    viscous_nm_s_rad: NonNegative = 0.002
+    weakening_nm: NonNegative = 0.0
+    weakening_rad_s: Positive = 0.5
+    friction_wander: Annotated[float, Ge(0), Le(0.5)] = 0.1
+    gravity_nm: NonNegative = 0.0
+    gravity_bottom_rad: float = 0.0
+    cogging: tuple[tuple[Annotated[int, Gt(0)], float], ...] = ()
+    backlash_rad: NonNegative = 0.0
+    output_drag_nm: NonNegative = 0.0
+    stop_rad: float | None = None
+    stop_stiffness_nm_rad: Positive = 100.0
+    start_rad: float = 0.0
+    output_per_rotor: Positive | None = None
+    kv_rpm_v: Positive = 100.0
+    resistance_ohm: Positive = 0.4
+    inductance_h: Positive = 2e-4
+    supply_v: Positive = 24.0
+    heating_c_a2: NonNegative = 0.15
+    encoder_noise_counts: NonNegative = 0.7
+    current_noise_a: NonNegative = 0.02
+    clock_error: Annotated[float, Ge(-0.01), Le(0.01)] = 0.003
+    family: Literal["r4", "n1", "c1", "x1"] = "r4"
+    firmware: Annotated[int, Ge(0x0104)] = 0x010100
+    config: dict[str, float | Literal["nan"]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Station(Table):
+    can_id: Annotated[int, Ge(1), Le(126)]
+    name: Annotated[str, MinLen(1)]
+    serial: str | None = None
+    output_sign: Literal[1, -1] | None = None
+    output_offset_rev: float | None = None
+    can_prefix: Annotated[int, Ge(0), Le(0x1FFF)] = 0
+    setup: str = ""
+    rate_hz: Annotated[int, Ge(MIN_RATE_HZ), Le(MAX_RATE_HZ)] = DEFAULT_RATE_HZ
+    on_interrupt: Literal["stop", "lower"] = "stop"
+    frame: Frame
+    limits: Limits
+    gains: Gains | None = None
+    stop: Stop | None = None
+    load: Load = Load()
+    sim: Sim = field(default_factory=Sim)
+
+    def __post_init__(self) -> None:
+        if self.stop and self.limits.side == "both":
+            raise ValueError('[stop] needs limits.side to name the free side, "positive" or "negative"')
+        if self.stop and not self.stop.creep_cap_nm <= self.stop.press_nm <= self.limits.cap_nm:
+            raise ValueError("[stop] needs creep_cap_nm <= press_nm <= limits.cap_nm")
+
+    @property
+    def conversion(self) -> Conversion:
+        return Conversion(self.frame.output_per_board)
+
+    @property
+    def free_sign(self) -> float:
+        """The direction in which a one-way move may go."""
+        return -1.0 if self.limits.side == "negative" else 1.0
+
+    def span_rad(self, reach_rad: float) -> tuple[float, float]:
+        """The lowest and highest position that go no further than this from the origin, on the free side."""
+        side = self.limits.side
+        return (0.0 if side == "positive" else -reach_rad, 0.0 if side == "negative" else reach_rad)
+
+    @property
+    def planned_speed_rad_s(self) -> float:
+        return PLANNED_SPEED_SHARE * self.limits.max_speed_rad_s
+
+    @property
+    def max_accel_rad_s2(self) -> float:
+        return self.limits.max_accel_rad_s2 or 30.0 * self.limits.max_speed_rad_s
+
+    @property
+    def travel_margin_rad(self) -> float:
+        return self.limits.travel_margin_rad or 0.05 + 0.1 * self.limits.amplitude_rad
+
+    @property
+    def following_error_rad(self) -> float:
+        return self.limits.following_error_rad or min(max(0.4 * self.limits.amplitude_rad, 0.05), 0.25)
+
+    @property
+    def breakaway_nm(self) -> float:
+        return self.limits.breakaway_nm or 0.5 * self.limits.cap_nm

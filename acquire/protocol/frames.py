@@ -1,0 +1,125 @@
+"""The frames that the loop sends and the reply that it reads, packed from templates.
+
+The `moteus` library costs several exchanges' worth of time to build one frame. A property test holds
+these templates byte-equal to what it builds.
+"""
+
+import math
+import struct
+from typing import NamedTuple
+
+from acquire.protocol import firmware
+
+BROADCAST = 0x7F
+REPLY_WANTED = 0x8000
+WATCHDOG_S = 0.25
+FD_LENGTHS = (0, 1, 2, 3, 4, 5, 6, 7, 8, 12, 16, 20, 24, 32, 48, 64)
+PADDING = b"\x50"
+
+
+class Command(NamedTuple):
+    """A position command, in the board's frame. A NaN position carries on from the control position."""
+
+    position_rev: float
+    velocity_rev_s: float
+    feedforward_nm: float
+    kp_scale: float
+    kd_scale: float
+    max_torque_nm: float
+
+
+class Sample(NamedTuple):
+    """The board's state just before the frame that asked for it took effect."""
+
+    mode: int
+    position_rev: float
+    velocity_rev_s: float
+    torque_nm: float
+    q_current_a: float
+    voltage_v: float
+    temperature_c: float
+    fault: int
+    control_position_rev: float
+    control_velocity_rev_s: float
+    board_ms: int
+
+
+NO_COMMAND = Command(*[math.nan] * 6)
+NO_SAMPLE = Sample(-1, math.nan, math.nan, math.nan, math.nan, math.nan, math.nan, -1, math.nan, math.nan, -1)
+SAMPLE_REGISTERS = (0x000, 0x001, 0x002, 0x003, 0x004, 0x00D, 0x00E, 0x00F, 0x038, 0x039, 0x070)
+
+
+def padded(payload: bytes) -> bytes:
+    """Fill a payload up to a length that CAN-FD has. The adapter checks none of this."""
+    for length in FD_LENGTHS:
+        if length >= len(payload):
+            return payload.ljust(length, PADDING)
+    raise ValueError(f"a frame holds 64 bytes, not {len(payload)}")
+
+
+_READ_SAMPLE = bytes.fromhex("1100 1c0401 1e0d 110f 1e38 1970")
+_REPLY_VALUES = struct.Struct("<2xb3x4f2x2f2xb2x2f2xi")
+_REPLY_HEADERS = struct.Struct("<2sx3s16x2s8x2sx2s8x2s4x")
+_EXPECTED_HEADERS = tuple(map(bytes.fromhex, ("2100", "2c0401", "2e0d", "210f", "2e38", "2970")))
+
+QUERY = padded(_READ_SAMPLE)
+STOP = padded(bytes.fromhex("010000") + _READ_SAMPLE)
+
+
+def request_id(prefix: int, source: int, board: int) -> int:
+    return prefix << 16 | REPLY_WANTED | source << 8 | board
+
+
+def reply_id(prefix: int, source: int, board: int) -> int:
+    return prefix << 16 | board << 8 | source
+
+
+class MotionTemplate:
+    """Packs position commands for one firmware version.
+
+    Every field is in every frame, since a mode write resets the rest to position 0 and 100 N·m. The
+    default limits and the integrator are switched off wherever the firmware can do that safely.
+    """
+
+    _HEAD = bytes.fromhex("01000a 0c0620")
+
+    def __init__(self, version: int) -> None:
+        self.limit = -1.0 if version >= firmware.LIMITS_OFF else None
+        self.ilimit_scale = 0.0 if version >= firmware.ILIMIT_SCALE else None
+        if self.limit is None:
+            tail = b"\x0d\x27" + struct.pack("<f", WATCHDOG_S)
+        else:
+            tail = b"\x0f\x27" + struct.pack("<3f", WATCHDOG_S, self.limit, self.limit)
+        if self.ilimit_scale is not None:
+            tail += b"\x0d\x2b" + struct.pack("<f", self.ilimit_scale)
+        fields_end = len(self._HEAD) + 24
+        self._tail = padded(bytes(fields_end) + tail + _READ_SAMPLE)[fields_end:]
+        self._pack_fields = struct.Struct("<6f").pack
+
+    def pack(self, command: Command) -> bytes:
+        return self._HEAD + self._pack_fields(*command) + self._tail
+
+
+def parse_sample(reply: bytes) -> Sample | None:
+    """The reply to any of the frames above, or None unless it is complete."""
+    if len(reply) >= _REPLY_VALUES.size and _REPLY_HEADERS.unpack_from(reply) == _EXPECTED_HEADERS:
+        return tuple.__new__(Sample, _REPLY_VALUES.unpack_from(reply))
+    values = parse_registers(reply)
+    if all(register in values for register in SAMPLE_REGISTERS):
+        return Sample._make(values[register] for register in SAMPLE_REGISTERS)
+    return None
+
+
+def parse_mode(reply: bytes) -> int | None:
+    """The mode alone. It comes first, so a reply that is cut short can still confirm a STOP."""
+    return reply[2] if len(reply) > 2 and reply.startswith(_EXPECTED_HEADERS[0]) else None
+
+
+def parse_registers(reply: bytes) -> dict[int, float]:
+    """Any reply, through the library. One that cannot be parsed holds no registers."""
+    import moteus
+
+    try:
+        return dict(moteus.parse_registers(reply).response)
+    except (struct.error, RuntimeError, ValueError, OverflowError):
+        return {}

@@ -1,0 +1,102 @@
+"""Failures to rehearse, written `name[:value]@seconds[+duration]`."""
+
+import math
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from acquire.errors import BadInput
+from acquire.plan.textfile import suggest
+from acquire.protocol import modes
+
+
+class Failure(NamedTuple):
+    meaning: str
+    lasts_s: float | None = None  # None happens once.
+    values: tuple[float, float] | None = None  # The range of its value, if it takes one.
+    default: float | None = None
+
+
+FAILURES = {
+    "fault": Failure("the board latches this fault code", None, (min(modes.FAULT_NAMES), 50), 33),
+    "limiter": Failure("the board reports this limiter code", 0.1, (modes.FIRST_LIMITER, 105), 97),
+    "watchdog": Failure("the board enters mode 11"),
+    "reboot": Failure("the board restarts"),
+    "stopped": Failure("someone else stops the board"),
+    "ignore-stop": Failure("the board ignores STOP", math.inf),
+    "heat": Failure("the board's temperature jumps to this many °C", None, (0, 150), 68),
+    "nan": Failure("one reply has a NaN position"),
+    "spike": Failure("one reply has this wild speed, in rev/s", None, (-1e6, 1e6), 1000),
+    "incomplete": Failure("one reply lacks registers"),
+    "block": Failure("the shaft is held still", math.inf),
+    "overspeed": Failure("the shaft is spun at 1.5 times the station's speed limit", 0.1),
+    "push": Failure("the shaft is pushed at this many rad/s; by default toward the stop", 0.6, (-100, 100)),
+    "lose": Failure("one reply is lost"),
+    "late": Failure("one reply comes this many seconds late", None, (0, 10), 0.02),
+    "double": Failure("one reply comes twice"),
+    "garble": Failure("one reply line is broken"),
+    "chatter": Failure("another board talks on the bus", 0.1),
+    "mute": Failure("replies cease, and commands still arrive", math.inf),
+    "silence": Failure("the CAN cable is cut, and frames queue in the adapter", math.inf),
+    "err": Failure("the adapter answers every line with ERR", math.inf),
+    "jam": Failure("the adapter reads nothing, so that writes block", math.inf),
+    "unplug": Failure("the adapter is unplugged"),
+}
+
+_NUMBER = r"\d+\.?\d*|\.\d+"
+_SPEC = re.compile(rf"([a-z-]+)(?::(-?(?:{_NUMBER})))?@({_NUMBER})(?:\+({_NUMBER}))?")
+
+
+@dataclass(frozen=True)
+class Injection:
+    name: str
+    value: float | None
+    at_s: float
+    lasts_s: float | None
+
+
+def parse_injection(spec: str) -> Injection:
+    match = _SPEC.fullmatch(spec.strip().lower())
+    if not match:
+        raise BadInput(f"--inject {spec}: write name[:value]@seconds[+duration], as in fault:33@1.5")
+    name, value, at_s, lasts_s = match.groups()
+    if name not in FAILURES:
+        raise BadInput(f"--inject {spec}: there is no failure {name}. {suggest(name, FAILURES)}")
+    failure = FAILURES[name]
+    if value and not failure.values:
+        raise BadInput(f"--inject {spec}: {name} takes no value. Write {name}@{at_s}")
+    if value and failure.values and not failure.values[0] <= float(value) <= failure.values[1]:
+        raise BadInput(f"--inject {spec}: give a value from {failure.values[0]:g} to {failure.values[1]:g}.")
+    if lasts_s and failure.lasts_s is None:
+        raise BadInput(f"--inject {spec}: {name} happens once. Leave out +{lasts_s}")
+    return Injection(
+        name,
+        float(value) if value else failure.default,
+        float(at_s),
+        float(lasts_s) if lasts_s else failure.lasts_s,
+    )
+
+
+class Schedule:
+    """Injections, timed from the first motion frame. Those that concern a board strike the one last moved."""
+
+    def __init__(self, injections: Iterable[Injection] = ()) -> None:
+        self._waiting = list(injections)
+        self._start_s = math.inf
+        self.target: object = None
+
+    def note_motion(self, board: object, now_s: float) -> None:
+        self._start_s = min(self._start_s, now_s)
+        self.target = board
+
+    def due(self, name: str, now_s: float) -> Injection | None:
+        """The injection of this name that applies now. One that happens once is used up by asking."""
+        for injection in self._waiting:
+            if injection.name == name and (since_s := now_s - self._start_s - injection.at_s) >= 0:
+                if injection.lasts_s is None:
+                    self._waiting.remove(injection)
+                    return injection
+                if since_s < injection.lasts_s:
+                    return injection
+        return None
