@@ -1,0 +1,27 @@
+"""Move moteus motors on a test rack under guard, and keep evidence fit for a simulation twin."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from acquire.bench.api import campaign, run
+    from acquire.errors import Aborted, AcquireError, BadInput, Interrupted, Refused, StopNotConfirmed
+
+__all__ = [
+    "Aborted",
+    "AcquireError",
+    "BadInput",
+    "Interrupted",
+    "Refused",
+    "StopNotConfirmed",
+    "campaign",
+    "run",
+]
+
+_HOMES = {"run": "bench.api", "campaign": "bench.api"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES.get(name, 'errors')}"), name)

@@ -15,9 +15,14 @@ class Finding:
     message: str
     remedy: str = ""
     level: Literal["ok", "warn", "fail"] = "fail"
+    conf: tuple[str, ...] = ()  # Lines for the board's console that mend it.
 
     def __str__(self) -> str:
-        return f"{self.message} {self.remedy}".strip()
+        text = f"{self.message} {self.remedy}".strip()
+        if not self.conf:
+            return text
+        lines = "".join(f"\n    {line}" for line in (*self.conf, "conf write"))
+        return f"{text} In the board's console (tview, or moteus_tool --console), enter:{lines}"
 
 
 class AcquireError(Exception):

@@ -18,6 +18,7 @@ class Adapter:
     interface: str = "fdcanusb"
     usb_serial: str | None = None
     usb_id: str | None = None
+    tty: str | None = None  # The serial side, which a CAN interface may have as well.
 
     @property
     def is_tty(self) -> bool:
@@ -32,7 +33,7 @@ class Adapter:
 def attached_fdcanusbs() -> list[Adapter]:
     # Neither USB id belongs to mjbots alone.
     return [
-        Adapter(port.device, usb_serial=port.serial_number, usb_id=f"{port.vid:04x}:{port.pid:04x}")
+        Adapter(port.device, "fdcanusb", port.serial_number, f"{port.vid:04x}:{port.pid:04x}", port.device)
         for port in sorted(list_ports.comports())
         if (port.vid, port.pid) in FDCANUSB_IDS and (port.manufacturer, port.product) == ("mjbots", "fdcanusb")
     ]
@@ -41,13 +42,16 @@ def attached_fdcanusbs() -> list[Adapter]:
 def tty_adapter(port: Path) -> Adapter:
     path = os.path.realpath(port)
     attached = () if path.startswith("/dev/pts/") else attached_fdcanusbs()
-    return next((adapter for adapter in attached if adapter.name == path), Adapter(path))
+    return next((adapter for adapter in attached if adapter.name == path), Adapter(path, tty=path))
 
 
 def can_adapter(channel: str, interface: str) -> Adapter:
     serial_file = SYS_NET / channel / "device/../serial"
-    has_serial = interface == "socketcan" and serial_file.is_file()
-    return Adapter(channel, interface, serial_file.read_text().strip() if has_serial else None)
+    if interface != "socketcan" or not serial_file.is_file():
+        return Adapter(channel, interface)
+    serial = serial_file.read_text().strip()
+    twin = next((adapter for adapter in attached_fdcanusbs() if adapter.usb_serial == serial), Adapter(""))
+    return Adapter(channel, interface, serial, twin.usb_id, twin.tty)
 
 
 def choose_adapter(port: Path | None, channel: str | None, interface: str | None) -> Adapter:

@@ -20,6 +20,10 @@ class Troubles:
         self.counts[kind] += 1
         self.last = detail or self.last
 
+    def clear(self) -> None:
+        self.counts.clear()
+        self.last = ""
+
 
 class Link(Protocol):
     troubles: Troubles

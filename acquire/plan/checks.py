@@ -77,7 +77,7 @@ def _at_stop(tape: Tape) -> Iterator[Span]:
     """The segments that seek the stop, and those that follow one before the tape returns to the origin."""
     touching = False
     for span in tape.spans:
-        follows = span.anchor == "measured" or np.isnan(tape.position_rad[span.start])
+        follows = span.anchor != "origin" or np.isnan(tape.position_rad[span.start])
         touching = span.until == "contact" or (touching and follows)
         if touching:
             yield span
@@ -145,6 +145,8 @@ def _ends(tape: Tape) -> Iterator[str]:
 def _steps(tape: Tape, station: Station) -> Iterator[str]:
     velocity = tape.velocity_rad_s
     change = np.abs(np.diff(velocity, prepend=0.0))
+    contacts = [span.stop for span in tape.spans if span.until == "contact"]
+    change[contacts] = np.abs(velocity[contacts])  # At contact the shaft stands already.
     allowed_rad_s2 = min(station.max_accel_rad_s2, station.limits.max_speed_rad_s / 4 * tape.rate_hz)
     if change.max() > allowed_rad_s2 / tape.rate_hz + _ROUNDING:
         yield (
@@ -154,7 +156,8 @@ def _steps(tape: Tape, station: Station) -> Iterator[str]:
     slip = _slip_rad_s(tape)
     for span in _eased_into(tape):
         slip[span.start] = 0.0
-        if np.abs(velocity[span.start - 1 : span.start + 1]).max() > _AT_REST_RAD_S + change.max():
+        edge = velocity[span.start - (span.start not in contacts) : span.start + 1]
+        if np.abs(edge).max() > _AT_REST_RAD_S + change[span.start - 1]:
             yield f"The plan must be at rest where segment {span.label!r} changes the anchor."
     if slip.max() > 2 * _AT_REST_RAD_S + change.max() / 2:
         yield f"The position steps, or disagrees with the velocity, {_where(tape, slip.argmax())}."

@@ -9,6 +9,7 @@ from acquire.plan.options import Common
 from acquire.plan.tape import Floats, Plan, Segment, check_length
 
 REST_S = 0.5
+TICKS_PER_CYCLE = 10  # The fewest that still make a sine.
 
 
 def raised_cosine(t_s: Floats, duration_s: float) -> tuple[Floats, Floats]:
@@ -29,6 +30,11 @@ def move_duration_s(distance_rad: float, peak_rad_s: float, shortest_s: float = 
     return max(shortest_s, math.pi / 2.0 * abs(distance_rad) / peak_rad_s)
 
 
+def wave(phase_rad: Floats, phase_rad_s: Floats | float, size: tuple[Floats, Floats]) -> tuple[Floats, Floats]:
+    """A sine whose size varies, given as its value and its slope. Return position and velocity."""
+    return size[0] * np.sin(phase_rad), size[1] * np.sin(phase_rad) + size[0] * phase_rad_s * np.cos(phase_rad)
+
+
 class Motion:
     """A run under construction, starting at the origin. Extra keywords are those of `Segment`."""
 
@@ -43,10 +49,14 @@ class Motion:
         check_length(self._planned_s + duration_s, self._rate_hz)
         return np.arange(max(1, round(duration_s * self._rate_hz))) / self._rate_hz
 
-    def add(self, segment: Segment) -> Self:
-        """Append a segment of your own. `hold` and `move` go on from where the last `move` ended."""
+    def add(self, segment: Segment, ends_rad: float | None = None) -> Self:
+        """Append a segment of your own. If it ends elsewhere than it began, say where, for `hold` and `move`."""
+        if ends_rad is not None:
+            self._position_rad = ends_rad
         self.segments.append(segment)
-        self._planned_s += np.broadcast(segment.position_rad, segment.velocity_rad_s).size / self._rate_hz
+        self._planned_s += (
+            np.broadcast(segment.position_rad, segment.velocity_rad_s, segment.feedforward_nm).size / self._rate_hz
+        )
         return self
 
     def hold(self, label: str, duration_s: float = REST_S, **more: Any) -> Self:
@@ -56,9 +66,15 @@ class Motion:
         """A raised cosine, from rest to rest."""
         t_s = self.times(duration_s)
         rise, slope = raised_cosine(t_s, len(t_s) / self._rate_hz)
-        start_rad, self._position_rad = self._position_rad, to_rad
-        distance_rad = to_rad - start_rad
-        return self.add(Segment(label, start_rad + distance_rad * rise, distance_rad * slope, **more))
+        distance_rad = to_rad - self._position_rad
+        position_rad = self._position_rad + distance_rad * rise
+        return self.add(Segment(label, position_rad, distance_rad * slope, **more), to_rad)
+
+    def go(self, label: str, to_rad: float, peak_rad_s: float) -> Self:
+        """A `move` that takes as long as it needs to stay under a speed, and nothing if there is no way to go."""
+        if to_rad == self._position_rad:
+            return self
+        return self.move(label, to_rad, move_duration_s(to_rad - self._position_rad, peak_rad_s))
 
     def plan(self) -> Plan:
         """A plan of this one run."""

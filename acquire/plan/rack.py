@@ -25,15 +25,17 @@ class Rack:
         matches = (_STATION_NAME.fullmatch(path.name) for path in self.folder.glob("*.toml"))
         return sorted(int(match[1]) for match in matches if match)
 
-    def can_prefixes(self) -> set[int]:
-        """Every prefix that a station names, however broken the rest of the files are."""
-        prefixes = set()
+    def can_prefixes(self, given: int | None) -> list[int]:
+        """The one given; else 0 and every prefix that a station names, however broken the files are."""
+        if given is not None:
+            return [given]
+        prefixes = {0}
         for can_id in self.can_ids():
             with contextlib.suppress(BadInput):
                 prefix = read_toml(self.path(can_id)).get("can_prefix", 0)
                 if isinstance(prefix, int) and 0 <= prefix <= 0x1FFF:
                     prefixes.add(prefix)
-        return prefixes
+        return sorted(prefixes)
 
 
 def chosen_folder(given: Path | None) -> Path | None:

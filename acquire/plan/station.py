@@ -151,6 +151,11 @@ class Station(Table):
         return PLANNED_SPEED_SHARE * self.limits.max_speed_rad_s
 
     @property
+    def easy_speed_rad_s(self) -> float:
+        """For getting to where the measuring starts, and back."""
+        return min(0.5, self.planned_speed_rad_s / 3)
+
+    @property
     def max_accel_rad_s2(self) -> float:
         return self.limits.max_accel_rad_s2 or 30.0 * self.limits.max_speed_rad_s
 

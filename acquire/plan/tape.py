@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,7 +12,7 @@ from acquire.errors import BadInput
 from acquire.plan.options import Common
 
 Floats = NDArray[np.float64]
-Anchor = Literal["origin", "measured"]
+Anchor = Literal["origin", "measured", "previous"]
 Until = Literal["end", "contact", "still"]
 
 DECIMALS = 6
@@ -30,9 +30,10 @@ _LABEL = re.compile(r"[A-Za-z0-9][A-Za-z0-9 _.+-]{0,59}")
 class Segment:
     """A labelled stretch of commands, one for each tick. A scalar holds for the whole stretch.
 
-    Positions are relative to the `anchor`: the origin, or the position measured as the segment begins.
-    NaN positions ask for velocity mode. The segment ends early on `until`; with `required`, running out
-    first aborts the run. The scales multiply the operator's, and the cap defaults to the operator's.
+    Positions are relative to the `anchor`: the origin, the position measured as the segment begins, or
+    the anchor of the previous segment. NaN positions ask for velocity mode. The segment ends early on
+    `until`; with `required`, running out first aborts the run. The scales multiply the operator's, and
+    the cap defaults to the operator's.
     """
 
     label: str
@@ -96,6 +97,14 @@ class Tape:
     def seeks_contact(self) -> bool:
         return any(span.until == "contact" for span in self.spans)
 
+    @property
+    def uses_velocity_mode(self) -> bool:
+        return any(np.isnan(self.position_rad[span.start]) for span in self.spans)
+
+    @property
+    def peak_speed_rad_s(self) -> float:
+        return float(np.abs(self.velocity_rad_s).max())
+
     def needs_easing(self, index: int) -> bool:
         """Whether the way into this segment is known only at run time, so that the session must bridge it."""
         span = self.spans[index]
@@ -104,18 +113,20 @@ class Tape:
         if index == 0:
             return True
         before = self.spans[index - 1]
-        unsure = before.until != "end" or bool(np.isnan(self.position_rad[before.start]))
-        return unsure or "measured" in (span.anchor, before.anchor)
+        was_free = np.isnan(self.position_rad[before.start]) or self.kp_scale[before.stop - 1] == 0
+        new_anchor = span.anchor == "measured" or (span.anchor == "origin" and before.anchor != "origin")
+        return bool(was_free) or before.until != "end" or new_anchor
 
     def path_rad(self) -> Floats:
         """Where the commands lead, from the origin, if every segment runs out and the shaft follows."""
-        path, reached = np.empty(len(self)), 0.0
+        path, reached, anchor = np.empty(len(self)), 0.0, 0.0
         for span in self.spans:
+            anchor = {"origin": 0.0, "measured": reached, "previous": anchor}[span.anchor]
             position = self.position_rad[span.rows]
             if np.isnan(position[0]):
                 path[span.rows] = reached + np.cumsum(self.velocity_rad_s[span.rows]) / self.rate_hz
             else:
-                path[span.rows] = position + (reached if span.anchor == "measured" else 0.0)
+                path[span.rows] = position + anchor
             reached = path[span.stop - 1]
         return path
 
@@ -148,8 +159,9 @@ def build_tape(segments: Sequence[Segment], common: Common) -> Tape:
 def _check_description(segment: Segment) -> None:
     if not _LABEL.fullmatch(segment.label):
         raise BadInput(f"Segment label {segment.label!r}: use up to 60 letters, digits, spaces and _.+-")
-    if segment.anchor not in ("origin", "measured") or segment.until not in ("end", "contact", "still"):
-        raise BadInput(f"Segment {segment.label!r}: anchor is origin or measured; until is end, contact or still.")
+    for name, choices in (("anchor", get_args(Anchor)), ("until", get_args(Until))):
+        if getattr(segment, name) not in choices:
+            raise BadInput(f"Segment {segment.label!r}: {name} must be one of {', '.join(choices)}.")
     if segment.required and segment.until == "end":
         raise BadInput(f"Segment {segment.label!r}: required needs until to be contact or still.")
 

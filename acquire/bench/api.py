@@ -1,0 +1,63 @@
+"""Runs and campaigns from Python. The command line calls these too."""
+
+import contextlib
+import dataclasses
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from acquire.bench.campaign import campaign_steps, find_campaign, latest_folder, remaining_steps
+from acquire.bench.flags import CampaignFlags, JobFlags, StepFlags, options_of, take
+from acquire.bench.job import Job
+from acquire.bench.steps import build_step, find_kind
+from acquire.plan.options import validate_options
+from acquire.plan.rack import find_rack
+from acquire.plan.station_file import load_station
+from acquire.session.interrupts import Interrupts, caught_signals
+from acquire.session.observer import Observer
+
+# For a caller that takes the signals over itself, and keeps them after the job has ended.
+Catch = Callable[[], Interrupts]
+
+
+def run(kind: str, /, **options: Any) -> list[Path]:
+    """Do what `acquire KIND` does, with its flags as keywords: `run("sine", can_id=14, freq_hz=1.0)`.
+
+    Returns the JSON file of each run. Anything but success raises an `AcquireError`, whose `runs` lists
+    them too. Nothing is printed, though the countdown is still waited out. Signals are caught while the
+    bus is held, and the caller's handlers are put back afterwards.
+    """
+    return run_kind(kind, options, Observer())
+
+
+def campaign(file: str | Path, /, **options: Any) -> list[Path]:
+    """Do what `acquire campaign FILE` does. It returns and raises as `run` does."""
+    return run_campaign(Path(file), options, Observer())
+
+
+def run_kind(name: str, given: Mapping[str, Any], observer: Observer, catch: Catch | None = None) -> list[Path]:
+    kind = find_kind(name)
+    job_options = options_of(JobFlags)
+    values = validate_options(options_of(StepFlags) | job_options | kind.options, given)
+    flags = take(JobFlags, values)
+    rack = find_rack(flags.stations)
+    station = load_station(rack, values["can_id"])
+    step = build_step(kind, station, {key: value for key, value in values.items() if key not in job_options})
+    with _catching(catch) as caught:
+        return Job([step], flags, rack, observer).run(caught)
+
+
+def run_campaign(file: Path, given: Mapping[str, Any], observer: Observer, catch: Catch | None = None) -> list[Path]:
+    flags = take(CampaignFlags, validate_options(options_of(CampaignFlags), given))
+    rack = find_rack(flags.stations)
+    path = find_campaign(file, rack)
+    steps = campaign_steps(path, rack, flags.can_id)
+    if flags.resume:
+        folder = flags.out or latest_folder(path.stem)
+        flags, steps = dataclasses.replace(flags, out=folder), remaining_steps(steps, folder, dry_run=flags.dry_run)
+    with _catching(catch) as caught:
+        return Job(steps, flags, rack, observer).run(caught) if steps else []
+
+
+def _catching(catch: Catch | None) -> contextlib.AbstractContextManager[Interrupts]:
+    return contextlib.nullcontext(catch()) if catch else caught_signals()

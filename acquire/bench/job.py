@@ -1,0 +1,200 @@
+"""Running steps under one lock. A single command is a job of one step; a campaign has many."""
+
+import contextlib
+import dataclasses
+import datetime
+import platform
+import sys
+import uuid
+from collections.abc import Iterator, Sequence
+from importlib import metadata
+from pathlib import Path
+
+from acquire.bench.flags import JobFlags
+from acquire.bench.steps import Step
+from acquire.bench.wiring import Connection, connected
+from acquire.bus.link import LinkDown
+from acquire.errors import Aborted, AcquireError, BadInput, Finding, Refused
+from acquire.evidence import naming
+from acquire.evidence.record import Record
+from acquire.evidence.recovery import leftover_journals
+from acquire.evidence.rows import ROW_DTYPE
+from acquire.evidence.writer import BYTES_PER_ROW, RunWriter
+from acquire.plan.rack import Rack
+from acquire.session.bounds import effective_gains
+from acquire.session.interrupts import Interrupts
+from acquire.session.observer import Briefing, Observer
+from acquire.session.preflight import Cleared, preflight
+from acquire.session.session import Session
+
+MOST_RUNS = 400  # Each holds its journal open from the start.
+
+
+class Job:
+    def __init__(self, steps: Sequence[Step], flags: JobFlags, rack: Rack, observer: Observer) -> None:
+        self._steps = steps
+        self._flags = flags
+        self._rack = rack
+        self._observer = observer
+        self._folder = flags.out or naming.default_folder()
+        self._writers: list[list[RunWriter]] = []
+
+    def run(self, interrupts: Interrupts) -> list[Path]:
+        """Return the JSON of every run. Any error that is raised carries them too."""
+        try:
+            self._check_destination()
+            interrupts.check()
+            stations = {step.station.can_id: step.station for step in self._steps}
+            with connected(self._flags, interrupts, list(stations.values()), self._flags.inject) as connection:
+                try:
+                    self._run_steps(connection, interrupts)
+                finally:
+                    self._skip_the_rest()
+            interrupts.check()
+        except AcquireError as error:
+            error.runs = self._paths()
+            raise
+        return self._paths()
+
+    def _paths(self) -> list[Path]:
+        return [writer.files.json for writers in self._writers for writer in writers if "status" in writer.record]
+
+    def _check_destination(self) -> None:
+        if (count := sum(len(step.runs) for step in self._steps)) > MOST_RUNS:
+            raise BadInput(f"That makes {count} runs, and one command may have {MOST_RUNS}. Repeat less, or split it.")
+        naming.check_writable(self._folder)
+        for step in self._steps:
+            for files in naming.suffixed(self._folder, step.stem, list(step.runs)):
+                if step.name_was_given and naming.is_taken(files):
+                    raise naming.name_taken(files)
+        for finding in leftover_findings(self._folder):
+            self._observer.notice(finding)
+
+    def _run_steps(self, connection: Connection, interrupts: Interrupts) -> None:
+        session = Session(connection.exchanger, interrupts, self._observer, connection.own_process)
+        first = self._preflight_all(connection, interrupts)
+        self._write_plans(connection)
+        if self._steps[0].campaign:
+            seconds = [sum(tape.duration_s for tape in step.runs.values()) for step in self._steps]
+            self._observer.overview(
+                [(step.kind, step.station, s) for step, s in zip(self._steps, seconds, strict=True)]
+            )
+        last_moved = None
+        for index, (step, writers) in enumerate(zip(self._steps, self._writers, strict=True)):
+            paused = step.cool_to_c is not None and session.cool(step.station, step.cool_to_c)
+            cleared = first if first and not step.campaign else self._preflight(connection, index)
+            self._brief(step, cleared)
+            # After a pause, people may have come close again.
+            if step.station.can_id != last_moved or paused:
+                session.count_down(step.station, self._flags.countdown)
+            self._play(session, cleared, step, writers)
+            last_moved = step.station.can_id
+
+    def _preflight_all(self, connection: Connection, interrupts: Interrupts) -> Cleared | None:
+        """Every station is checked before the first moves, so that a campaign does not fail an hour in."""
+        failures: dict[Finding, None] = {}
+        first = None
+        for index, step in enumerate(self._steps):
+            try:
+                cleared = self._preflight(connection, index)
+                first = first or cleared
+            except Refused as refused:
+                for finding in refused.findings:
+                    named = f"CAN {step.station.can_id}: {finding.message}"
+                    # A campaign waits for a hot board to cool.
+                    if not step.campaign or finding.code != "temperature":
+                        failures[dataclasses.replace(finding, message=named) if step.campaign else finding] = None
+            interrupts.check()
+        if failures:
+            raise Refused(*failures)
+        return first
+
+    def _preflight(self, connection: Connection, index: int) -> Cleared:
+        step, remaining = self._steps[index], self._steps[index if self._writers else 0 :]
+        rows = sum(len(tape) for each in remaining for tape in each.runs.values())
+        others = [*connection.findings, *naming.lack_of_room(self._folder, rows * BYTES_PER_ROW)]
+        return preflight(connection.exchanger, step.station, step.distinct_tapes, others, example=self._rack.is_example)
+
+    def _write_plans(self, connection: Connection) -> None:
+        shared = _command_record(connection)
+        try:
+            for step in self._steps:
+                count_up = not step.name_was_given
+                reserved = naming.reserve(self._folder, step.stem, list(step.runs), ROW_DTYPE, count_up=count_up)
+                writers = [RunWriter(files, journal, {}) for files, journal in reserved]
+                self._writers.append(writers)
+                for writer, (suffix, tape) in zip(writers, step.runs.items(), strict=True):
+                    writer.record = _step_record(step, suffix, self._flags.dry_run) | shared
+                    writer.plan(tape)
+        except OSError as error:
+            raise naming.cannot_store(self._folder, error) from error
+
+    def _brief(self, step: Step, cleared: Cleared) -> None:
+        board, tapes = cleared.board, list(step.runs.values())
+        gains = effective_gains(step.station, board)
+        self._observer.briefing(
+            Briefing(step.kind, step.station, board.serial, board.simulated, gains, tapes, self._folder)
+        )
+        for finding in cleared.findings:
+            self._observer.notice(finding)
+
+    def _play(self, session: Session, cleared: Cleared, step: Step, writers: list[RunWriter]) -> None:
+        for number, (tape, writer) in enumerate(zip(step.runs.values(), writers, strict=True)):
+            with _aborting_if(number > 0):
+                session.play(cleared, tape, writer, after_a_run=number > 0, when_orphaned=self._skip_the_rest)
+            session.interrupts.check()
+
+    def _skip_the_rest(self) -> None:
+        for writers in self._writers:
+            for writer in writers:
+                writer.skip()
+
+
+@contextlib.contextmanager
+def _aborting_if(has_moved: bool) -> Iterator[None]:
+    """A refusal promises that the step moved nothing, so once it has moved, one counts as an abort."""
+    try:
+        yield
+    except (Refused, LinkDown) as error:
+        if not has_moved:
+            raise
+        raise Aborted(f"The last run's STOP was confirmed, and the rest were not started: {error}") from error
+
+
+def leftover_findings(folder: Path) -> list[Finding]:
+    """Journals in this folder, or in the default folders of other days."""
+    found = leftover_journals(folder, "*.journal") + leftover_journals(naming.DEFAULT_ROOT, "*/*.journal")
+    folders = {path.parent.absolute(): path.parent for path in found}
+    return [
+        Finding("leftover", f"{each} holds a run that was killed.", f"Save it with: acquire recover {each}", "warn")
+        for each in folders.values()
+    ]
+
+
+def software_versions() -> dict[str, str]:
+    versions = {name: metadata.version(name) for name in ("moteus-acquire", "moteus", "numpy")}
+    return versions | {"python": platform.python_version(), "system": f"{platform.system()} {platform.release()}"}
+
+
+def _command_record(connection: Connection) -> Record:
+    return {
+        "command_id": uuid.uuid4().hex,
+        "planned": datetime.datetime.now().astimezone().isoformat(timespec="milliseconds"),
+        "command_line": sys.argv,
+        "adapter": connection.adapter,
+        "software": software_versions(),
+    }
+
+
+def _step_record(step: Step, suffix: str, dry_run: bool) -> Record:
+    station = dataclasses.asdict(step.station)
+    del station["sim"]  # Whatever analyses evidence must not be able to look up the answers.
+    return {
+        "kind": step.kind,
+        "can_id": step.station.can_id,
+        "note": step.options["note"],
+        "simulated": dry_run or None,
+        "options": step.options,
+        "campaign": step.campaign and step.campaign | {"run": suffix},
+        "station": station,
+    }

@@ -1,0 +1,135 @@
+"""From a kind and its options to checked tapes. No bus is opened here."""
+
+import dataclasses
+import time
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from acquire.bench.flags import StepFlags, options_of, reserved_options, take
+from acquire.errors import AcquireError, BadInput
+from acquire.evidence.naming import check_name
+from acquire.kinds.registry import Kind, load_kind
+from acquire.plan.advice import nearest_passing
+from acquire.plan.checks import broken_limit
+from acquire.plan.options import Common, flag, validate_options
+from acquire.plan.station import Station
+from acquire.plan.tape import Plan, Tape, build_tape
+from acquire.protocol.frames import WATCHDOG_S
+
+_ADVISE_WITHIN_S = 2.0
+_SEARCHED_FLAGS = ("amplitude_rad", "cap_nm", "kp_scale", "kd_scale")
+
+
+@dataclasses.dataclass(frozen=True)
+class Step:
+    """The runs of one kind on one station, which share an origin."""
+
+    kind: str
+    station: Station
+    options: dict[str, Any]
+    runs: dict[str, Tape]  # By suffix.
+    stem: str
+    name_was_given: bool
+    campaign: dict[str, Any] | None = None
+    cool_to_c: float | None = None
+
+    @property
+    def distinct_tapes(self) -> list[Tape]:
+        return list({id(tape): tape for tape in self.runs.values()}.values())
+
+
+def find_kind(name: str) -> Kind:
+    return load_kind(name, reserved_options())
+
+
+def build_step(kind: Kind, station: Station, given: Mapping[str, Any]) -> Step:
+    values = validate_options(options_of(StepFlags) | kind.options, given)
+    flags = take(StepFlags, values)
+    if flags.name is not None:
+        check_name(flags.name)
+    try:
+        tapes = _checked_tapes(kind, station, values)
+    except BadInput as refusal:
+        raise BadInput(f"{refusal} {_advice(kind, station, values)}".strip()) from refusal
+    runs = {
+        "_".join(filter(None, (suffix * (len(tapes) > 1), f"r{number}" * (flags.repeat > 1)))): tape
+        for number in range(1, flags.repeat + 1)
+        for suffix, tape in tapes.items()
+    }
+    defaults = {name: option.default for name, option in kind.options.items()}
+    options = dataclasses.asdict(flags) | defaults | values
+    return Step(kind.name, station, options, runs, flags.name or f"can{station.can_id}_{kind.name}", bool(flags.name))
+
+
+def _checked_tapes(kind: Kind, station: Station, values: Mapping[str, Any]) -> dict[str, Tape]:
+    common = Common(
+        rate_hz=values.get("rate_hz", station.rate_hz),
+        **{"cap_nm": station.limits.cap_nm} | {name: values[name] for name in _SEARCHED_FLAGS if name in values},
+    )
+    for name in ("cap_nm", "amplitude_rad"):
+        if values.get(name, 0.0) > (limit := getattr(station.limits, name)):
+            raise BadInput(f"{flag(name)} {values[name]:g} is more than station {station.can_id} allows, {limit:g}.")
+    plan = _call(kind, station, common, {name: values[name] for name in kind.options if name in values})
+    if plan.rate_hz and plan.rate_hz != values.get("rate_hz", plan.rate_hz):
+        raise BadInput(f"This tape was made for {plan.rate_hz} Hz. Leave out --rate-hz.")
+    common = dataclasses.replace(
+        common, rate_hz=options_of(StepFlags)["rate_hz"].validate(plan.rate_hz or common.rate_hz)
+    )
+    # The operator's amplitude binds every kind, whether or not it has looked at it.
+    limits = dataclasses.replace(station.limits, amplitude_rad=common.amplitude_rad or station.limits.amplitude_rad)
+    tapes = {suffix: build_tape(segments, common) for suffix, segments in plan.runs.items()}
+    for suffix, tape in tapes.items():
+        check_name(f"run_{suffix}", f"The kind {kind.name} names a run")
+        if problem := broken_limit(tape, dataclasses.replace(station, limits=limits), common.cap_nm, WATCHDOG_S):
+            raise BadInput(problem)
+    return tapes
+
+
+def _call(kind: Kind, station: Station, common: Common, options: Mapping[str, Any]) -> Plan:
+    try:
+        with np.errstate(all="ignore"):  # What overflows is refused by the checks, in words.
+            plan = kind.function(station, common, **options)
+    except BadInput:
+        raise
+    except ArithmeticError as error:
+        raise BadInput(f"The kind {kind.name} cannot make a plan from these numbers: {error}.") from error
+    except (Exception, SystemExit) as error:
+        raise AcquireError(
+            f"The kind {kind.name} failed, and nothing moved: {type(error).__name__}: {error}"
+        ) from error
+    if not isinstance(plan, Plan) or not plan.runs:
+        raise AcquireError(f"The kind {kind.name} must return a Plan with at least one run. Nothing moved.")
+    return plan
+
+
+def _advice(kind: Kind, station: Station, values: Mapping[str, Any]) -> str:
+    """Ask the kind itself which value of each option would pass, so that every kind gets advice for free."""
+    deadline_s = time.monotonic() + _ADVISE_WITHIN_S
+    numeric = [name for name, option in kind.options.items() if option.type in (float, int)]
+    searched = {name: values[name] for name in (*numeric, *_SEARCHED_FLAGS) if name in values}
+    options = options_of(StepFlags) | kind.options
+    offers: list[str] = []
+    for name, refused in (searched or {"amplitude_rad": station.limits.amplitude_rad}).items():
+
+        def passes(candidate: float, name: str = name, refused: Any = refused) -> bool:
+            value = tuple(min(each, candidate) for each in refused) if options[name].many else candidate
+            value = int(candidate) if options[name].type is int and not options[name].many else value
+            if time.monotonic() > deadline_s and offers:
+                raise TimeoutError
+            try:
+                _checked_tapes(kind, station, {**values, name: options[name].validate(value)})
+            except AcquireError:
+                return False
+            return True
+
+        for direction, word in ((-1, "largest"), (1, "smallest")):
+            try:
+                found = nearest_passing(max(refused) if options[name].many else refused, passes, direction)
+            except TimeoutError:
+                break
+            if found:
+                offers.append(f"the {word} {flag(name)} that passes is {options[name].type(found):g}")
+                break
+    return f"{'; or '.join(offers).capitalize()}." if offers else ""

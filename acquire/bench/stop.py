@@ -1,0 +1,103 @@
+"""The red button. It needs no station, no lock and no plugin, and loads as little as it can."""
+
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from acquire.bench.flags import BusFlags
+from acquire.bench.wiring import opened_link
+from acquire.bus import adapters
+from acquire.bus.adapters import Adapter
+from acquire.bus.exchange import Exchanger
+from acquire.bus.link import LinkDown
+from acquire.clock import RealClock
+from acquire.errors import Refused
+from acquire.plan.rack import Rack, chosen_folder
+from acquire.protocol import frames
+from acquire.session import red_button
+from acquire.session.stop import stop_board
+
+_ANSWER_WITHIN_S = 1.5
+_FREED_WITHIN_S = 10.0  # A long run's evidence is written before its port is let go.
+_LISTEN_S = 0.05
+
+
+@dataclass(frozen=True)
+class StoppedBoard:
+    adapter: str
+    can_id: int
+    confirmed: bool
+    mode_before: int | None
+    fault_before: int | None
+
+
+@dataclass
+class StopReport:
+    ended: dict[int, bool]  # Each acquire that was asked to end, and whether it said that its motor stopped.
+    boards: list[StoppedBoard] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+
+
+def stop_everything(flags: BusFlags, can_prefix: int | None) -> StopReport:
+    named = adapters.choose_adapter(flags.port, flags.channel, flags.interface) if flags.port or flags.channel else None
+    report = StopReport(red_button.press(named.key if named else None, _ANSWER_WITHIN_S))
+    rack = Rack(chosen_folder(flags.stations) or Path("stations"))
+    prefixes = rack.can_prefixes(can_prefix)
+    # A CAN interface only by name: one that we were not pointed at may be a vehicle's or a robot's.
+    targets = [named] if named else adapters.attached_fdcanusbs()
+    if not targets and not (report.ended and all(report.ended.values())):
+        report.problems.append(
+            "No adapter is attached, so no board could be reached. Name one with --port or --channel."
+        )
+    # First a broadcast on each, so that one silent adapter does not keep another's motors waiting.
+    for adapter in targets if len(targets) > 1 else ():
+        _stop_adapter(adapter, prefixes, StopReport({}), confirm=False)
+    for adapter in targets:
+        _stop_adapter(adapter, prefixes, report, confirm=True)
+    report.problems += [
+        f"Board {board.can_id} on {board.adapter} did not confirm." for board in report.boards if not board.confirmed
+    ]
+    return report
+
+
+def _stop_adapter(adapter: Adapter, prefixes: list[int], report: StopReport, *, confirm: bool) -> None:
+    clock = RealClock()
+    deadline_s = clock.now() + (_FREED_WITHIN_S if report.ended else 0.0)
+    while True:
+        try:
+            with opened_link(adapter, clock, exclusive=False) as link:
+                exchangers = [Exchanger(link, clock, prefix) for prefix in prefixes]
+                if not confirm:
+                    for exchanger in exchangers:
+                        exchanger.ask_everyone(frames.STOP, 0.005)
+                    return
+                boards = [board for exchanger in exchangers for board in _stop_boards(exchanger, adapter.name)]
+            report.boards += boards
+            if not boards:
+                report.problems.append(f"STOP was sent on {adapter.name}, and no board answered.")
+            return
+        except (Refused, LinkDown) as error:
+            busy = isinstance(error, Refused) and error.findings[0].code == "port_busy"
+            if not busy or clock.now() >= deadline_s:
+                report.problems.append(str(error))
+                return
+            time.sleep(0.05)
+
+
+def _stop_boards(exchanger: Exchanger, adapter_name: str) -> list[StoppedBoard]:
+    """A broadcast STOP stops them all at once, and their replies say who is there and how they were."""
+    before: dict[int, bytes] = {}
+    for attempt in range(6):
+        if attempt >= 3 and before:
+            break
+        for board_id, reply in exchanger.ask_everyone(frames.STOP, _LISTEN_S):
+            before.setdefault(board_id, reply)
+    exchanger.avoid(before)
+    boards = []
+    for board_id, reply in sorted(before.items()):
+        sample = frames.parse_sample(reply)
+        confirmed = stop_board(exchanger, board_id).confirmed
+        boards.append(
+            StoppedBoard(adapter_name, board_id, confirmed, frames.parse_mode(reply), sample.fault if sample else None)
+        )
+    return boards

@@ -1,0 +1,73 @@
+"""A command: a handler and its options, turned into something typer can parse and explain."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import typer
+
+from acquire.bench.flags import options_of
+from acquire.plan.options import REQUIRED, Option, flag, validate_options
+
+if TYPE_CHECKING:
+    from acquire.cli.output import Output
+
+Handler = Callable[..., None]
+_METAVARS = {"float": "NUMBER", "int": "N", "str": "TEXT", "Path": "PATH"}
+_JSON = Option("json", bool, False, "Print one JSON object on stdout. Screens go to stderr.")
+
+
+@dataclass(frozen=True)
+class Command:
+    """The handler is called with the output, then the paths, then the options that were given, validated."""
+
+    handler: Handler
+    description: str
+    options: dict[str, Option]
+    paths: tuple[str, str] | None = None  # Their name and help, if it takes any.
+
+
+def command(*shared: Callable[..., Any], paths: tuple[str, str] | None = None) -> Callable[[Handler], Command]:
+    """The handler's keyword-only parameters are its options. Those of `shared` arrive in its `**given`."""
+    return lambda handler: Command(handler, inspect.getdoc(handler) or "", options_of(handler, *shared), paths)
+
+
+def register(app: typer.Typer, name: str, spec: Command, panel: str, output: "Output") -> None:
+    def invoke(paths: list[str] | None = None, **texts: Any) -> None:
+        del texts["json"]
+        given = {key: ",".join(text) if isinstance(text, list) else text for key, text in texts.items() if text != []}
+        values = validate_options(spec.options, given)
+        spec.handler(output, *(Path(path).expanduser() for path in paths or ()), **values)
+
+    parameters = [_parameter(option) for option in (*spec.options.values(), _JSON)]
+    if spec.paths:
+        argument = typer.Argument(..., metavar=spec.paths[0], help=spec.paths[1], show_default=False)
+        parameters.insert(
+            0, inspect.Parameter("paths", inspect.Parameter.KEYWORD_ONLY, default=argument, annotation=list[str])
+        )
+    invoke.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    invoke.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    app.command(name, help=_escaped(spec.description), rich_help_panel=panel)(invoke)
+
+
+def _parameter(option: Option) -> inspect.Parameter:
+    """Typer hands values over as text, so that they are validated where campaigns' and Python's are."""
+    text = option.help
+    if option.default is REQUIRED:
+        text += " Required."
+    elif option.default not in (None, False, "", ()):
+        values = option.default if option.many else [option.default]
+        text += f" Default: {','.join(f'{value:g}' if option.type is float else str(value) for value in values)}."
+    switch = option.type is bool
+    name = flag(option.name)
+    declaration = f"{name}/--no-{name[2:]}" if switch and option.default is True else name
+    metavar = None if switch else "|".join(option.choices) or _METAVARS[option.type.__name__]
+    default = typer.Option(None, declaration, help=_escaped(text), metavar=metavar, show_default=False)
+    annotation = bool | None if switch else list[str] | None if option.many else str | None
+    return inspect.Parameter(option.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+
+
+def _escaped(text: str) -> str:
+    return text.replace("[", r"\[")

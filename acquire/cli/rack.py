@@ -1,0 +1,208 @@
+"""The commands about the rack itself: `bind`, `stations`, `inventory` and `sim`."""
+
+import dataclasses
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from acquire.bench.flags import BusFlags, CanId, CanPrefix, Inject, Stations, TargetFlags, take
+from acquire.cli.command import command
+from acquire.cli.output import Output
+from acquire.errors import BadInput, Finding, Refused
+from acquire.plan.rack import find_rack
+from acquire.plan.station import Station
+from acquire.protocol import firmware, modes
+
+if TYPE_CHECKING:
+    from acquire.bench.bind import Binding
+    from acquire.bench.inventory import Entry
+
+_MOST_CHANGES_SHOWN = 30
+
+
+@command(BusFlags)
+def bind(
+    output: Output,
+    *,
+    can_id: CanId,
+    yes: Annotated[bool, "Bind without asking."] = False,
+    can_prefix: CanPrefix = None,
+    **given: Any,
+) -> None:
+    """Show a station's limits, and tie it to the board that is on its id."""
+    from acquire.bench.bind import propose_binding
+
+    binding = propose_binding(can_id, can_prefix, take(BusFlags, given), output.catch_signals())
+    if not _agree_and_write(output, binding, yes=yes):
+        remedy = "Answer y on a terminal, or give --yes, once the limits suit the mechanics."
+        raise Refused(Finding("unbound", f"{binding.path} was left as it is.", remedy))
+    lines = list(dict.fromkeys(line for finding in binding.findings for line in finding.conf))
+    lines += ["conf write"] * bool(lines)
+    for finding in binding.findings:
+        output.finding(dataclasses.replace(finding, conf=()))
+    if lines:
+        output.say(
+            f"\nacquire never writes a board's configuration. Paste this into `moteus_tool -t {can_id} --console`:\n"
+        )
+        output.say("\n".join(lines))
+    findings = [vars(finding) for finding in binding.findings]
+    output.result |= {"station": binding.path, "serial": binding.board.serial, "findings": findings, "conf": lines}
+
+
+def offer_binding(output: Output, can_id: int, flags: BusFlags) -> bool:
+    from acquire.bench.bind import propose_binding
+
+    if output.as_json or not (sys.stdin and sys.stdin.isatty()):
+        return False
+    return _agree_and_write(output, propose_binding(can_id, None, flags, output.catch_signals()), yes=False)
+
+
+def _agree_and_write(output: Output, binding: "Binding", *, yes: bool) -> bool:
+    from acquire.cli.screen import facts_panel, station_title
+
+    station, board, limits = binding.station, binding.board, binding.station.limits
+    low_rad, high_rad = station.span_rad(limits.amplitude_rad)
+    facts: dict[str, Any] = {
+        "File": f"{binding.path}{' (new)' * binding.is_new}",
+        "Board": f"{board.serial}, firmware {firmware.describe_version(board.firmware)}",
+        "Frame": f"board ratio {station.frame.board_ratio:g}, output_per_board {station.frame.output_per_board:g}",
+        "Travel": f"{low_rad:+g} to {high_rad:+g} rad from where it stands{', or endless' * limits.continuous}",
+        "Speed": f"{limits.max_speed_rad_s:g} rad/s",
+        "Torque cap": f"{limits.cap_nm:g} N·m",
+        "Gains": _gains(station),
+    }
+    output.show(facts_panel(station_title(station, board.simulated), facts))
+    if not (yes or output.confirm("Do these limits suit what is mounted on this board's motor?")):
+        return False
+    binding.write()
+    done = (
+        "A simulated board needs no binding, so no serial was written to"
+        if board.simulated
+        else f"Bound {board.serial} in"
+    )
+    output.say(f"{done} {binding.path}.", "green")
+    return True
+
+
+def _gains(station: Station) -> str:
+    return f"kp {station.gains.kp_nm_rad:g}, kd {station.gains.kd_nm_s_rad:g}" if station.gains else "the board's own"
+
+
+@command()
+def stations(output: Output, *, stations: Stations = None) -> None:
+    """List the stations, and check their files."""
+    from acquire.bench.racks import read_rack
+
+    rack = find_rack(stations)
+    found, problems = read_rack(rack)
+    output.say(f"{rack.folder}{' (the examples: simulated boards only)' * rack.is_example}", "dim")
+    output.table(
+        [">CAN", "name", ">N·m", ">rad/s", ">rad", "side", "frame", "bound to"],
+        [
+            (
+                *(each.can_id, each.name, f"{each.limits.cap_nm:g}", f"{each.limits.max_speed_rad_s:g}"),
+                *(f"{each.limits.amplitude_rad:g}", "endless" if each.limits.continuous else each.limits.side),
+                *("ASSUMED" if each.frame.assumed else "known", each.serial),
+            )
+            for each in found.values()
+        ],
+    )
+    output.result["stations"] = [dataclasses.asdict(each) for each in found.values()]
+    if problems:
+        raise BadInput("\n".join(problems))
+
+
+@command(TargetFlags)
+def inventory(
+    output: Output,
+    *,
+    config: Annotated[bool, "Save each board's full configuration, and show what changed since the last."] = False,
+    out: Annotated[Path, "Where --config keeps them."] = Path("evidence/config"),
+    can_prefix: CanPrefix = None,
+    **given: Any,
+) -> None:
+    """List every board on the bus. Read-only: not even STOP is sent."""
+    from acquire.bench.inventory import take_inventory
+
+    entries = take_inventory(take(TargetFlags, given), can_prefix, out if config else None, output.catch_signals())
+    headings = [
+        ">id",
+        "serial",
+        "firmware",
+        "mode",
+        ">fault",
+        ">V",
+        ">°C",
+        ">kp",
+        ">kd",
+        "bounds",
+        "v/a limit",
+        "station",
+    ]
+    output.table(headings, map(_inventory_row, entries), ["red" if entry.findings else "" for entry in entries])
+    output.say("Gains, bounds and limits are in the board's own units: rev, s and N·m.", "dim")
+    for entry in entries:
+        for finding in entry.findings:
+            output.finding(finding)
+        if saved := entry.config:
+            since = (
+                f"{len(saved.changes) or 'no'} changed since {saved.previous.stem}" if saved.previous else "the first"
+            )
+            output.say(f"CAN {entry.can_id}: saved {saved.file} ({since.replace('no changed', 'unchanged')})")
+            for key, (before, after) in list(saved.changes.items())[:_MOST_CHANGES_SHOWN]:
+                output.say(f"    {key}: {before or '—'} -> {after or '—'}", "yellow")
+    output.result["boards"] = [_inventory_json(entry) for entry in entries]
+
+
+def _inventory_row(entry: "Entry") -> list[object]:
+    name = entry.station and entry.station.name + " (ASSUMED frame)" * entry.station.frame.assumed
+    board, state = entry.board, entry.state
+    if board is None:
+        return [entry.can_id, "DUPLICATE ID" if len(entry.serials) > 1 else entry.serials[0], *[None] * 9, name]
+    if entry.station and entry.station.serial not in (None, board.serial) and not board.simulated:
+        name = f"{name} (bound to another board)"
+    return [
+        *(entry.can_id, board.serial, firmware.describe_version(board.firmware)),
+        *(modes.MODE_NAMES.get(int(state["mode"]), state["mode"]), state["fault"]),
+        *(f"{state['voltage_v']:.1f}", f"{state['temperature_c']:.0f}"),
+        *(f"{board.setting(f'servo.pid_position.{gain}'):g}" for gain in ("kp", "kd")),
+        f"{board.setting('servopos.position_min'):g}..{board.setting('servopos.position_max'):g}",
+        f"{board.setting('servo.default_velocity_limit'):g}/{board.setting('servo.default_accel_limit'):g}",
+        name,
+    ]
+
+
+def _inventory_json(entry: "Entry") -> dict[str, Any]:
+    return {
+        "can_id": entry.can_id,
+        "can_prefix": entry.can_prefix,
+        "serial": entry.serials[0],
+        "duplicates": entry.serials[1:],
+        **(dataclasses.asdict(entry.board) if entry.board else {}),
+        **entry.state,
+        "station": entry.station and entry.station.name,
+        "findings": [vars(finding) for finding in entry.findings],
+        "config": entry.config and vars(entry.config),
+    }
+
+
+@command()
+def sim(
+    output: Output,
+    *,
+    stations: Stations = None,
+    inject: Inject = (),
+    adapter: Annotated[Literal["2025-07", "2025-09", "2026"], "The fdcanusb's firmware generation."] = "2026",
+    factory: Annotated[bool, "Leave the boards with their factory bounds."] = False,
+    log: Annotated[Path | None, "Append each frame that a board receives to this file, as JSON lines."] = None,
+) -> None:
+    """Serve the simulated rack on a pseudo-terminal and print its path, until Ctrl-C."""
+    from acquire.bench.simulator import serve_rack
+
+    def announce(path: str, served: list[Station]) -> None:
+        output.result["port"] = path
+        print(path, file=sys.stderr if output.as_json else sys.stdout, flush=True)
+        ids = ", ".join(str(station.can_id) for station in served)
+        output.complain(f"Simulated boards: {ids}. Try: acquire inventory --port {path}", "dim")
+
+    serve_rack(stations, inject, output.catch_signals(), announce, generation=adapter, factory=factory, log=log)

@@ -1,0 +1,185 @@
+"""What the operator sees from preflight to the last run: briefing, countdown and live view."""
+
+import contextlib
+import os
+import select
+import threading
+from pathlib import Path
+
+import numpy as np
+from rich.align import Align
+from rich.console import Group, RenderableType
+from rich.live import Live
+from rich.panel import Panel
+from rich.table import Table
+from rich.text import Text
+
+from acquire.cli.output import Output, printable
+from acquire.cli.pictures import bar, gauge, large_number
+from acquire.errors import Finding
+from acquire.evidence.figures import setpoint_rev
+from acquire.plan.envelope import envelope_rad
+from acquire.plan.station import Station
+from acquire.protocol import modes
+from acquire.protocol.frames import WATCHDOG_S
+from acquire.session.observer import Briefing, Observer, Progress
+
+
+def station_title(station: Station, simulated: bool) -> Text:
+    title = Text(printable(f"CAN {station.can_id} · {station.name}"), "bold")
+    if simulated:
+        title.append(" · SIMULATED", "bold cyan")
+    if station.frame.assumed:
+        title.append(" · ASSUMED FRAME", "bold yellow")
+    return title
+
+
+def facts_panel(title: Text, facts: dict[str, RenderableType]) -> Panel:
+    grid = Table.grid(padding=(0, 2))
+    grid.add_column(style="dim", no_wrap=True)
+    grid.add_column(overflow="fold")
+    for name, value in facts.items():
+        grid.add_row(name, printable(value) if isinstance(value, str) else value)
+    return Panel(Group(title, grid))
+
+
+def duration_words(seconds: float) -> str:
+    return f"{seconds:.1f} s" if seconds < 120 else f"{seconds // 60:.0f} min {seconds % 60:.0f} s"
+
+
+class RunScreen(Observer):
+    def __init__(self, output: Output) -> None:
+        self._output = output
+        self._console = output.console
+        self._live: Live | None = None
+        self._drawing = threading.Lock()
+        self._simulated = False
+        self._noticed: set[Finding] = set()
+        self._shown: tuple[str, tuple[float, float]] | None = None
+        self._tape_row = 0
+        self._ended: set[str] = set()
+
+    def close(self) -> None:
+        with self._drawing:
+            if self._live:
+                self._live.stop()
+            self._live = None
+
+    def _draw(self, renderable: RenderableType) -> None:
+        with self._drawing:
+            if self._live is None:
+                self._live = Live(
+                    console=self._console,
+                    auto_refresh=False,
+                    transient=True,
+                    redirect_stdout=False,
+                    redirect_stderr=False,
+                )
+                self._live.start()
+            self._live.update(renderable, refresh=True)
+
+    def notice(self, finding: Finding) -> None:
+        if finding not in self._noticed:
+            self._noticed.add(finding)
+            self._output.finding(finding)
+
+    def overview(self, steps: list[tuple[str, Station, float]]) -> None:
+        rows = [(station.can_id, station.name, kind, duration_words(seconds)) for kind, station, seconds in steps]
+        self._output.table([">CAN", "station", "kind", ">up to"], rows)
+        total = duration_words(sum(seconds for _, _, seconds in steps))
+        self._output.say(f"{len(steps)} steps, up to {total} of motion, plus countdowns and cooling.", "bold")
+
+    def briefing(self, briefing: Briefing) -> None:
+        self.close()
+        self._simulated = briefing.simulated
+        station, gains, tapes = briefing.station, briefing.gains, set(briefing.tapes)
+        paths = [(float(path.min()), float(path.max())) for path in (tape.path_rad() for tape in tapes)]
+        peak_rad_s = max(tape.peak_speed_rad_s for tape in tapes)
+        kp_nm_rad = gains.kp_nm_rad * max(tape.kp_scale.max() for tape in tapes)
+        kd_nm_s_rad = gains.kd_nm_s_rad * max(tape.kd_scale.max() for tape in tapes)
+        clearance = f"; the clearance is {station.limits.clearance_rad:g} rad" if station.limits.clearance_rad else ""
+        count, total = len(briefing.tapes), duration_words(sum(tape.duration_s for tape in briefing.tapes))
+        may_end_early = any(span.until != "end" for tape in tapes for span in tape.spans)
+        facts: dict[str, RenderableType] = {
+            "Plan": f"{briefing.kind}: {count} run{'s' * (count > 1)}, {'up to ' * may_end_early}{total} "
+            f"at {briefing.tapes[0].rate_hz} Hz",
+            "Travel": f"{min(paths)[0]:+.3f} to {max(high for _, high in paths):+.3f} rad from where it stands"
+            + (", until it TOUCHES THE STOP" if any(tape.seeks_contact for tape in tapes) else "")
+            + (", and it will be LET GO to swing" if any(tape.kp_scale.min() == 0 for tape in tapes) else ""),
+            "Peak speed": f"{peak_rad_s:.2f} rad/s; the limit is {station.limits.max_speed_rad_s:g}",
+            "Torque cap": f"{max(tape.cap_nm.max() for tape in tapes):g} N·m",
+            "Gains": f"kp {kp_nm_rad:.4g} N·m/rad, kd {kd_nm_s_rad:.4g} N·m·s/rad",
+            "If the host dies": f"it runs on for {peak_rad_s * WATCHDOG_S:.3f} rad, and is not held{clearance}",
+            "Ctrl-C": "lowers it to the origin, then stops; twice stops at once"
+            if station.on_interrupt == "lower"
+            else "stops at once, and leaves it limp",
+            "Board": briefing.serial,
+            "Evidence": str(briefing.folder),
+        }
+        self._output.show(facts_panel(station_title(station, briefing.simulated), facts))
+
+    def countdown(self, station: Station, seconds_left: int) -> None:
+        if not seconds_left:
+            self.close()
+        elif not self._console.is_terminal:
+            self._output.say(f"CAN {station.can_id} moves in {seconds_left}")
+        else:
+            digits = Text(large_number(seconds_left, ascii_only=self._console.options.ascii_only), "bold yellow")
+            title = station_title(station, self._simulated)
+            self._draw(
+                Panel(Align.center(digits), title=title, subtitle="STAND CLEAR · Ctrl-C cancels", border_style="yellow")
+            )
+
+    def cooling(self, station: Station, temperature_c: float, until_c: float) -> None:
+        words = f"CAN {station.can_id} is cooling to {until_c:g} °C"
+        if self._console.is_terminal:
+            self._draw(Text(f"{words}: now {temperature_c:.1f} °C"))
+        else:
+            self.notice(Finding("cooling", f"{words}.", level="warn"))
+
+    def progress(self, progress: Progress) -> None:
+        rows = progress.rows[progress.rows["replied"] & (progress.rows["cmd_mode"] == modes.POSITION)]
+        if not self._console.is_terminal or not len(rows) or progress.name in self._ended:
+            return
+        station, tape, row = progress.station, progress.tape, rows[-1]
+        if not self._shown or self._shown[0] != progress.name:
+            self._shown, self._tape_row = (progress.name, envelope_rad(station, tape)), 0
+        low_rad, high_rad = self._shown[1]
+        rad_per_rev, output_nm = station.conversion.rad_per_rev, station.conversion.output_nm_per_board_nm
+        position_rad = (row["position_rev"] - progress.origin_rev) * rad_per_rev
+        command_rad = (setpoint_rev(rows)[-1] - progress.origin_rev) * rad_per_rev
+        torque_nm, cap_nm = row["torque_nm"] * output_nm, row["cmd_max_torque_nm"] * output_nm
+        codes = np.unique(rows["fault"][rows["fault"] >= modes.FIRST_LIMITER])
+        limiting = ", ".join(modes.LIMITER_NAMES.get(int(code), str(code)) for code in codes)
+        width = max(10, min(40, self._console.width - 54))
+        self._tape_row = max(row["tape_row"], self._tape_row)
+        label = tape.spans[row["segment"]].label if row["segment"] >= 0 else "easing"
+        marks = [
+            ((value - low_rad) / (high_rad - low_rad), mark, style)
+            for value, mark, style in ((command_rad, "|", "cyan"), (position_rad, "O", "bold"))
+        ]
+        facts: dict[str, RenderableType] = {
+            "Progress": bar(self._tape_row / len(tape), width, "green")
+            + f" {self._tape_row / tape.rate_hz:.1f} of {tape.duration_s:.1f} s, {label}",
+            "Position": gauge(marks, width) + f" {position_rad:+.3f} rad, command {command_rad:+.3f}",
+            "Torque": bar(abs(torque_nm) / cap_nm, width, "red" if limiting else "green")
+            + f" {torque_nm:+.3f} N·m, cap {cap_nm:.3g}",
+            "Limiting": Text(limiting, "bold red") if limiting else "none",
+            "Board": f"{row['voltage_v']:.1f} V, {row['temperature_c']:.0f} °C",
+        }
+        self._draw(facts_panel(station_title(station, self._simulated) + f" · {progress.name}", facts))
+
+    def run_ended(self, json_path: Path) -> None:
+        from acquire.cli.summary import show_run
+
+        self._ended.add(json_path.stem)
+        self.close()
+        show_run(self._output, json_path)
+
+    def orphaned(self, json_path: Path, stop_confirmed: bool) -> None:
+        state = "STOP was confirmed." if stop_confirmed else "\aSTOP NOT CONFIRMED: CUT THE POWER."
+        show_cursor = "\x1b[?25h" if os.isatty(2) else ""
+        with contextlib.suppress(OSError):
+            # A frozen terminal must not keep this process, and so the bus, alive.
+            if select.select([], [2], [], 1.0)[1]:
+                os.write(2, f"{show_cursor}\nacquire was killed. {state} Evidence: {json_path}\n".encode())

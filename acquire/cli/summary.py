@@ -1,0 +1,74 @@
+"""What is said about a run once it has ended, to a person and to a script."""
+
+import contextlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from rich.text import Text
+
+from acquire.cli.output import Output, printable
+from acquire.cli.pictures import small_plot
+from acquire.errors import BadInput
+from acquire.evidence.figures import setpoint_rev
+from acquire.evidence.files import RunFiles
+from acquire.evidence.record import Record, read_record
+from acquire.evidence.verdict import USABLE, judge
+from acquire.plan.frame import Conversion
+from acquire.protocol import modes
+
+_MOST_POINTS = 20_000
+
+
+def marks(record: Record) -> str:
+    """What every result must carry."""
+    assumed = record.get("station", {}).get("frame", {}).get("assumed")
+    return " ".join(["[simulated]"] * bool(record["simulated"]) + ["[assumed frame]"] * bool(assumed))
+
+
+def run_entry(json_path: Path) -> dict[str, Any]:
+    """One member of `runs` in --json."""
+    entry: dict[str, Any] = {"name": json_path.stem, "json": json_path}
+    with contextlib.suppress(BadInput):
+        record = read_record(json_path)
+        verdict = judge(record)
+        entry |= {key: record[key] for key in ("kind", "can_id", "status", "abort", "stop_confirmed", "simulated")}
+        entry |= {"assumed_frame": record["station"]["frame"]["assumed"], "tape_sha256": record["tape"]["sha256"]}
+        entry |= {"verdict": verdict.name, "verdict_figure": verdict.figure}
+    return entry
+
+
+def show_run(output: Output, json_path: Path) -> None:
+    record, files = read_record(json_path), RunFiles.beside(json_path)
+    verdict = judge(record)
+    style = "bold green" if verdict.name == USABLE else "bold red"
+    why = "" if verdict.name == USABLE else f"  {printable(verdict.figure)}"
+    head = Text.assemble((files.name, "bold"), "  ", (verdict.name.upper(), style), why)
+    output.console.print(head.append(f"  {marks(record)}", "cyan"), soft_wrap=True)
+    if "timing" not in record:
+        return
+    timing, tracking = record["timing"], record["tracking"]
+    if tracking["error_rms_rad"] is not None:
+        rms_mrad, max_mrad = tracking["error_rms_rad"] * 1e3, tracking["error_max_rad"] * 1e3
+        output.say(f"  tracking error {rms_mrad:.1f} mrad RMS, {max_mrad:.1f} at most")
+    if timing["achieved_rate_hz"]:
+        missed = f"{timing['ticks_missed']} ticks and {timing['replies_missed']} replies missed"
+        output.say(f"  {timing['achieved_rate_hz']:.1f} of {record['rate_hz']} Hz, {missed}")
+    for code, count in record["limiter_counts"].items():
+        output.say(f"  {modes.describe_code(int(code))} in {count} samples", "yellow")
+    if output.console.encoding.startswith("utf"):
+        _show_plot(output, files, record)
+    output.say(f"  {files.json}, .npz, .tape.csv", "dim")
+
+
+def _show_plot(output: Output, files: RunFiles, record: Record) -> None:
+    every = max(1, record["rows"] // _MOST_POINTS)
+    names = ("t_s", "position_rev", "cmd_position_rev", "control_position_rev", "cmd_mode")
+    with np.load(files.npz) as npz:
+        rows = {name: npz[name][::every].copy() for name in names}
+    rad_per_rev = Conversion(record["station"]["frame"]["output_per_board"]).rad_per_rev
+    command_rad, position_rad = (
+        (rev - record["origin_rev"]) * rad_per_rev for rev in (setpoint_rev(rows), rows["position_rev"])
+    )
+    width = max(10, min(64, output.console.width - 16))
+    output.show(small_plot(rows["t_s"], [(command_rad, "cyan"), (position_rad, "green")], width))

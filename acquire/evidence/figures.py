@@ -1,0 +1,106 @@
+"""The few numbers that sum a run up. They are stored in its JSON, and verdicts are made from them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from acquire.evidence.record import Record
+from acquire.evidence.rows import Rows
+from acquire.plan.frame import Conversion
+from acquire.protocol import modes
+
+Columns = Rows | Mapping[str, NDArray[Any]]
+
+
+def _rms(values: NDArray[Any]) -> float | None:
+    return float(np.sqrt(np.mean(np.square(values, dtype=np.float64)))) if len(values) else None
+
+
+def _percentile(values: NDArray[Any], percent: float) -> float | None:
+    return float(np.percentile(values, percent)) if len(values) else None
+
+
+def timing_figures(rows: Columns, rate_hz: float) -> Record:
+    """Over the rows before STOP, which keep to the tick."""
+    stops = np.flatnonzero(rows["cmd_mode"] == modes.STOPPED)
+    ticking = slice(0, stops[0] if len(stops) else None)
+    t_s, replied = rows["t_s"][ticking], rows["replied"][ticking]
+    duration_s = float(t_s[-1] - t_s[0]) if len(t_s) else 0.0
+    ticks = round(duration_s * rate_hz) + 1 if len(t_s) else 0
+    period_error_s = np.abs(np.diff(t_s) - 1.0 / rate_hz)
+    round_trip_s = (rows["t_reply_s"][ticking] - t_s)[replied]
+    return {
+        "duration_s": duration_s,
+        "achieved_rate_hz": (len(t_s) - 1) / duration_s if duration_s else None,
+        "ticks": ticks,
+        "ticks_missed": max(0, ticks - len(t_s)),
+        "replies_missed": int(np.count_nonzero(~replied)),
+        "longest_gap_s": _percentile(np.diff(t_s[replied]), 100),
+        "period_error_median_s": _percentile(period_error_s, 50),
+        "period_error_p99_s": _percentile(period_error_s, 99),
+        "round_trip_median_s": _percentile(round_trip_s, 50),
+        "round_trip_p99_s": _percentile(round_trip_s, 99),
+    }
+
+
+def limiter_counts(rows: Columns) -> dict[str, int]:
+    codes, counts = np.unique(rows["fault"][rows["fault"] >= modes.FIRST_LIMITER], return_counts=True)
+    return {str(code): int(count) for code, count in zip(codes, counts, strict=True)}
+
+
+def following_rows(rows: Columns, record: Record) -> NDArray[np.bool_]:
+    """The rows in which the shaft was meant to follow the tape: not released, and not seeking a stop."""
+    seeking = [index for index, segment in enumerate(record["segments"]) if segment["until"] == "contact"]
+    following: NDArray[np.bool_] = (
+        (rows["tape_row"] >= 0) & rows["replied"] & (rows["cmd_kp_scale"] > 0) & ~np.isin(rows["segment"], seeking)
+    )
+    following &= np.isfinite(rows["position_rev"])
+    return following
+
+
+def setpoint_rev(rows: Columns) -> NDArray[Any]:
+    """The commanded position; in velocity mode, where there is none, the board's control position."""
+    commanded = rows["cmd_position_rev"]
+    moving = rows["cmd_mode"] == modes.POSITION
+    return np.where(np.isnan(commanded) & moving, rows["control_position_rev"], commanded)
+
+
+def tracking_figures(rows: Columns, record: Record) -> Record:
+    """At the joint output."""
+    rad_per_rev = Conversion(record["station"]["frame"]["output_per_board"]).rad_per_rev
+    following = following_rows(rows, record)
+    setpoint_rad = setpoint_rev(rows)[following] * rad_per_rev
+    position_rad = rows["position_rev"][following] * rad_per_rev
+    error_rad = setpoint_rad - position_rad
+    # Firmware before 0x010c limits silently, so the torque itself is looked at too.
+    at_cap = np.abs(rows["torque_nm"]) >= 0.98 * rows["cmd_max_torque_nm"]
+    limited = (at_cap | (rows["fault"] >= modes.FIRST_LIMITER))[following]
+    played = following | ((rows["tape_row"] >= 0) & np.isfinite(rows["position_rev"]))
+    return {
+        "error_rms_rad": _rms(error_rad),
+        "error_max_rad": _percentile(np.abs(error_rad), 100),
+        "commanded_travel_rad": float(np.ptp(setpoint_rad)) if following.any() else None,
+        "measured_travel_rad": float(np.ptp(rows["position_rev"][played])) * rad_per_rev if played.any() else None,
+        "limited_share": float(limited.mean()) if following.any() else None,
+        **_setpoint_figures(rows, following, rad_per_rev),
+    }
+
+
+def _setpoint_figures(rows: Columns, following: NDArray[np.bool_], rad_per_rev: float) -> Record:
+    """How far the board's own setpoint was from the command before it: reshaping, which no gain explains."""
+    pairs = following[1:] & following[:-1]
+    velocity_rev_s = rows["cmd_velocity_rev_s"][:-1][pairs]
+    since_s = np.diff(rows["t_s"])[pairs].astype(np.float32)
+    expected_rev = rows["cmd_position_rev"][:-1][pairs] + velocity_rev_s * since_s
+    off_rev = np.abs(rows["control_position_rev"][1:][pairs] - expected_rev)
+    # A frame reaches the board at some moment of its round trip. That much is not the board's doing.
+    round_trip_s = (rows["t_reply_s"] - rows["t_s"]).astype(np.float32)
+    off_rev -= np.abs(velocity_rev_s) * (round_trip_s[1:] + round_trip_s[:-1])[pairs]
+    off_rev_s = rows["control_velocity_rev_s"][1:][pairs] - velocity_rev_s
+    return {
+        "setpoint_off_rms_rad": _rms(np.maximum(off_rev[np.isfinite(off_rev)], 0.0) * rad_per_rev),
+        "setpoint_off_rms_rad_s": _rms(off_rev_s[np.isfinite(off_rev_s)] * rad_per_rev),
+        "commanded_rms_rad_s": _rms(velocity_rev_s * rad_per_rev),
+    }

@@ -1,0 +1,69 @@
+"""The files of one run, and writing them so that each is whole or absent."""
+
+import contextlib
+import hashlib
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO, Self
+
+
+@dataclass(frozen=True)
+class RunFiles:
+    folder: Path
+    name: str
+
+    @classmethod
+    def beside(cls, path: Path) -> Self:
+        """The run that one of its files, or its bare name, belongs to."""
+        endings = (".tape.csv", ".json", ".npz", ".journal")
+        ending = next((ending for ending in endings if path.name.endswith(ending)), "")
+        return cls(path.parent, path.name.removesuffix(ending))
+
+    @property
+    def json(self) -> Path:
+        return self.folder / f"{self.name}.json"
+
+    @property
+    def npz(self) -> Path:
+        return self.folder / f"{self.name}.npz"
+
+    @property
+    def tape(self) -> Path:
+        return self.folder / f"{self.name}.tape.csv"
+
+    @property
+    def journal(self) -> Path:
+        return self.folder / f"{self.name}.journal"
+
+
+@contextlib.contextmanager
+def atomically(path: Path) -> Iterator[BinaryIO]:
+    """On success the file is on the disk itself, under its name."""
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        with partial.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except BaseException:
+        with contextlib.suppress(OSError):
+            partial.unlink()
+        raise
+    sync_folder(path.parent)
+
+
+def sync_folder(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        with contextlib.suppress(OSError):  # Some network and FAT file systems cannot.
+            os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def file_sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,0 +1,89 @@
+"""The JSON file of a run or recording, which carries a digest of itself."""
+
+import hashlib
+import json
+import math
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from acquire.errors import BadInput
+from acquire.evidence.files import atomically
+
+FORMAT = 1
+Record = dict[str, Any]
+
+_UNSEALED = b"0" * 64
+_LARGEST_RECORD_BYTES = 50_000_000
+
+
+class Foreign(BadInput):
+    """A file that is not our evidence."""
+
+
+class Damaged(BadInput):
+    """Evidence that is not as it was written."""
+
+
+class NewerFormat(BadInput):
+    """Evidence from a later release."""
+
+
+def jsonable(value: Any) -> Any:
+    """Plain JSON values, with null for NaN."""
+    if isinstance(value, Mapping):
+        return {str(key): jsonable(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [jsonable(item) for item in value]
+    if hasattr(value, "tolist"):
+        return jsonable(value.tolist())
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    return str(value) if isinstance(value, Path) else value
+
+
+def write_json(path: Path, value: Any) -> None:
+    with atomically(path) as file:
+        file.write(_encoded(value))
+
+
+def _encoded(value: Any) -> bytes:
+    return (json.dumps(jsonable(value), indent=1, allow_nan=False) + "\n").encode()
+
+
+def _with_digest(raw: bytes, old: bytes, new: bytes) -> bytes:
+    return new.join(raw.rsplit(old, 1))
+
+
+def write_record(path: Path, record: Record) -> None:
+    """`json_sha256` comes last, and is the hash of the file with that value set to zeros."""
+    fields = {key: value for key, value in record.items() if key != "json_sha256"}
+    unsealed = _encoded(fields | {"json_sha256": _UNSEALED.decode()})
+    with atomically(path) as file:
+        file.write(_with_digest(unsealed, _UNSEALED, hashlib.sha256(unsealed).hexdigest().encode()))
+
+
+def read_record(path: Path) -> Record:
+    try:
+        with path.open("rb") as file:
+            raw = file.read(_LARGEST_RECORD_BYTES)
+    except OSError as error:
+        raise Damaged(f"{path} cannot be read: {error.strerror}. Check the path, or restore it.") from error
+    ours = b'"json_sha256"' in raw or b'"command_id"' in raw
+    try:
+        record = json.loads(raw)
+    except (ValueError, RecursionError):
+        record = None
+    if not isinstance(record, dict):
+        if ours or path.with_suffix(".npz").exists():
+            raise Damaged(f"{path} is not valid JSON: it was cut short or changed. Restore it from a copy.")
+        raise Foreign(f"{path} is not acquire evidence.")
+    version = record.get("format")
+    if (ours or record.get("type") in ("run", "recording")) and isinstance(version, int) and version > FORMAT:
+        raise NewerFormat(f"{path} is evidence format {version}; this release reads up to {FORMAT}. Upgrade acquire.")
+    if not ours or ("json_sha256" not in record and record.get("type") not in ("run", "recording")):
+        raise Foreign(f"{path} is not acquire evidence.")
+    digest = str(record.get("json_sha256")).encode(errors="replace")
+    if not digest or hashlib.sha256(_with_digest(raw, digest, _UNSEALED)).hexdigest().encode() != digest:
+        raise Damaged(f"{path} does not match its own hash: it was changed. Restore it from a copy.")
+    return record

@@ -1,0 +1,67 @@
+"""The one function that judges whether a run's data is any good."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from acquire.evidence.record import Record
+
+USABLE = "usable"
+VERDICTS = (
+    USABLE,
+    "aborted",
+    "watchdog-latched",
+    "hard-fault",
+    "setpoint-not-followed",
+    "did-not-move",
+    "too-many-gaps",
+    "mostly-at-limiter",
+    "damaged",
+    "unfinished",
+    "skipped",
+)
+
+_LEAST_TRAVEL_SHARE = 0.1
+_MOST_SETPOINT_SHARE = 0.02
+_SETPOINT_NOISE_RAD = 0.001
+_MOST_SETPOINT_SPEED_SHARE = 0.1
+_MOST_GAP_SHARE = 0.05
+_MOST_LIMITED_SHARE = 0.5
+
+
+class Verdict(NamedTuple):
+    name: str
+    figure: str  # What decided it.
+
+
+def judge(record: Record, damage: Sequence[str] = ()) -> Verdict:
+    """`damage` is what verification found wrong with the files."""
+    if damage:
+        return Verdict("damaged", damage[0])
+    if record["status"] == "skipped":
+        return Verdict("skipped", "it never moved")
+    if record["status"] in ("planned", "running"):
+        return Verdict("unfinished", "it is under way, or needs acquire recover")
+    if abort := record["abort"]:
+        name = {"watchdog": "watchdog-latched", "fault": "hard-fault"}.get(abort["reason"], "aborted")
+        return Verdict(name, f"{abort['reason']} at {abort['t_s']:.2f} s: {abort['detail']}")
+    if not record["stop_confirmed"]:
+        return Verdict("aborted", "STOP was not confirmed")
+    return _judge_figures(record["timing"], {name: value or 0.0 for name, value in record["tracking"].items()})
+
+
+def _judge_figures(timing: Record, tracking: Record) -> Verdict:
+    commanded_rad, measured_rad = tracking["commanded_travel_rad"], tracking["measured_travel_rad"]
+    off_rad, off_rad_s = tracking["setpoint_off_rms_rad"], tracking["setpoint_off_rms_rad_s"]
+    gap_share = (timing["ticks_missed"] + timing["replies_missed"]) / max(1, timing["ticks"])
+    if measured_rad < _LEAST_TRAVEL_SHARE * commanded_rad:
+        return Verdict("did-not-move", f"{measured_rad * 1e3:.1f} of {commanded_rad * 1e3:.1f} mrad commanded")
+    # The shaft may lag as it likes. It is the board's own setpoint that must be the tape's.
+    if off_rad > _SETPOINT_NOISE_RAD + _MOST_SETPOINT_SHARE * commanded_rad:
+        return Verdict("setpoint-not-followed", f"the board's setpoint is {off_rad * 1e3:.1f} mrad RMS off the tape")
+    if off_rad_s > _SETPOINT_NOISE_RAD + _MOST_SETPOINT_SPEED_SHARE * tracking["commanded_rms_rad_s"]:
+        return Verdict("setpoint-not-followed", f"the board's setpoint is {off_rad_s:.3f} rad/s RMS off the tape")
+    if gap_share > _MOST_GAP_SHARE:
+        return Verdict("too-many-gaps", f"{gap_share:.1%} of ticks have no sample")
+    if tracking["limited_share"] > _MOST_LIMITED_SHARE:
+        return Verdict("mostly-at-limiter", f"{tracking['limited_share']:.0%} of samples were limited")
+    return Verdict(USABLE, f"tracking error {tracking['error_rms_rad'] * 1e3:.1f} mrad RMS")

@@ -1,0 +1,49 @@
+import math
+from typing import Annotated, Literal
+
+import numpy as np
+from annotated_types import Ge, Gt
+
+from acquire.errors import BadInput
+from acquire.plan import Common, Motion, Plan, Segment, Station
+from acquire.plan.motion import TICKS_PER_CYCLE, fade, wave
+
+# At resonance a lightly damped load swings four times as far and as fast as its command.
+RESONANCE_ROOM = 5.0
+
+
+def chirp(
+    station: Station,
+    common: Common,
+    *,
+    f0_hz: Annotated[float, "The first frequency.", Gt(0)] = 0.5,
+    f1_hz: Annotated[float | None, "The last; the same for a burst. Default 15, or less at a low rate.", Gt(0)] = None,
+    duration_s: Annotated[float, "How long the sweep takes.", Ge(1)] = 20.0,
+    sweep: Annotated[Literal["log", "linear"], "How the frequency changes."] = "log",
+) -> Plan:
+    """Sweep the frequency, for inertia, delay and the frequency response."""
+    f1_hz = f1_hz or min(15.0, common.rate_hz / (2 * TICKS_PER_CYCLE))
+    if max(f0_hz, f1_hz) * TICKS_PER_CYCLE > common.rate_hz:
+        raise BadInput(f"A chirp to {max(f0_hz, f1_hz):g} Hz needs a --rate-hz of {TICKS_PER_CYCLE} times that.")
+    low_rad, high_rad = station.span_rad(common.amplitude_rad or station.limits.amplitude_rad)
+    centre_rad, size_rad = (high_rad + low_rad) / 2, (high_rad - low_rad) / 2
+    size_rad /= 1.0 if common.amplitude_rad else RESONANCE_ROOM
+
+    motion = Motion(common).hold("rest").go("approach", centre_rad, station.easy_speed_rad_s)
+    t_s = motion.times(duration_s)
+    share = t_s / duration_s
+    if sweep == "log" and f0_hz != f1_hz:
+        omega = math.tau * f0_hz * (f1_hz / f0_hz) ** share
+        phase = (omega - omega[0]) * duration_s / math.log(f1_hz / f0_hz)
+    else:
+        omega = math.tau * (f0_hz + (f1_hz - f0_hz) * share)
+        phase = (omega + omega[0]) / 2 * t_s
+    # The size tapers with frequency, toward a constant speed and then a constant acceleration.
+    strain = np.hypot(omega / station.planned_speed_rad_s, omega**2 / station.max_accel_rad_s2 / 2) * RESONANCE_ROOM
+    taper = 1 / np.hypot(1 / size_rad, strain)
+    if common.amplitude_rad:  # A size that was asked for is the size at the lowest frequency.
+        taper *= size_rad / taper.max()
+    size = taper * fade(t_s, duration_s, min(duration_s / 4, 1.0))[0]
+    position, velocity = wave(phase, omega, (size, np.gradient(size, t_s)))
+    motion.add(Segment("chirp", centre_rad + position, velocity))
+    return motion.go("return", 0.0, station.easy_speed_rad_s).hold("rest").plan()

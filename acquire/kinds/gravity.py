@@ -1,0 +1,34 @@
+from typing import Annotated
+
+import numpy as np
+from annotated_types import Ge, Le
+
+from acquire.plan import Common, Motion, Plan, Segment, Station
+
+RAMP_S = 0.4
+DEFAULT_SWEEP_S = 6.0
+
+
+def gravity(
+    station: Station,
+    common: Common,
+    *,
+    speed_rad_s: Annotated[float | None, "The speed of the sweeps. Default: the range in 6 s.", Ge(0.005)] = None,
+    sweeps: Annotated[int, "How many times to go up and down.", Ge(1), Le(100)] = 2,
+) -> Plan:
+    """Sweep slowly up and down the range, so that friction cancels and gravity remains."""
+    low_rad, high_rad = station.span_rad(common.amplitude_rad or station.limits.amplitude_rad)
+    range_rad = high_rad - low_rad
+    speed_rad_s = speed_rad_s or min(range_rad / DEFAULT_SWEEP_S, station.easy_speed_rad_s)
+    cruise_s = range_rad / speed_rad_s
+    ramp_s = min(RAMP_S, cruise_s)
+
+    motion = Motion(common).hold("rest").go("approach", low_rad, station.easy_speed_rad_s)
+    t_s = motion.times(cruise_s + ramp_s + 1 / common.rate_hz)
+    starting, stopping = np.minimum(t_s, ramp_s), np.clip(t_s - cruise_s, 0, ramp_s)
+    velocity = speed_rad_s * (starting - stopping) / ramp_s
+    covered = np.clip(t_s, ramp_s, cruise_s + ramp_s) - ramp_s + (starting**2 - stopping**2) / (2 * ramp_s)
+    for number in range(1, sweeps + 1):
+        motion.add(Segment(f"sweep up {number}", low_rad + speed_rad_s * covered, velocity))
+        motion.add(Segment(f"sweep down {number}", high_rad - speed_rad_s * covered, -velocity))
+    return motion.go("return", 0.0, station.easy_speed_rad_s).hold("rest").plan()

@@ -1,0 +1,1 @@
+"""The only code that moves a motor: lock, preflight, gate, guards, loop, STOP and supervision."""

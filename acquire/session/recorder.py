@@ -1,0 +1,46 @@
+"""Moving rows from the ring to the journal, and from there into evidence."""
+
+import contextlib
+
+import numpy as np
+
+from acquire.evidence.rows import ROW_DTYPE, Rows
+from acquire.evidence.writer import RunWriter
+from acquire.session.abort import Abort
+from acquire.session.loop import Ending
+from acquire.session.ring import Ring
+
+SAVE_EVERY_S = 0.02
+
+
+class Recorder:
+    def __init__(self, ring: Ring, writer: RunWriter) -> None:
+        self._ring = ring
+        self._writer = writer
+
+    def save(self) -> None:
+        saved, written = self._ring.saved, self._ring.written
+        try:
+            self._writer.journal.write(saved, self._ring.read(saved, written))
+        except OSError as error:
+            raise Abort("storage", f"{self._writer.files.folder} cannot be written: {error.strerror}") from error
+        self._ring.saved = written
+
+    def finish(self, ending: Ending) -> None:
+        self._writer.finish(
+            self._all_rows(),
+            ending.abort,
+            stop_confirmed=ending.stop_confirmed,
+            fault_at_stop=ending.fault_at_stop,
+            events=ending.events,
+            realtime_priority=ending.realtime_priority,
+        )
+
+    def _all_rows(self) -> Rows:
+        with contextlib.suppress(Abort):
+            self.save()
+        saved, written = self._ring.saved, self._ring.written
+        on_disk = self._writer.journal.rows()[:saved]
+        if saved == written:
+            return on_disk
+        return np.concatenate([on_disk, np.frombuffer(self._ring.read(saved, written), ROW_DTYPE)])

@@ -1,0 +1,171 @@
+"""One locked bus, from countdown to evidence."""
+
+import contextlib
+import dataclasses
+import datetime
+import math
+import signal
+import statistics
+from collections.abc import Callable, Sequence
+
+from acquire.bus.board import watch_board
+from acquire.bus.exchange import Exchanger
+from acquire.errors import Aborted, AcquireError, Finding, Interrupted, Refused, StopNotConfirmed
+from acquire.evidence.naming import cannot_store
+from acquire.evidence.writer import RunWriter
+from acquire.plan.station import Station
+from acquire.plan.tape import Tape
+from acquire.protocol.frames import WATCHDOG_S
+from acquire.session.bounds import effective_gains
+from acquire.session.interrupts import Interrupts
+from acquire.session.lookout import Lookout
+from acquire.session.loop import Ending, Loop
+from acquire.session.observer import Observer, Progress
+from acquire.session.preflight import Cleared, recheck
+from acquire.session.recorder import SAVE_EVERY_S, Recorder
+from acquire.session.supervision import Chore, LoopProcess, doing
+
+_SHOW_EVERY_S = 0.1
+_COOL_WITHIN_S = 1800.0
+
+
+@dataclasses.dataclass
+class Session:
+    exchanger: Exchanger
+    interrupts: Interrupts
+    observer: Observer
+    own_process: bool  # Whether the loop gets one. In virtual time it is a plain call.
+
+    def pause(self, duration_s: float) -> None:
+        clock = self.exchanger.clock
+        until_s = clock.now() + duration_s
+        self.interrupts.check()
+        while clock.wait(until_s, [self.interrupts.descriptor]):
+            self.interrupts.check()
+
+    def count_down(self, station: Station, duration_s: float) -> None:
+        # Each second is waited out after it is shown, so a frozen screen cannot shorten the warning.
+        for seconds_left in range(math.ceil(duration_s), 0, -1):
+            self.observer.countdown(station, seconds_left)
+            self.pause(min(1.0, duration_s - (seconds_left - 1)))
+        self.observer.countdown(station, 0)
+
+    def cool(self, station: Station, until_c: float) -> bool:
+        """Return whether there was a pause."""
+        self.exchanger.prefix = station.can_prefix
+        paused = False
+        deadline_s = self.exchanger.clock.now() + _COOL_WITHIN_S
+        while (temperature_c := watch_board(self.exchanger, station.can_id, 3).samples[-1].temperature_c) > until_c:
+            if self.exchanger.clock.now() > deadline_s:
+                message = f"Board {station.can_id} is still at {temperature_c:.1f} °C after half an hour."
+                raise Refused(Finding("temperature", message, "Cool it, or raise cool_to_c; then use --resume."))
+            self.observer.cooling(station, temperature_c, until_c)
+            self.pause(1.0)
+            paused = True
+        return paused
+
+    def play(
+        self,
+        cleared: Cleared,
+        tape: Tape,
+        writer: RunWriter,
+        *,
+        after_a_run: bool,
+        when_orphaned: Callable[[], None],
+        more_chores: Sequence[Chore] = (),
+    ) -> None:
+        """One run. Returns if it completed and STOP was confirmed; raises otherwise, with its evidence written."""
+        start = recheck(self.exchanger, cleared, tape, after_a_run=after_a_run)
+        loop = Loop(self.exchanger, cleared.station, cleared.board, cleared.origin_rev, tape, start)
+        self.interrupts.check()
+        self._mark_running(writer, cleared, loop)
+        recorder = Recorder(loop.ring, writer)
+
+        def show() -> None:
+            rows = loop.ring.latest(math.ceil(_SHOW_EVERY_S * tape.rate_hz))
+            self.observer.progress(Progress(writer.files.name, cleared.station, tape, cleared.origin_rev, rows))
+
+        def finish_alone(ending: Ending) -> None:
+            try:
+                recorder.finish(ending)
+                when_orphaned()
+            finally:
+                self.observer.orphaned(writer.files.json, ending.stop_confirmed)
+
+        chores = [Chore(recorder.save, SAVE_EVERY_S, None), Chore(show, _SHOW_EVERY_S, 0.2), *more_chores]
+        with contextlib.ExitStack() as stack:
+            lookout = stack.enter_context(contextlib.closing(Lookout(self.interrupts)))
+            if self.own_process:
+                process = LoopProcess(loop, lookout, finish_alone)
+                stack.callback(process.end)
+                ending = process.wait(self.exchanger, chores)
+            else:
+                with doing(chores, lookout):
+                    ending = loop.run(lookout)
+            self._conclude(ending, recorder, writer)
+
+    def _mark_running(self, writer: RunWriter, cleared: Cleared, loop: Loop) -> None:
+        started = datetime.datetime.fromtimestamp(self.exchanger.clock.wall()).astimezone()
+        sample = cleared.watch.samples[-1]
+        try:
+            writer.update(
+                status="running",
+                started=started.isoformat(timespec="milliseconds"),
+                origin_rev=cleared.origin_rev,
+                simulated=cleared.board.simulated,
+                board=dataclasses.asdict(cleared.board),
+                gains=dataclasses.asdict(effective_gains(cleared.station, cleared.board)),
+                sent={
+                    "watchdog_s": WATCHDOG_S,
+                    "velocity_limit": loop.template.limit,
+                    "accel_limit": loop.template.limit,
+                    "ilimit_scale": loop.template.ilimit_scale,
+                },
+                preflight={
+                    "voltage_v": sample.voltage_v,
+                    "temperature_c": sample.temperature_c,
+                    "round_trip_median_s": statistics.median(cleared.watch.round_trips_s),
+                    "findings": [dataclasses.asdict(finding) for finding in cleared.findings],
+                },
+            )
+        except OSError as error:
+            raise cannot_store(writer.files.folder, error) from error
+
+    def _conclude(self, ending: Ending, recorder: Recorder, writer: RunWriter) -> None:
+        """Whatever else goes wrong here, an unconfirmed STOP is what gets reported."""
+        self.interrupts.received = ending.signals or self.interrupts.received
+        folder, failure = writer.files.folder, _failure(ending, writer)
+        try:
+            recorder.finish(ending)
+        except Exception as error:
+            lost = f"The evidence could not be finished ({error}). The samples are in {writer.files.journal}: "
+            lost += f"mend the cause, then run: acquire recover {folder}"
+            failure = _adding(failure, Aborted if isinstance(error, OSError) else AcquireError, lost)
+        else:
+            if writer.files.folder != folder:
+                moved = f"{folder} could not take the evidence. It is in {writer.files.folder}: move it somewhere safe."
+                failure = _adding(failure, Aborted, moved)
+        try:
+            self.observer.run_ended(writer.files.json)
+        finally:
+            if failure:
+                raise failure
+
+
+def _failure(ending: Ending, writer: RunWriter) -> AcquireError | None:
+    abort = ending.abort
+    if abort is None:
+        return None
+    story = f"{writer.files.name} was aborted at {abort['t_s']:.2f} s ({abort['reason']}): {abort['detail']}."
+    if not ending.stop_confirmed:
+        return StopNotConfirmed(f"Board {writer.record['can_id']} did not confirm STOP. {story}")
+    if abort["reason"] == "signal":
+        return Interrupted(ending.signals[0] if ending.signals else signal.SIGTERM)
+    return (AcquireError if abort["reason"] == "error" else Aborted)(f"{story} STOP was confirmed.")
+
+
+def _adding(failure: AcquireError | None, otherwise: type[AcquireError], more: str) -> AcquireError:
+    if failure is None:
+        return otherwise(f"STOP was confirmed. {more}")
+    failure.add_note(more)
+    return failure
