@@ -31,7 +31,8 @@ assumed = true  # set to false once you have seen the output turn by the angle c
 [limits]  # cautious: raise them to what the mechanics allow
 cap_nm = {cap_nm:.3g}
 max_speed_rad_s = 2.0
-amplitude_rad = 0.1
+amplitude_rad = 0.2
+following_error_rad = 0.15  # with a board's own soft gains, friction alone makes the shaft lag
 side = "both"  # next to a stop, name the free side: "positive" or "negative"
 
 [gains]  # the board's own

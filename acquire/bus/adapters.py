@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from serial.tools import list_ports
+from serial.tools.list_ports_common import ListPortInfo
 
 from acquire.errors import Finding, Refused
 
@@ -30,11 +31,15 @@ class Adapter:
         return f"usb:{self.usb_serial}" if self.usb_serial else f"{self.interface}:{self.name}"
 
 
+def usb_serial_ports() -> list[ListPortInfo]:
+    return sorted(port for port in list_ports.comports() if port.vid is not None)
+
+
 def attached_fdcanusbs() -> list[Adapter]:
     # Neither USB id belongs to mjbots alone.
     return [
         Adapter(port.device, "fdcanusb", port.serial_number, f"{port.vid:04x}:{port.pid:04x}", port.device)
-        for port in sorted(list_ports.comports())
+        for port in usb_serial_ports()
         if (port.vid, port.pid) in FDCANUSB_IDS and (port.manufacturer, port.product) == ("mjbots", "fdcanusb")
     ]
 

@@ -63,7 +63,7 @@ def _parameter(option: Option) -> inspect.Parameter:
     switch = option.type is bool
     name = flag(option.name)
     declaration = f"{name}/--no-{name[2:]}" if switch and option.default is True else name
-    metavar = None if switch else "|".join(option.choices) or _METAVARS[option.type.__name__]
+    metavar = " " if switch else "|".join(option.choices) or _METAVARS[option.type.__name__]
     default = typer.Option(None, declaration, help=_escaped(text), metavar=metavar, show_default=False)
     annotation = bool | None if switch else list[str] | None if option.many else str | None
     return inspect.Parameter(option.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)

@@ -6,7 +6,7 @@ import os
 import signal
 import sys
 import traceback
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from importlib import import_module
 from typing import NoReturn
 
@@ -26,6 +26,7 @@ _COMMANDS = {
     "bind": ("rack", "The rack"),
     "stations": ("rack", "The rack"),
     "inventory": ("rack", "The rack"),
+    "doctor": ("doctor", "The rack"),
     "sim": ("rack", "The rack"),
     "recover": ("recover", "Evidence"),
 }
@@ -39,27 +40,30 @@ def main() -> NoReturn:
     occupy_standard_descriptors()
     sys.stdout, sys.stderr = forgiving_stream(1, sys.stdout), forgiving_stream(2, sys.stderr)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its idle threads spin, on the loop's core too.
-    exit_code = run(sys.argv[1:], keep_signals=True)
-    sys.stdout.flush()
-    sys.stderr.flush()
-    # No teardown: a thread stuck on a frozen terminal or a hung driver must not change or delay the exit code.
-    os._exit(exit_code)
+    for number in ENDING_SIGNALS:
+        if number != signal.SIGTSTP:
+            signal.signal(number, _raise_interrupted)
+    with _ended(sys.argv[1:]) as exit_code:
+        sys.stdout.flush()
+        sys.stderr.flush()
+        # With signals still caught and no teardown, nothing can change or delay the exit code any more.
+        os._exit(exit_code)
 
 
-def run(arguments: Sequence[str], *, keep_signals: bool = False) -> int:
-    """With `keep_signals`, a late signal cannot cut off the last words or change the exit code."""
-    with contextlib.closing(Interrupts()) as interrupts, contextlib.ExitStack() as stack:
-        output = Output("--json" in arguments, interrupts, stack)
-        for number in ENDING_SIGNALS if keep_signals else ():
-            if number != signal.SIGTSTP:
-                signal.signal(number, _raise_interrupted)
+def run(arguments: Sequence[str]) -> int:
+    """The command line, within a process that goes on afterwards."""
+    with _ended(arguments) as exit_code:
+        return exit_code
+
+
+@contextlib.contextmanager
+def _ended(arguments: Sequence[str]) -> Iterator[int]:
+    with contextlib.closing(Interrupts()) as interrupts, contextlib.ExitStack() as until_exit:
+        output = Output("--json" in arguments, interrupts, until_exit)
         error = _failure(arguments, output)
         output.catch_signals()
         _report(error, output)
-        if keep_signals:
-            stack.pop_all()
-            signal.set_wakeup_fd(-1)
-    return error.exit_code if error else 0
+        yield error.exit_code if error else 0
 
 
 def _raise_interrupted(signal_number: int, _: object) -> NoReturn:

@@ -65,6 +65,7 @@ class Journal:
 
     def close(self) -> None:
         if self._descriptor >= 0:
+            fcntl.flock(self._descriptor, fcntl.LOCK_UN)  # Mapped rows hold a copy of the descriptor.
             os.close(self._descriptor)
             self._descriptor = -1
 

@@ -66,11 +66,16 @@ class ModeGuard:
 class FiniteGuard:
     """NaN passes every plain comparison, so this stands before the guards that make them."""
 
+    def __init__(self) -> None:
+        self._has_setpoint = False
+
     def check(self, sample: Sample, command: Command, now_s: float) -> Abort | None:
         mode, position, velocity, torque, current, voltage, heat, _, control, control_velocity, _ = sample
         total = position + velocity + torque + current + voltage + heat
-        if mode == modes.POSITION:  # Before that, the board has no control position.
+        if self._has_setpoint:
             total += control + control_velocity
+        # The board has none during start-up, nor in the control cycle in which it enters mode 10.
+        self._has_setpoint = mode == modes.POSITION
         if math.isfinite(total):
             return None
         names = [name for name, value in zip(Sample._fields, sample, strict=True) if not math.isfinite(value)]

@@ -1,0 +1,61 @@
+import contextlib
+import os
+import socket
+import uuid
+
+from acquire.bus import adapters
+from acquire.session import red_button
+from tests.support.rig import on_a_rig
+from tests.support.wire import assert_ends_with_confirmed_stop, motion
+
+
+@on_a_rig
+def test_it_ends_a_run_at_once_and_stops_every_board_whatever_the_stations_say(rig):
+    process = rig.serve(can_ids=(14, 21)).start_moving(can_id=21)
+    (rig.stations / "can14.toml").write_text("[[broken")
+    stopped = rig.acquire("stop", "--port", rig.port)
+    ended = rig.finish(process)
+    assert (stopped.exit, stopped.result["ended"]) == (0, [process.pid])
+    assert (ended.exit, ended.reason, ended.record["abort"]["detail"]) == (143, "signal", "SIGTERM")
+    assert [(board["can_id"], board["confirmed"]) for board in stopped.result["boards"]] == [(14, True), (21, True)]
+    assert_ends_with_confirmed_stop([frame for frame in rig.wire() if frame.can_id == 21])
+
+
+@on_a_rig
+def test_a_board_that_ignores_stop_is_exit_5(rig):
+    process = rig.serve("--inject", "ignore-stop@0").start_moving()
+    stopped = rig.acquire("stop", "--port", rig.port, "--stations", "absent")
+    assert (stopped.exit, rig.finish(process).exit) == (5, 5)
+    assert "CUT THE POWER" in stopped.screen
+
+
+@on_a_rig
+def test_the_socket_has_no_other_verb(rig):
+    process = rig.serve().start_moving()
+    for words in (b"go\n", b"", b"\xff" * 100):
+        with socket.socket(socket.AF_UNIX) as caller:
+            caller.connect(f"\0{red_button.NAMESPACE}/{red_button.bus_digest(f'fdcanusb:{rig.port}')}")
+            caller.send(words)
+    rig.await_motion(process, len(motion(rig.wire())) + 100)
+    assert rig.acquire("stop", "--port", rig.port).result["ended"] == [process.pid]
+
+
+@on_a_rig
+def test_with_no_port_it_finds_every_run_and_every_adapter(rig, bench, monkeypatch):
+    monkeypatch.setattr(red_button, "NAMESPACE", f"test-{uuid.uuid4().hex}")
+    assert bench.acquire("stop").exit == 5
+
+    ours, dead = os.openpty()
+    attached = [adapters.Adapter(os.ttyname(dead)), adapters.Adapter(rig.serve().port)]
+    monkeypatch.setattr(adapters, "attached_fdcanusbs", lambda: attached)
+    monkeypatch.setattr("acquire.bench.stop._ANSWER_WITHIN_S", 0.5)
+    pressed = []
+    with contextlib.ExitStack() as stack:
+        for key in "ab":
+            stack.enter_context(red_button.listening(key, lambda key=key: pressed.append(key)))
+        outcome = bench.acquire("stop")
+    os.close(ours)
+    os.close(dead)
+    assert (outcome.exit, sorted(pressed)) == (5, ["a", "b"])
+    assert f"{attached[0].name}, and no board answered" in outcome.error
+    assert [board["confirmed"] for board in outcome.result["boards"]] == [True]

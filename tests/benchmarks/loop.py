@@ -1,0 +1,172 @@
+"""Our whole loop, the stock library and a bare loop, interleaved on one responder.
+
+python -m tests.benchmarks.loop [ROUNDS] [SECONDS]
+"""
+
+import asyncio
+import contextlib
+import gc
+import os
+import pickle
+import resource
+import select
+import statistics
+import sys
+import tempfile
+import threading
+import time
+from pathlib import Path
+
+import moteus
+import numpy as np
+from rich.console import Console
+
+from acquire import processes
+from acquire.bench.job import _step_record
+from acquire.bench.steps import Step
+from acquire.bus.board import Board, Watch
+from acquire.bus.exchange import Exchanger
+from acquire.bus.fdcanusb import FdcanusbLink
+from acquire.bus.tty import opened_tty
+from acquire.cli.output import Output
+from acquire.cli.screen import RunScreen
+from acquire.clock import RealClock
+from acquire.errors import Aborted
+from acquire.evidence import naming
+from acquire.evidence.rows import ROW_DTYPE
+from acquire.evidence.writer import RunWriter
+from acquire.model.settings import factory_settings
+from acquire.plan import Common, Motion
+from acquire.plan.tape import build_tape
+from acquire.protocol import frames, lines
+from acquire.session import session
+from acquire.session.interrupts import caught_signals
+from acquire.session.preflight import Cleared
+from tests.benchmarks.responder import responder
+from tests.support.bench import station
+
+RATE_HZ = 1000
+
+
+class UnpacedClock(RealClock):
+    """It still looks for signals every cycle, and does not sleep."""
+
+    def wait(self, until_s, descriptors=()):
+        return super().wait(0.0, descriptors)
+
+
+def cpu_s():
+    return sum(sum(resource.getrusage(who)[:2]) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+
+
+def ours(path, seconds, paced, more_chores=()):
+    """Gate, guards, journal and live view, in their two processes. The CPU time is that of both."""
+    common = Common(rate_hz=RATE_HZ, cap_nm=1.0)
+    tape = build_tape(Motion(common).hold("rest", seconds).segments, common)
+    sample = frames.Sample(0, 0, 0, 0, 0, 24, 30, 0, 0, 0, 0)
+    board = Board(14, "SIMULATE00000014", 0x10100, 1, factory_settings())
+    session.recheck = lambda *_, **__: sample
+    ours_end, theirs = os.openpty()
+    threading.Thread(target=lambda: [None for _ in iter(lambda: os.read(ours_end, 65536), b"")], daemon=True).start()
+    with contextlib.ExitStack() as stack:
+        interrupts = stack.enter_context(caught_signals())
+        output = Output(False, interrupts, stack)
+        output.console = Console(file=os.fdopen(theirs, "w"), force_terminal=True, width=100)
+        screen = RunScreen(output)
+        screen.run_ended = lambda _: None
+        clock = RealClock() if paced else UnpacedClock()
+        exchanger = Exchanger(FdcanusbLink(stack.enter_context(opened_tty(path, exclusive=False)), clock), clock)
+        exchanger.avoid([14])
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        ((files, journal),) = naming.reserve(folder, "run", [""], ROW_DTYPE, count_up=False)
+        step = Step("tape", station(14), {"note": ""}, {}, "run", False)
+        writer = RunWriter(files, journal, _step_record(step, "", True))
+        writer.plan(tape)
+        cleared = Cleared(step.station, board, 0.0, Watch([sample], [0.0], 1, 0.0), [])
+        before_s = cpu_s()
+        with contextlib.suppress(Aborted):
+            session.Session(exchanger, interrupts, screen, True).play(
+                cleared, tape, writer, after_a_run=False, when_orphaned=lambda: None, more_chores=more_chores
+            )
+        return np.load(files.npz)["t_s"][:-2], cpu_s() - before_s
+
+
+def stock(path, seconds, paced):
+    moteus.fdcanusb_device._get_fdcanusb_properties = lambda _: {"is_fdcanusb": True}
+
+    async def main():
+        controller = moteus.Controller(14, transport=moteus.Fdcanusb(path))
+        times, before_s, start_s = [], cpu_s(), time.monotonic()
+        while (now_s := time.monotonic()) < start_s + seconds:
+            times.append(now_s)
+            fields = {"velocity": 0, "feedforward_torque": 0, "kp_scale": 1, "kd_scale": 1, "maximum_torque": 1}
+            await controller.set_position(position=0, **fields, watchdog_timeout=0.25, query=True)
+            if paced:
+                await asyncio.sleep(next_tick_s(start_s, now_s) - time.monotonic())
+        return np.array(times), cpu_s() - before_s
+
+    return asyncio.run(main())
+
+
+def bare(path, seconds, paced):
+    descriptor = os.open(path, os.O_RDWR | os.O_NOCTTY)
+    line = lines.send_line(0x800E, frames.MotionTemplate(0x10100).pack(frames.Command(0, 0, 0, 1, 1, 1)))
+    gc.disable()
+    times, before_s, start_s = [], cpu_s(), time.monotonic()
+    while (now_s := time.monotonic()) < start_s + seconds:
+        times.append(now_s)
+        os.write(descriptor, line)
+        while not os.read(descriptor, 4096).endswith(b"x-1\r\n"):
+            pass
+        if paced:
+            select.select([], [], [], max(0.0, next_tick_s(start_s, now_s) - time.monotonic()))
+    return np.array(times), cpu_s() - before_s
+
+
+def next_tick_s(start_s, sent_s):
+    return start_s + (round((sent_s - start_s) * RATE_HZ) + 1) / RATE_HZ
+
+
+def measure(contender, path, seconds, paced):
+    """In a process of its own. All three get real-time priority where it is to be had, as ours does."""
+    with tempfile.TemporaryFile() as result:
+
+        def work():
+            if contender in (stock, bare):
+                processes.ask_for_realtime()
+            pickle.dump(contender(path, seconds, paced), result)
+            result.flush()
+
+        os.waitpid(processes.fork_detached(work), 0)
+        result.seek(0)
+        times_s, used_s = pickle.load(result)
+    duration_s, error_us = times_s[-1] - times_s[0], np.abs(np.diff(times_s) - 1 / RATE_HZ) * 1e6
+    if not paced:
+        return {"cycles a second": len(times_s) / duration_s, "CPU a cycle, µs": used_s / len(times_s) * 1e6}
+    return {
+        "median period error, µs": np.median(error_us),
+        "p99 period error, µs": np.percentile(error_us, 99),
+        "ticks missed a second": max(0, round(duration_s * RATE_HZ) + 1 - len(times_s)) / duration_s,
+    }
+
+
+def compare(contenders, rounds, seconds, modes=(False, True)):
+    """Each figure's median over the rounds, by contender."""
+    figures = {}
+    with responder() as path:
+        for _ in range(rounds):
+            for paced in modes:
+                for contender in contenders:
+                    for name, value in measure(contender, path, seconds, paced).items():
+                        figures.setdefault(name, {}).setdefault(contender.__name__, []).append(value)
+    return {name: {who: statistics.median(each) for who, each in row.items()} for name, row in figures.items()}
+
+
+if __name__ == "__main__":
+    rounds, seconds = (*map(int, sys.argv[1:]), 7, 4)[:2] if len(sys.argv) != 2 else (int(sys.argv[1]), 4)
+    print(f"{'':26}{'ours':>10}{'stock':>10}{'bare':>10}{'÷ stock':>10}{'÷ bare':>10}")
+    for name, row in compare((ours, stock, bare), rounds, seconds).items():
+        ratios = [row["ours"] / row[other] if row[other] else float("nan") for other in ("stock", "bare")]
+        print(
+            f"{name:26}" + "".join(f"{value:10.1f}" for value in row.values()) + "".join(f"{r:10.2f}" for r in ratios)
+        )

@@ -1,0 +1,35 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from acquire.bus import adapters
+from acquire.shipped import shipped
+
+pytest.register_assert_rewrite("tests.support")
+
+from tests.support.bench import Bench  # noqa: E402
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, monkeypatch):
+    """No test sees a real adapter, the developer's stations, or another test's files."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(adapters.list_ports, "comports", list)
+    monkeypatch.setenv("ACQUIRE_SIM_SEED", "1")
+    monkeypatch.setenv("ACQUIRE_STATIONS", str(shipped("stations")))
+    monkeypatch.setenv("COLUMNS", "120")
+    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")
+    for name in ("FORCE_COLOR", "TTY_COMPATIBLE", "ACQUIRE_DEBUG", "GITHUB_ACTIONS"):
+        if name in os.environ:
+            monkeypatch.delenv(name)
+
+
+@pytest.fixture
+def bench(tmp_path, monkeypatch, capsys):
+    return Bench(tmp_path, monkeypatch, capsys)

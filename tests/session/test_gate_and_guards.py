@@ -1,0 +1,203 @@
+"""Each boundary, from both sides."""
+
+import math
+
+import pytest
+
+from acquire.protocol.frames import NO_COMMAND, Command, MotionTemplate, Sample
+from acquire.session import guards
+from acquire.session.abort import Abort
+from acquire.session.bounds import Bounds
+from acquire.session.gate import Gate
+
+NAN, INF = math.nan, math.inf
+BOUNDS = Bounds(
+    origin_rev=1.0,
+    low_rev=0.5,
+    high_rev=2.0,
+    max_speed_rev_s=2.0,
+    cap_nm=1.0,
+    max_kp_scale=4.0,
+    max_kd_scale=3.0,
+    following_error_rev=0.25,
+    breakaway_nm=0.5,
+    max_temperature_c=60.0,
+    board_kp_nm_rev=4.0,
+    rad_per_rev=2.0,
+)
+COMMAND = Command(1.0, 0.0, 0.0, 1.0, 1.0, 1.0)
+SAMPLE = Sample(10, 1.0, 0.0, 0.0, 0.0, 24.0, 30.0, 0, 1.0, 0.0, 5000)
+TEMPLATE = MotionTemplate(0x10100)
+
+
+def through(gate, now_s=0.0, asked_s=None, measured=None, **changes):
+    """Why the gate refuses, or None once it has made exactly this command's frame."""
+    command = COMMAND._replace(**changes)
+    gate.renew(now_s if asked_s is None else asked_s, command.position_rev if measured is None else measured)
+    try:
+        assert gate.admit(command, now_s) == TEMPLATE.pack(command)
+    except Abort as abort:
+        return abort.reason
+    return None
+
+
+@pytest.fixture
+def gate():
+    return Gate(BOUNDS, TEMPLATE, 0.01)
+
+
+@pytest.mark.parametrize(
+    ("field", "good", "bad"),
+    [
+        ("max_torque_nm", [1e-7, 1.0, 1.0000001], [0.0, -0.5, 1.001, NAN, INF]),
+        ("feedforward_nm", [-1.0, 1.0], [-1.001, 1.001, NAN]),
+        ("kp_scale", [0.0, 4.0, 4.000001], [-0.001, 4.001, NAN]),
+        ("kd_scale", [0.001, 3.0, 3.000001], [0.0, 3.001, NAN]),
+        ("velocity_rev_s", [-2.0, 2.0], [-2.001, 2.001, NAN]),
+        ("position_rev", [0.5, 2.0, NAN], [0.499, 2.001, INF, -INF]),
+    ],
+)
+def test_the_gate_sweeps_each_field(field, good, bad):
+    reason = "travel" if field == "position_rev" else "error"
+    assert [through(Gate(BOUNDS, TEMPLATE, 0.01), **{field: value}) for value in good] == [None] * len(good)
+    assert [through(Gate(BOUNDS, TEMPLATE, 0.01), **{field: value}) for value in bad] == [reason] * len(bad)
+
+
+def test_a_stale_reply_buys_no_frame_and_a_fresh_one_buys_one(gate):
+    with pytest.raises(Abort, match="host_stall"):
+        gate.admit(COMMAND, 0.0)
+    assert through(gate, 5.101, asked_s=5.0) == "host_stall"
+    assert through(gate, 0.1, asked_s=0.0) is None
+    with pytest.raises(Abort, match="host_stall"):
+        gate.admit(COMMAND, 0.1)
+
+
+def test_the_position_cannot_step_further_than_the_speed_limit_goes(gate):
+    assert through(gate, 1.0) is None
+    assert through(gate, 1.01, position_rev=1.061) == "error"
+    assert through(gate, 1.01, position_rev=0.939) == "error"
+    assert through(gate, 1.01, position_rev=1.059) is None
+    assert through(gate, 1.11, position_rev=1.298) is None
+
+
+@pytest.mark.parametrize("letting_go", [{"kp_scale": 0.0, "measured": 1.9}, {"position_rev": NAN}])
+def test_a_free_shaft_is_taken_hold_of_only_where_it_is(gate, letting_go):
+    assert through(gate) is None
+    assert through(gate, **letting_go) is None
+    assert through(gate, position_rev=1.0, measured=1.5) == "error"
+    assert through(gate, position_rev=1.76, measured=1.5) == "error"
+    assert through(gate, position_rev=1.75, measured=1.5) is None
+
+
+def reasons(guard, *changes, command=COMMAND, every_s=0.01):
+    aborts = [guard.check(SAMPLE._replace(**each), command, 7 + index * every_s) for index, each in enumerate(changes)]
+    return [abort and abort.reason for abort in aborts]
+
+
+def modes(*numbers):
+    return [{"mode": number} for number in numbers]
+
+
+def test_start_up_may_climb_once():
+    assert not any(reasons(guards.ModeGuard(), *modes(0, 0, 2, 3, 3, 4, 10, 10)))
+    assert reasons(guards.ModeGuard(), *modes(0, 3, 0)) == [None, None, "mode"]
+    assert reasons(guards.ModeGuard(), *modes(0, 2, 3, 3), every_s=0.0625) == [None, None, "mode", "mode"]
+
+
+@pytest.mark.parametrize("mode", [0, 2, 3, 4, 5, 9, 12, 13, 15, 77, -1])
+def test_no_other_mode_may_follow_position_mode(mode):
+    assert reasons(guards.ModeGuard(), *modes(10, mode)) == [None, "mode"]
+
+
+@pytest.mark.parametrize(
+    ("mode", "code", "reason"),
+    [(1, 0, "fault"), (10, 32, "fault"), (10, 95, "fault"), (10, 96, None), (11, 102, "watchdog"), (12, 0, "mode")],
+)
+def test_faults_abort_and_limiters_do_not(mode, code, reason):
+    assert reasons(guards.ModeGuard(), {"mode": mode, "fault": code}) == [reason]
+
+
+@pytest.mark.parametrize("value", [NAN, INF, -INF])
+@pytest.mark.parametrize("field", [name for name in Sample._fields if name not in ("mode", "fault", "board_ms")])
+def test_each_measurement_must_be_finite(field, value):
+    guard = guards.FiniteGuard()
+    starting, entering, moving = (
+        guard.check(SAMPLE._replace(mode=m, **{field: value}), COMMAND, 0) for m in (3, 10, 10)
+    )
+    assert (starting is None) == (entering is None) == field.startswith("control")
+    assert (moving.reason, field in moving.detail) == ("bad_reply", True)
+
+
+def test_the_clock_may_wrap_but_not_jump():
+    assert (
+        reasons(guards.RebootGuard(2**31 - 1, 7), {"board_ms": -(2**31) + 2}, {"board_ms": -(2**31) + 2}) == [None] * 2
+    )
+    assert reasons(guards.RebootGuard(5000, 7), {"board_ms": 5010}, {"board_ms": 5009}) == [None, "reboot"]
+    assert reasons(guards.RebootGuard(5000, 7), {"board_ms": 6000}, {"board_ms": 7100}) == [None, "reboot"]
+    assert reasons(guards.RebootGuard(5000, 7 - 1000), {"board_ms": 1_010_000}) == [None]
+
+
+def speeds(*values):
+    return reasons(guards.SpeedGuard(BOUNDS), *({"velocity_rev_s": value} for value in values))
+
+
+def test_overspeed_is_the_mean_of_ten_and_never_one_sample():
+    assert not any(speeds(*[2.0] * 30))
+    assert speeds(*[-2.01] * 10) == [None] * 9 + ["overspeed"]
+    assert not any(speeds(*[1.9] * 10, 1e6, *[1.9] * 9, 1e6, 1.9))
+    assert speeds(11, -11) == [None, "overspeed"]
+    assert not any(speeds(10, 10, *[0] * 10))
+    assert not any(speeds(*[2.0] * 20, 1e6))
+
+
+def test_travel_and_heat_end_at_their_limits():
+    positions = [{"position_rev": value} for value in (0.5, 2.0, 0.499, 2.001)]
+    assert reasons(guards.TravelGuard(BOUNDS), *positions) == [None, None, "travel", "travel"]
+    assert "+4.000 rad" in guards.TravelGuard(BOUNDS).check(SAMPLE._replace(position_rev=3.0), COMMAND, 0).detail
+    assert reasons(guards.HeatGuard(BOUNDS), {"temperature_c": 60}, {"temperature_c": 60.1}) == [None, "temperature"]
+
+
+def stall_time_s(position, target, command=COMMAND, *, velocity_mode=False, contact=False):
+    guard = guards.StallGuard(BOUNDS)
+    guard.expects_contact = contact
+    for t_s in (tick / 1000 for tick in range(2000)):
+        sample = SAMPLE._replace(position_rev=position(t_s), control_position_rev=target(t_s) if velocity_mode else 0)
+        sent = command._replace(position_rev=NAN if velocity_mode else target(t_s)) if t_s else NO_COMMAND
+        if abort := guard.check(
+            sample._replace(control_position_rev=target(t_s)) if not t_s else sample, sent, 7 + t_s
+        ):
+            assert abort.reason == "stall"
+            return pytest.approx(t_s, abs=0.004)
+    return None
+
+
+@pytest.mark.parametrize("velocity_mode", [False, True])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_blocked_shaft_is_caught_at_breakaway_well_below_the_cap(sign, velocity_mode):
+    jitter = lambda t: 1.0 + 0.0019 * (round(t * 1000) % 2)  # noqa: E731
+    assert stall_time_s(lambda t: 1.0, lambda t: 1 + sign * 0.25 * t, velocity_mode=velocity_mode) == 0.5
+    assert stall_time_s(jitter, lambda t: 1 + sign * 0.25 * t, velocity_mode=velocity_mode) is not None
+
+
+def test_a_shaft_that_stands_at_the_cap_is_caught():
+    assert stall_time_s(lambda t: 1.0, lambda t: 1.0625, COMMAND._replace(max_torque_nm=0.25)) == 0.15
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_shaft_that_falls_ever_further_behind_is_caught_while_it_moves(sign):
+    soft = COMMAND._replace(kp_scale=0.01)
+    assert stall_time_s(lambda t: sign * 0.5 * t, lambda t: sign * t, soft) == 0.75
+
+
+def test_what_is_no_stall():
+    assert stall_time_s(lambda t: 1.0, lambda t: 1.2) is None  # A load held up.
+    assert stall_time_s(lambda t: t, lambda t: t + 0.24) is None  # Lag.
+    assert (
+        stall_time_s(lambda t: 1 + 0.03 * t, lambda t: 1 + 0.03 * t + 0.1, COMMAND._replace(max_torque_nm=0.1)) is None
+    )
+    assert (
+        stall_time_s(lambda t: math.copysign(0.5, math.sin(20 * t)), lambda t: 0, COMMAND._replace(kp_scale=0.1))
+        is None
+    )
+    assert stall_time_s(lambda t: 1.0, lambda t: 1 + t, COMMAND._replace(kp_scale=0.0)) is None  # Released.
+    assert stall_time_s(lambda t: 1.0, lambda t: 1 + t, contact=True) is None

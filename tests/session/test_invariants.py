@@ -1,0 +1,112 @@
+"""Random plans, firmware and failures. ACQUIRE_CASES sets how many."""
+
+import hashlib
+import math
+import os
+import shutil
+
+import numpy as np
+import pytest
+from hypothesis import event, given, settings
+from hypothesis import strategies as st
+
+from acquire.sim.faults import FAILURES
+from tests.support.bench import station
+from tests.support.wire import motion
+
+SHARDS = 2
+CASES = int(os.environ.get("ACQUIRE_CASES", 200))
+
+
+def share(low, high):
+    return st.integers(0, 20).map(lambda step: round(low + (high - low) * step / 20, 3))
+
+
+@st.composite
+def failures(draw):
+    name = draw(st.sampled_from(sorted(FAILURES)))
+    values, lasts_s = FAILURES[name].values, FAILURES[name].lasts_s
+    value = f":{draw(st.integers(*values))}" if name in ("fault", "limiter") else ""
+    duration = draw(st.sampled_from(["", "+0.01", "+0.09", "+0.7"])) if lasts_s else ""
+    return f"{name}{value}@{draw(st.sampled_from([0, 0.004, 0.013]) | share(0, 1.6))}{duration}"
+
+
+PLANS = st.one_of(
+    st.tuples(st.just("sine"), st.just("--cycles=1"), st.just("--freq-hz"), share(3, 9)),
+    st.tuples(st.just("chirp"), st.just("--duration-s=1"), st.just("--f1-hz"), share(1, 10)),
+    st.tuples(st.just("tape"), st.just("--speed=fast"), st.just("--repeat"), st.integers(1, 2)),
+    st.tuples(st.just("friction"), st.just("--plateau-s=1"), st.just("--speeds-rad-s"), share(0.02, 0.2)),
+)
+ON_STATIONS = st.tuples(st.sampled_from([1, 4, 11, 13, 14, 21]), PLANS) | st.sampled_from(
+    [(1, ("hardstop", "--touches=1")), (21, ("swing", "--amplitude-rad=0.1"))]
+)
+
+
+@pytest.mark.timeout(0)
+@pytest.mark.parametrize("shard", range(SHARDS))
+@settings(max_examples=CASES // SHARDS)
+@given(
+    plan=ON_STATIONS,
+    firmware=st.sampled_from([0x0105, 0x0107, 0x0109, 0x010A, 0x010C, 0x010E, 0x010100]),
+    sign=st.sampled_from([1, -1]),
+    start_rad=st.sampled_from([0.0, 37.0]),
+    rate_hz=st.sampled_from([100, 250, 400]),
+    cap_share=share(0.4, 1.02),
+    injected=st.lists(failures(), min_size=1, max_size=3),
+)
+def test_whatever_happens(bench, shard, plan, firmware, sign, start_rad, rate_hz, cap_share, injected):
+    can_id, arguments = plan
+    limits, k = station(can_id).limits, station(can_id).frame.output_per_board
+    placed = {} if can_id in (1, 21) else {"start_rad": start_rad}
+    bench.station(can_id, sim={"firmware": firmware, "config": {"motor_position.output.sign": sign}, **placed})
+    bench.monkeypatch.setenv("ACQUIRE_SIM_SEED", str(shard))
+    shutil.rmtree("evidence", ignore_errors=True)
+    cap_nm = cap_share * limits.cap_nm
+    flags = ["--rate-hz", rate_hz * (1 + shard), "--cap-nm", cap_nm, "--inject", ",".join(injected)]
+    outcome = bench.run(*arguments, *flags, can_id=can_id)
+    event(f"exit {outcome.exit}")
+    assert outcome.exit in (0, 2, 4, 5), outcome.error
+    if outcome.exit == 2:
+        assert outcome.adapter is None
+        return
+    assert_within_limits(motion(outcome.wire), outcome.record["origin_rev"], limits, k, cap_nm, firmware)
+    assert_truthful(outcome)
+
+
+def assert_within_limits(frames, origin_rev, limits, k, cap_nm, firmware):
+    reach_rad = 1.1 * limits.amplitude_rad + 0.05
+    for written in (frame.written for frame in frames[:: max(1, len(frames) // 200)] + frames[-3:]):
+        assert set(range(0x020, 0x026)) <= set(written)
+        assert 0 < written[0x025] <= cap_nm * k * 1.00001
+        assert written[0x027] == 0.25
+        assert abs(written[0x021]) * math.tau * k <= limits.max_speed_rad_s
+        assert not abs(written[0x020] - origin_rev) * math.tau * k > reach_rad
+        assert firmware >= 0x010A or 0x029 not in written
+
+
+def assert_truthful(outcome):
+    statuses = [record["status"] for record in outcome.records]
+    assert statuses == sorted(statuses, key=["complete", "aborted", "skipped"].index)
+    assert statuses.count("aborted") <= 1
+    logged = []
+    for path, record in zip(outcome.paths, outcome.records, strict=True):
+        if record["status"] == "skipped":
+            continue
+        assert hashlib.sha256(path.with_suffix(".npz").read_bytes()).hexdigest() == record["npz_sha256"]
+        rows = dict(np.load(path.with_suffix(".npz")))
+        first_stop = np.flatnonzero(rows["cmd_mode"] == 0)[0]
+        assert (rows["cmd_mode"][first_stop:] != 10).all()
+        assert (np.diff(rows["t_s"]) >= 0).all()
+        assert record["status"] == "aborted" or set(rows["mode"][rows["replied"]]) <= {0, 2, 3, 4, 10}
+        moving = rows["cmd_mode"] == 10
+        logged += [
+            each.tobytes() for each in np.column_stack([rows["cmd_position_rev"], rows["cmd_velocity_rev_s"]])[moving]
+        ]
+        last = record
+    # Every motion frame that the board saw is in the evidence, in order.
+    remaining = iter(logged)
+    assert all(frame.payload[6:14] in remaining for frame in motion(outcome.wire))
+    assert (outcome.exit == 5) == (not last["stop_confirmed"])
+    if outcome.exit != 5:
+        assert outcome.adapter.boards[0].servo.mode in (0, 1)
+        assert not [frame for frame in outcome.wire if frame.written][-1].is_motion
