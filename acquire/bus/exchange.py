@@ -49,6 +49,8 @@ class Exchanger:
                 self._note_stray(frame[0], board_id)
                 if self.clock.now() > deadline_s + PATIENT_S:  # A bus that never falls quiet.
                     break
+        else:
+            self.clock.wait(deadline_s)  # A full queue refuses at once, and a caller that retries would spin.
         link.troubles.note("missed")
         # The reply may yet come, so its source rests for as long as there are others.
         self._overdue.append(sources.pop())

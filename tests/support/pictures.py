@@ -1,0 +1,42 @@
+"""Draw docs/kinds.svg from the kinds themselves: python -m tests.support.pictures"""
+
+from pathlib import Path
+
+import matplotlib
+import numpy as np
+from matplotlib.figure import Figure
+
+from acquire.bench.steps import build_step, find_kind
+from tests.support.bench import station
+
+SHOWN = [
+    ("tape", 14, {"speed": "medium"}),
+    ("tape", 14, {"tape": "pickplace"}),
+    ("sine", 14, {}),
+    ("chirp", 14, {}),
+    ("friction", 14, {}),
+    ("gravity", 21, {}),
+    ("swing", 21, {"wait_s": 6}),
+    ("hardstop", 1, {"touches": 2}),
+]
+
+
+def draw(axes, kind, can_id, options):
+    (tape,) = build_step(find_kind(kind), station(can_id), {"can_id": can_id} | options).runs.values()
+    t_s, path_rad = np.arange(len(tape)) / tape.rate_hz, np.where(tape.kp_scale > 0, tape.path_rad(), np.nan)
+    for span in tape.spans:
+        if span.until != "end" or span.label.endswith("step 1"):
+            words = "press" if span.until == "end" else f"until {span.until}"
+            axes.annotate(words, (t_s[span.start], 0.75), xycoords=("data", "axes fraction"), size=8, color="0.35")
+    axes.plot(t_s, path_rad, linewidth=1)
+    flags = "".join(f" --{name.replace('_', '-')} {value}" for name, value in options.items())
+    axes.set_title(f"{kind} --can-id {can_id}{flags}", loc="left", size=9, family="monospace")
+    axes.set(xlabel="time, s", ylabel="command, rad")
+
+
+if __name__ == "__main__":
+    matplotlib.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "kinds", "font.size": 8})
+    figure = Figure(figsize=(10, 6.5), layout="constrained")
+    for axes, shown in zip(figure.subplots(3, 3).flat, SHOWN, strict=False):
+        draw(axes, *shown)
+    figure.savefig(Path(__file__).parents[2] / "docs/kinds.svg", metadata={"Date": None})
