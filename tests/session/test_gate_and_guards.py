@@ -1,5 +1,6 @@
 """Each boundary, from both sides."""
 
+import dataclasses
 import math
 
 import pytest
@@ -52,7 +53,7 @@ def gate():
         ("max_torque_nm", [1e-7, 1.0, 1.0000001], [0.0, -0.5, 1.001, NAN, INF]),
         ("feedforward_nm", [-1.0, 1.0], [-1.001, 1.001, NAN]),
         ("kp_scale", [0.0, 4.0, 4.000001], [-0.001, 4.001, NAN]),
-        ("kd_scale", [0.001, 3.0, 3.000001], [0.0, 3.001, NAN]),
+        ("kd_scale", [0.001, 3.0, 3.000001], [0.0, -0.001, 3.001, NAN]),
         ("velocity_rev_s", [-2.0, 2.0], [-2.001, 2.001, NAN]),
         ("position_rev", [0.5, 2.0, NAN], [0.499, 2.001, INF, -INF]),
     ],
@@ -78,6 +79,13 @@ def test_the_position_cannot_step_further_than_the_speed_limit_goes(gate):
     assert through(gate, 1.01, position_rev=0.939) == "error"
     assert through(gate, 1.01, position_rev=1.059) is None
     assert through(gate, 1.11, position_rev=1.298) is None
+
+
+def test_a_step_is_measured_by_distance_and_time_wherever_and_whenever_it_starts(gate):
+    assert through(gate, position_rev=1.5, measured=0.75) == "error"
+    assert through(gate, 0.01, position_rev=0.75) is None
+    assert through(gate, 0.03, position_rev=1.5) == "error"
+    assert through(gate, 0.03, position_rev=0.68) is None
 
 
 @pytest.mark.parametrize("letting_go", [{"kp_scale": 0.0, "measured": 1.9}, {"position_rev": NAN}])
@@ -137,6 +145,10 @@ def test_the_clock_may_wrap_but_not_jump():
     assert reasons(guards.RebootGuard(5000, 7 - 1000), {"board_ms": 1_010_000}) == [None]
 
 
+def test_a_restart_says_how_far_the_clock_jumped():
+    assert "by -2.500 s" in guards.RebootGuard(7500, 7).check(SAMPLE, COMMAND, 7).detail
+
+
 def speeds(*values):
     return reasons(guards.SpeedGuard(BOUNDS), *({"velocity_rev_s": value} for value in values))
 
@@ -150,11 +162,27 @@ def test_overspeed_is_the_mean_of_ten_and_never_one_sample():
     assert not any(speeds(*[2.0] * 20, 1e6))
 
 
+def test_a_spike_counts_for_exactly_ten_samples():
+    assert speeds(1e6, *[0] * 8, 2.1)[-1] == "overspeed"
+    assert not any(speeds(2.1, *[0] * 9, 1e6))
+    assert speeds(*[2.0] * 10, *[2.01] * 2)[-1] == "overspeed"
+    assert not any(speeds(2.1, *[0] * 10, 1e6))
+
+
+def test_overspeed_is_counted_and_told_at_the_output():
+    guard = guards.SpeedGuard(dataclasses.replace(BOUNDS, rad_per_rev=3.0))
+    *_, abort = (guard.check(SAMPLE._replace(velocity_rev_s=v), COMMAND, 0) for v in (0, 1, 1, 2.0, -10, 11))
+    assert guard.samples_over == 2
+    assert abort.detail == "the shaft reached 7.50 rad/s; the limit is 6"
+
+
 def test_travel_and_heat_end_at_their_limits():
     positions = [{"position_rev": value} for value in (0.5, 2.0, 0.499, 2.001)]
     assert reasons(guards.TravelGuard(BOUNDS), *positions) == [None, None, "travel", "travel"]
-    assert "+4.000 rad" in guards.TravelGuard(BOUNDS).check(SAMPLE._replace(position_rev=3.0), COMMAND, 0).detail
-    assert reasons(guards.HeatGuard(BOUNDS), {"temperature_c": 60}, {"temperature_c": 60.1}) == [None, "temperature"]
+    abort = guards.TravelGuard(BOUNDS).check(SAMPLE._replace(position_rev=4.0), COMMAND, 0)
+    assert "+6.000 rad from the origin, outside -1.000 to +2.000" in abort.detail
+    temperatures = [{"temperature_c": value} for value in (59.9, 60, 60.1)]
+    assert reasons(guards.HeatGuard(BOUNDS), *temperatures) == [None, None, "temperature"]
 
 
 def stall_time_s(position, target, command=COMMAND, *, velocity_mode=False, contact=False):
@@ -187,6 +215,28 @@ def test_a_shaft_that_stands_at_the_cap_is_caught():
 def test_a_shaft_that_falls_ever_further_behind_is_caught_while_it_moves(sign):
     soft = COMMAND._replace(kp_scale=0.01)
     assert stall_time_s(lambda t: sign * 0.5 * t, lambda t: sign * t, soft) == 0.75
+
+
+@pytest.mark.parametrize(
+    ("targets_rev", "changes", "words"),
+    [
+        ((1.2, 1.2), {"max_torque_nm": 0.5}, "is blocked, 0.600 rad"),
+        ((1.01, 1.2), {}, "is blocked, 0.600 rad"),
+        ((1.01, 1.4), {"kp_scale": 0.01}, "stays 1.200 rad"),
+    ],
+)
+def test_a_stall_is_caught_when_a_late_tick_skips_past_its_threshold(targets_rev, changes, words):
+    guard = guards.StallGuard(dataclasses.replace(BOUNDS, rad_per_rev=3.0))
+    first, late = (COMMAND._replace(position_rev=target_rev, **changes) for target_rev in targets_rev)
+    assert guard.check(SAMPLE, first, 0.15) is None
+    assert words in guard.check(SAMPLE, late, 0.46).detail
+
+
+@pytest.mark.parametrize(("moved_rad", "reason"), [(0.0039, "stall"), (-0.0039, "stall"), (0.0041, None)])
+def test_a_shaft_that_only_trembles_is_still_blocked(moved_rad, reason):
+    positions = [{"position_rev": 1.0 + rad / BOUNDS.rad_per_rev} for rad in (0, moved_rad)]
+    at_the_cap = COMMAND._replace(position_rev=1.2, max_torque_nm=0.5)
+    assert reasons(guards.StallGuard(BOUNDS), *positions, command=at_the_cap, every_s=0.2) == [None, reason]
 
 
 def test_what_is_no_stall():

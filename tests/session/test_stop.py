@@ -51,7 +51,7 @@ def test_it_tries_throughout_a_bounded_time_and_never_floods_the_adapter(answer)
     bus = Scripted(answer)
     assert not stop_board(bus, 14).confirmed
     stops = [t_s for t_s, sent in zip(bus.times, bus.sent, strict=True) if sent == "stop"]
-    assert stops[-1] == pytest.approx(STOP_WITHIN_S, abs=0.03)
+    assert stops[-1] == pytest.approx(2.0, abs=0.03)
     assert 40 * STOP_WITHIN_S < len(stops) < 60 * STOP_WITHIN_S
 
 
