@@ -62,6 +62,7 @@ class StopNotConfirmed(AcquireError):
     """The motor may still be energised: cut the power."""
 
     exit_code = 5
+    can_id: int | None = None
 
 
 class Interrupted(AcquireError):

@@ -67,7 +67,10 @@ def open_paths(pid: int) -> Iterator[tuple[str, str]]:
             yield descriptor.name, str(descriptor.readlink())
 
 
+def other_pids() -> list[int]:
+    return [int(entry.name) for entry in Path("/proc").glob("[0-9]*") if int(entry.name) != os.getpid()]
+
+
 def holders(paths: Collection[str]) -> list[int]:
     """The other processes that have one of these real paths open."""
-    pids = (int(entry.name) for entry in Path("/proc").iterdir() if entry.name.isdigit())
-    return [pid for pid in pids if pid != os.getpid() and any(path in paths for _, path in open_paths(pid))]
+    return [pid for pid in other_pids() if any(path in paths for _, path in open_paths(pid))]

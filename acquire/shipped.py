@@ -9,3 +9,11 @@ def shipped(folder: Literal["stations", "tapes", "udev"]) -> Path:
     in_wheel = package / "data" / folder
     # An editable install has no data folder: the originals stand beside the package.
     return in_wheel if in_wheel.is_dir() else package.parent / folder
+
+
+def udev_remedy(rules: str) -> str:
+    return (
+        f"Install the udev rule: sudo cp {shipped('udev') / rules} /etc/udev/rules.d/ && "
+        "sudo udevadm control --reload && sudo udevadm trigger. "
+        "Then join its group (sudo usermod -aG plugdev $USER) and log in again."
+    )

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from acquire.bus import adapters
+from acquire.camera import holders
 from acquire.shipped import shipped
 
 pytest.register_assert_rewrite("tests.support")
@@ -21,6 +22,7 @@ def isolated(tmp_path, monkeypatch):
     """No test sees a real adapter, the developer's stations, or another test's files."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(adapters.list_ports, "comports", list)
+    monkeypatch.setattr(holders, "SYS", tmp_path / "sys")
     monkeypatch.setenv("ACQUIRE_SIM_SEED", "1")
     monkeypatch.setenv("ACQUIRE_STATIONS", str(shipped("stations")))
     monkeypatch.setenv("COLUMNS", "120")

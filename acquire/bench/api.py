@@ -7,11 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from acquire.bench.campaign import campaign_steps, find_campaign, latest_folder, remaining_steps
-from acquire.bench.flags import CampaignFlags, JobFlags, StepFlags, options_of, take
+from acquire.bench.flags import CampaignFlags, JobFlags, RecordFlags, StepFlags, options_of, take
 from acquire.bench.job import Job
-from acquire.bench.steps import build_step, find_kind
+from acquire.bench.record import record
+from acquire.bench.steps import build_step, call_kind, find_kind
+from acquire.errors import AcquireError
+from acquire.kinds.registry import Kind
 from acquire.plan.options import validate_options
 from acquire.plan.rack import find_rack
+from acquire.plan.recording import RecordingRequest
 from acquire.plan.station_file import load_station
 from acquire.session.interrupts import Interrupts, caught_signals
 from acquire.session.observer import Observer
@@ -37,6 +41,8 @@ def campaign(file: str | Path, /, **options: Any) -> list[Path]:
 
 def run_kind(name: str, given: Mapping[str, Any], observer: Observer, catch: Catch | None = None) -> list[Path]:
     kind = find_kind(name)
+    if not kind.moves:
+        return _record(kind, given, observer, catch)
     job_options = options_of(JobFlags)
     values = validate_options(options_of(StepFlags) | job_options | kind.options, given)
     flags = take(JobFlags, values)
@@ -47,13 +53,23 @@ def run_kind(name: str, given: Mapping[str, Any], observer: Observer, catch: Cat
         return Job([step], flags, rack, observer).run(caught)
 
 
+def _record(kind: Kind, given: Mapping[str, Any], observer: Observer, catch: Catch | None) -> list[Path]:
+    values = validate_options(kind.options | options_of(RecordFlags), given)
+    options = {name: values.get(name, option.default) for name, option in kind.options.items()}
+    request = call_kind(kind, **options)
+    if not isinstance(request, RecordingRequest):
+        raise AcquireError(f"The kind {kind.name} must take (station, common) and return a Plan.")
+    with _catching(catch) as caught:
+        return record(kind.name, request, take(RecordFlags, values), options, observer, caught)
+
+
 def run_campaign(file: Path, given: Mapping[str, Any], observer: Observer, catch: Catch | None = None) -> list[Path]:
     flags = take(CampaignFlags, validate_options(options_of(CampaignFlags), given))
     rack = find_rack(flags.stations)
     path = find_campaign(file, rack)
     steps = campaign_steps(path, rack, flags.can_id)
     if flags.resume:
-        folder = flags.out or latest_folder(path.stem)
+        folder = flags.out or latest_folder(steps, dry_run=flags.dry_run)
         flags, steps = dataclasses.replace(flags, out=folder), remaining_steps(steps, folder, dry_run=flags.dry_run)
     with _catching(catch) as caught:
         return Job(steps, flags, rack, observer).run(caught) if steps else []

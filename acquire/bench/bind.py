@@ -84,12 +84,10 @@ def propose_binding(can_id: int, can_prefix: int | None, flags: BusFlags, interr
     if prefix or "can_prefix" in document:
         document["can_prefix"] = prefix
     station = parse_station(document.unwrap(), path)
-    span_rad = station.span_rad(station.limits.amplitude_rad)
-    low_rev, high_rev = (at_rev + edge_rad / station.conversion.rad_per_rev for edge_rad in span_rad)
     findings = [
         *board_checks.guard_findings(board),
         *board_checks.station_findings(station, board),
-        *board_checks.bounds_findings(station, board, at_rev, low_rev, high_rev),
+        *board_checks.reach_findings(station, board, at_rev),
     ]
     return Binding(path, existing is None, tomlkit.dumps(document), station, board, findings)
 

@@ -14,6 +14,7 @@ from acquire.bench.steps import Step, build_step, find_kind
 from acquire.errors import BadInput
 from acquire.evidence import naming
 from acquire.evidence.record import read_record
+from acquire.plan.options import user_path
 from acquire.plan.rack import Rack
 from acquire.plan.station_file import load_station
 from acquire.plan.tape_text import tape_sha256
@@ -49,15 +50,16 @@ def campaign_steps(path: Path, rack: Rack, can_id: int | None) -> list[Step]:
         raise BadInput(f'{path} has no steps. Add some: [[step]], then kind = "sine" and can_id = 14.')
     if can_id and all("can_id" in defaults | table for table in tables):
         raise BadInput(f"--can-id {can_id}: every step of {path} names its own station. Leave the flag out.")
-    steps, problems, began = [], [], time.time()
+    steps, began = [], time.time()
+    problems: dict[str, list[str]] = {}
     for number, table in enumerate(tables, 1):
         try:
             campaign = {"name": path.stem, "began": began, "step": number}
             steps += _steps(path, campaign, {"can_id": can_id} | defaults | table, rack)
         except BadInput as error:
-            problems.append(f"{path}, step {number}: {error}")
+            problems.setdefault(str(error), []).append(str(number))
     if problems:
-        raise BadInput("\n".join(problems))
+        raise BadInput("\n".join(f"{path}, step {', '.join(where)}: {what}" for what, where in problems.items()))
     names = [files.name for step in steps for files in naming.suffixed(path, step.stem, list(step.runs))]
     for name in (name for name in names if names.count(name) > 1):
         raise BadInput(f"{path}: two runs would be called {name}. Give each step its own name and stations.")
@@ -74,7 +76,7 @@ def _steps(path: Path, campaign: dict[str, Any], table: Mapping[str, Any], rack:
     given = {key: value for key, value in table.items() if key not in ("kind", "cool_to_c")}
     for name, option in kind.options.items():
         if option.type is Path and isinstance(given.get(name), str):
-            given[name] = path.parent / Path(given[name]).expanduser()
+            given[name] = path.parent / user_path(given[name])
     can_ids = table["can_id"] if isinstance(table["can_id"], list) else [table["can_id"]]
     steps = []
     for can_id in can_ids or [None]:
@@ -93,32 +95,37 @@ def _steps(path: Path, campaign: dict[str, Any], table: Mapping[str, Any], rack:
     return steps
 
 
-def latest_folder(name: str) -> Path:
+def latest_folder(steps: list[Step], *, dry_run: bool) -> Path:
     """Where a campaign last left evidence by default: it may have been another day."""
     for folder in sorted(naming.DEFAULT_ROOT.glob("*/"), reverse=True):
-        if any(record["campaign"]["name"] == name for record in _campaign_records(folder)):
+        if _attempts(steps, folder, dry_run):
             return folder
-    raise BadInput(f"--resume: {naming.DEFAULT_ROOT}/ holds no run of the campaign {name}. Give its folder with --out.")
+    return naming.DEFAULT_ROOT
 
 
-def _campaign_records(folder: Path) -> list[dict[str, Any]]:
+def _attempts(steps: list[Step], folder: Path, dry_run: bool) -> list[dict[str, Any]]:
+    """The folder's runs of this campaign on these stations. A rehearsal is no attempt at the real thing."""
     records = []
     for path in folder.glob("*.json"):
         with contextlib.suppress(BadInput):
             records.append(read_record(path))
-    return [record for record in records if record.get("campaign")]
+    wanted = {((step.campaign or {})["name"], step.station.can_id, dry_run) for step in steps}
+    return [
+        record
+        for record in records
+        if record.get("campaign")
+        and (record["campaign"]["name"], record["can_id"], bool(record["adapter"]["simulation"])) in wanted
+    ]
 
 
 def remaining_steps(steps: list[Step], folder: Path, *, dry_run: bool) -> list[Step]:
     """Leave out the runs that the latest attempt in this folder completed with the very same tape."""
-    name = (steps[0].campaign or {})["name"]
-    records = [
-        record
-        for record in _campaign_records(folder)
-        if record["campaign"]["name"] == name and bool(record["adapter"]["simulation"]) == dry_run
-    ]
+    records = _attempts(steps, folder, dry_run)
     if not records:
-        raise BadInput(f"--resume: {folder} holds no such run of the campaign {name}. Check --out and --dry-run.")
+        raise BadInput(
+            f"--resume: {folder} holds no run of the campaign {(steps[0].campaign or {})['name']} on these stations. "
+            "Check --out, --can-id and --dry-run."
+        )
     began = max(record["campaign"]["began"] for record in records)
     done = {
         (record["campaign"]["step"], record["can_id"], record["campaign"]["run"], record["tape"]["sha256"])

@@ -8,27 +8,30 @@ import os
 import platform
 import resource
 from collections.abc import Iterator
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from acquire.bench.flags import TargetFlags
-from acquire.bench.job import software_versions
+from acquire.bench.provenance import software_versions
 from acquire.bench.racks import read_rack
 from acquire.bench.wiring import Connection, connected
 from acquire.bus import adapters
 from acquire.bus.board import Board, Watch, read_board, shared_id, silent_board, take_census, watch_board
 from acquire.bus.exchange import Exchanger
 from acquire.bus.socketcan import controller_details
-from acquire.bus.tty import udev_remedy
+from acquire.camera import holders
 from acquire.errors import Finding, Refused
+from acquire.extras import needing
 from acquire.plan.rack import Rack, find_rack
 from acquire.plan.station import DEFAULT_RATE_HZ, MAX_RATE_HZ, Station
 from acquire.processes import REALTIME_PRIORITY
 from acquire.protocol import firmware, modes
 from acquire.session import board_checks, preflight
 from acquire.session.interrupts import Interrupts
+from acquire.shipped import udev_remedy
 
 UDEV_FOLDERS = (Path("/etc/udev/rules.d"), Path("/usr/lib/udev/rules.d"), Path("/lib/udev/rules.d"))
 _EXCHANGES = 500
@@ -69,7 +72,7 @@ def diagnose(target: TargetFlags, can_prefix: int | None, interrupts: Interrupts
     rack = find_rack(target.stations)
     stations, problems = read_rack(rack)
     diagnosis = Diagnosis(_host(), [Finding("station_file", problem, "See: acquire stations") for problem in problems])
-    diagnosis.findings += _priority_findings()
+    diagnosis.findings += [*_priority_findings(), *_camera_findings()]
     try:
         with connected(target, interrupts, list(stations.values())) as connection:
             diagnosis.adapter = _adapter_facts(connection)
@@ -81,6 +84,10 @@ def diagnose(target: TargetFlags, can_prefix: int | None, interrupts: Interrupts
                     interrupts.check()
             if not diagnosis.boards:
                 raise silent_board(exchanger, None, [])
+            if not rack.is_example:
+                for can_id in sorted(stations.keys() - {report.can_id for report in diagnosis.boards}):
+                    message = f"Station {can_id}'s board does not answer."
+                    diagnosis.findings.append(Finding("silent_board", message, "Check its power and cable.", "warn"))
     except Refused as refused:
         diagnosis.findings += refused.findings
     return diagnosis
@@ -97,6 +104,7 @@ def _host() -> dict[str, Any]:
         "load": os.getloadavg(),
         "uid": os.getuid(),
         "groups": groups,
+        "cameras": holders.usb_cameras(),
         "serial_ports": [
             {name: getattr(port, name) for name in ("device", "vid", "pid", "manufacturer", "product", "serial_number")}
             for port in adapters.usb_serial_ports()
@@ -109,6 +117,26 @@ def _priority_findings() -> Iterator[Finding]:
     if os.geteuid() and 0 <= limit < REALTIME_PRIORITY:
         remedy = f'Run: echo "$USER - rtprio {REALTIME_PRIORITY}" | sudo tee /etc/security/limits.d/acquire.conf'
         yield Finding("priority", "The loop may not have real-time priority, so a busy host delays it.", remedy, "warn")
+
+
+def _camera_findings() -> Iterator[Finding]:
+    """Motion needs no camera, so nothing here fails. The camera is not opened."""
+    cameras = holders.usb_cameras()
+    if not cameras and not holders.video_nodes():
+        yield Finding("camera", "No RealSense is attached. Only record and --camera need one.", level="ok")
+        return
+    findings = list(holders.access_findings())
+    try:
+        with needing("record"):
+            import_module("pyrealsense2")
+    except Refused as refused:
+        findings += refused.findings
+    if any(camera["speed"] == "480" for camera in cameras):
+        message = "A camera is on USB 2, where it offers fewer sizes and rates."
+        findings.append(Finding("camera_usb2", message, "Use a USB 3 port and cable."))
+    yield from (dataclasses.replace(finding, level="warn") for finding in findings)
+    if not findings:
+        yield Finding("camera", "A RealSense is attached, and no other process has it.", level="ok")
 
 
 def _adapter_facts(connection: Connection) -> dict[str, Any]:
@@ -126,7 +154,7 @@ def udev_rules_mentioning(word: str) -> list[str]:
 
 def _adapter_findings(connection: Connection) -> Iterator[Finding]:
     adapter = connection.adapter
-    yield Finding("adapter", f"{adapter['name']} opens and answers, and no other process has it.", level="ok")
+    yield Finding("adapter", f"{adapter['name']} opens, and no other process is seen to have it.", level="ok")
     if adapter["usb_id"]:
         rules = udev_rules_mentioning(f'"{adapter["usb_id"].split(":")[1]}"')
         if any("ID_MM_DEVICE_IGNORE" in rule for rule in rules):
@@ -156,10 +184,13 @@ def _examine(exchanger: Exchanger, can_id: int, serials: list[str], station: Sta
         report.findings += preflight.state_findings(station, board, watch)
         report.findings += board_checks.binding_findings(station, board)
         report.findings += board_checks.station_findings(station, board)
+        if not any(finding.code == "position_bounds" for finding in report.findings):
+            report.findings += board_checks.reach_findings(station, board, watch.samples[-1].position_rev)
     else:
         report.findings += preflight.mode_findings(watch.samples[-1])
-        remedy = f"Run: acquire bind --can-id {can_id}"
-        report.findings.append(Finding("no_station", "It has no station, so it cannot be moved.", remedy, "warn"))
+        broken = can_id in rack.can_ids() and not station
+        remedy = f"Mend {rack.path(can_id)}" if broken else f"Run: acquire bind --can-id {can_id}"
+        report.findings.append(Finding("no_station", "It has no valid station, so it cannot be moved.", remedy, "warn"))
     return report
 
 
@@ -167,7 +198,7 @@ def _link_figures(watch: Watch) -> dict[str, Any]:
     median_s, p99_s, worst_s = np.percentile(watch.round_trips_s, [50, 99, 100])
     return {
         "exchanges": watch.asked,
-        "lost": watch.asked - len(watch.samples),
+        "lost": preflight.lost_replies(watch),
         "round_trip_median_s": median_s,
         "round_trip_p99_s": p99_s,
         "round_trip_worst_s": worst_s,

@@ -19,6 +19,8 @@ Inject = Annotated[tuple[str, ...], "Rehearse a failure on the simulator, as in 
 CanPrefix = Annotated[int | None, "The boards' can.prefix. Default: those that the stations name.", Ge(0), Le(0x1FFF)]
 Countdown = Annotated[float, "Seconds of warning before it starts.", Ge(0), Le(600)]
 Out = Annotated[Path | None, "The folder for the evidence. Default: evidence/<date>."]
+DryRun = Annotated[bool, "Use the simulator, and open no real device."]
+Fast = Annotated[bool, "With --dry-run: in virtual time."]
 Note = Annotated[str, "Text to keep with the evidence."]
 
 
@@ -38,8 +40,8 @@ class BusFlags:
 
 @dataclass(frozen=True, kw_only=True)
 class TargetFlags(BusFlags):
-    dry_run: Annotated[bool, "Use the simulated rack, and open no real device."] = False
-    fast: Annotated[bool, "With --dry-run: in virtual time."] = False
+    dry_run: DryRun = False
+    fast: Fast = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -52,11 +54,31 @@ class JobFlags(TargetFlags):
     inject: Inject = ()
     out: Out = None
     countdown: Countdown = 5.0
+    camera: Annotated[bool, "Film each run with the RealSense."] = False
+    camera_serial: Annotated[str | None, "Which camera, where there are several."] = None
+    camera_exposure_us: Annotated[float | None, "A fixed exposure. Default: as the camera is set.", Ge(1)] = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.inject and not self.dry_run:
             raise BadInput("--inject is for the simulator only. Add --dry-run, or give it to acquire sim.")
+        if (self.camera_serial or self.camera_exposure_us) and not self.camera:
+            raise BadInput("--camera-serial and --camera-exposure-us need --camera. Add it.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecordFlags:
+    out: Out = None
+    name: Annotated[str | None, "The name of the files. Default: the kind's."] = None
+    note: Note = ""
+    countdown: Countdown = 0.0
+    dry_run: DryRun = False
+    fast: Fast = False
+    inject: Inject = ()
+
+    def __post_init__(self) -> None:
+        if (self.fast or self.inject) and not self.dry_run:
+            raise BadInput("--fast and --inject are for the simulator only. Add --dry-run.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,7 +92,9 @@ class StepFlags:
     can_id: CanId
     name: Annotated[str | None, "The name of the files. Default: can<N>_<kind>."] = None
     cap_nm: Annotated[float | None, "The torque cap: at most the station's, which is the default.", Gt(0)] = None
-    amplitude_rad: Annotated[float | None, "The furthest travel from the origin: at most the station's.", Gt(0)] = None
+    amplitude_rad: Annotated[float | None, "The furthest travel from the origin: at most the station's.", Ge(0.001)] = (
+        None
+    )
     kp_scale: Annotated[float, "A multiple of the station's stiffness.", Gt(0)] = 1.0
     kd_scale: Annotated[float, "A multiple of the station's damping.", Gt(0)] = 1.0
     rate_hz: Annotated[int | None, "Default: the station's, else 400.", Ge(MIN_RATE_HZ), Le(MAX_RATE_HZ)] = None

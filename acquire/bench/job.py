@@ -2,29 +2,27 @@
 
 import contextlib
 import dataclasses
-import datetime
-import platform
-import sys
-import uuid
 from collections.abc import Iterator, Sequence
-from importlib import metadata
 from pathlib import Path
 
+from acquire.bench.filming import MARGIN_S, Filming
 from acquire.bench.flags import JobFlags
+from acquire.bench.provenance import command_record, leftover_findings
 from acquire.bench.steps import Step
-from acquire.bench.wiring import Connection, connected
+from acquire.bench.wiring import Connection, chosen_clock, connected
 from acquire.bus.link import LinkDown
 from acquire.errors import Aborted, AcquireError, BadInput, Finding, Refused
 from acquire.evidence import naming
 from acquire.evidence.record import Record
-from acquire.evidence.recovery import leftover_journals
 from acquire.evidence.rows import ROW_DTYPE
 from acquire.evidence.writer import BYTES_PER_ROW, RunWriter
 from acquire.plan.rack import Rack
+from acquire.plan.recording import RecordingRequest
 from acquire.session.bounds import effective_gains
 from acquire.session.interrupts import Interrupts
 from acquire.session.observer import Briefing, Observer
 from acquire.session.preflight import Cleared, preflight
+from acquire.session.relay import Relay
 from acquire.session.session import Session
 
 MOST_RUNS = 400  # Each holds its journal open from the start.
@@ -38,14 +36,14 @@ class Job:
         self._observer = observer
         self._folder = flags.out or naming.default_folder()
         self._writers: list[list[RunWriter]] = []
+        self._filming: Filming | None = None
 
     def run(self, interrupts: Interrupts) -> list[Path]:
         """Return the JSON of every run. Any error that is raised carries them too."""
         try:
             self._check_destination()
             interrupts.check()
-            stations = {step.station.can_id: step.station for step in self._steps}
-            with connected(self._flags, interrupts, list(stations.values()), self._flags.inject) as connection:
+            with self._opened(interrupts) as connection:
                 try:
                     self._run_steps(connection, interrupts)
                 finally:
@@ -55,6 +53,23 @@ class Job:
             error.runs = self._paths()
             raise
         return self._paths()
+
+    @contextlib.contextmanager
+    def _opened(self, interrupts: Interrupts) -> Iterator[Connection]:
+        """The bus is let go before the recordings are sealed, and before a frozen screen is waited for."""
+        flags, clock = self._flags, chosen_clock(fast=self._flags.fast)
+        stations = list({step.station.can_id: step.station for step in self._steps}.values())
+        with contextlib.ExitStack() as stack:
+            self._observer = stack.enter_context(contextlib.closing(Relay(self._observer, interrupts)))
+            if flags.camera:
+                request = RecordingRequest(serial=flags.camera_serial, exposure_us=flags.camera_exposure_us)
+                self._filming = stack.enter_context(
+                    Filming(
+                        request, clock, self._observer, dry_run=flags.dry_run, inject=flags.inject, stations=stations
+                    )
+                )
+            watch = self._filming.watch if self._filming else None
+            yield stack.enter_context(connected(flags, interrupts, stations, flags.inject, clock=clock, watch=watch))
 
     def _paths(self) -> list[Path]:
         return [writer.files.json for writers in self._writers for writer in writers if "status" in writer.record]
@@ -71,7 +86,9 @@ class Job:
             self._observer.notice(finding)
 
     def _run_steps(self, connection: Connection, interrupts: Interrupts) -> None:
-        session = Session(connection.exchanger, interrupts, self._observer, connection.own_process)
+        session = Session(
+            connection.exchanger, interrupts, self._observer, connection.own_process, self._flags.countdown
+        )
         first = self._preflight_all(connection, interrupts)
         self._write_plans(connection)
         if self._steps[0].campaign:
@@ -79,16 +96,13 @@ class Job:
             self._observer.overview(
                 [(step.kind, step.station, s) for step, s in zip(self._steps, seconds, strict=True)]
             )
-        last_moved = None
         for index, (step, writers) in enumerate(zip(self._steps, self._writers, strict=True)):
-            paused = step.cool_to_c is not None and session.cool(step.station, step.cool_to_c)
-            cleared = first if first and not step.campaign else self._preflight(connection, index)
+            if step.cool_to_c is not None:
+                session.cool(step.station, step.cool_to_c)
+            cleared = first if first and not step.campaign else self._preflight(connection, index, interrupts)
             self._brief(step, cleared)
-            # After a pause, people may have come close again.
-            if step.station.can_id != last_moved or paused:
-                session.count_down(step.station, self._flags.countdown)
+            session.warn(step.station)
             self._play(session, cleared, step, writers)
-            last_moved = step.station.can_id
 
     def _preflight_all(self, connection: Connection, interrupts: Interrupts) -> Cleared | None:
         """Every station is checked before the first moves, so that a campaign does not fail an hour in."""
@@ -96,7 +110,7 @@ class Job:
         first = None
         for index, step in enumerate(self._steps):
             try:
-                cleared = self._preflight(connection, index)
+                cleared = self._preflight(connection, index, interrupts)
                 first = first or cleared
             except Refused as refused:
                 for finding in refused.findings:
@@ -109,14 +123,19 @@ class Job:
             raise Refused(*failures)
         return first
 
-    def _preflight(self, connection: Connection, index: int) -> Cleared:
+    def _preflight(self, connection: Connection, index: int, interrupts: Interrupts) -> Cleared:
         step, remaining = self._steps[index], self._steps[index if self._writers else 0 :]
-        rows = sum(len(tape) for each in remaining for tape in each.runs.values())
-        others = [*connection.findings, *naming.lack_of_room(self._folder, rows * BYTES_PER_ROW)]
+        tapes = [tape for each in remaining for tape in each.runs.values()]
+        needed_bytes: float = sum(map(len, tapes)) * BYTES_PER_ROW
+        others = list(connection.findings)
+        if self._filming:
+            needed_bytes += self._filming.bytes_for(sum(tape.duration_s + 4 * MARGIN_S for tape in tapes))
+            others += self._filming.findings(interrupts)
+        others += naming.lack_of_room(self._folder, needed_bytes)
         return preflight(connection.exchanger, step.station, step.distinct_tapes, others, example=self._rack.is_example)
 
     def _write_plans(self, connection: Connection) -> None:
-        shared = _command_record(connection)
+        shared = command_record() | {"adapter": connection.adapter}
         try:
             for step in self._steps:
                 count_up = not step.name_was_given
@@ -140,8 +159,12 @@ class Job:
 
     def _play(self, session: Session, cleared: Cleared, step: Step, writers: list[RunWriter]) -> None:
         for number, (tape, writer) in enumerate(zip(step.runs.values(), writers, strict=True)):
-            with _aborting_if(number > 0):
-                session.play(cleared, tape, writer, after_a_run=number > 0, when_orphaned=self._skip_the_rest)
+            with _aborting_if(number > 0), contextlib.ExitStack() as stack:
+                filming = self._filming
+                chores = [stack.enter_context(filming.beside(writer, session.interrupts))] if filming else []
+                session.play(
+                    cleared, tape, writer, after_a_run=number > 0, when_orphaned=self._skip_the_rest, more_chores=chores
+                )
             session.interrupts.check()
 
     def _skip_the_rest(self) -> None:
@@ -161,31 +184,6 @@ def _aborting_if(has_moved: bool) -> Iterator[None]:
         raise Aborted(f"The last run's STOP was confirmed, and the rest were not started: {error}") from error
 
 
-def leftover_findings(folder: Path) -> list[Finding]:
-    """Journals in this folder, or in the default folders of other days."""
-    found = leftover_journals(folder, "*.journal") + leftover_journals(naming.DEFAULT_ROOT, "*/*.journal")
-    folders = {path.parent.absolute(): path.parent for path in found}
-    return [
-        Finding("leftover", f"{each} holds a run that was killed.", f"Save it with: acquire recover {each}", "warn")
-        for each in folders.values()
-    ]
-
-
-def software_versions() -> dict[str, str]:
-    versions = {name: metadata.version(name) for name in ("moteus-acquire", "moteus", "numpy")}
-    return versions | {"python": platform.python_version(), "system": f"{platform.system()} {platform.release()}"}
-
-
-def _command_record(connection: Connection) -> Record:
-    return {
-        "command_id": uuid.uuid4().hex,
-        "planned": datetime.datetime.now().astimezone().isoformat(timespec="milliseconds"),
-        "command_line": sys.argv,
-        "adapter": connection.adapter,
-        "software": software_versions(),
-    }
-
-
 def _step_record(step: Step, suffix: str, dry_run: bool) -> Record:
     station = dataclasses.asdict(step.station)
     del station["sim"]  # Whatever analyses evidence must not be able to look up the answers.
@@ -196,5 +194,6 @@ def _step_record(step: Step, suffix: str, dry_run: bool) -> Record:
         "simulated": dry_run or None,
         "options": step.options,
         "campaign": step.campaign and step.campaign | {"run": suffix},
+        "camera": None,
         "station": station,
     }

@@ -2,8 +2,8 @@
 
 import dataclasses
 import time
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from acquire.plan.advice import nearest_passing
 from acquire.plan.checks import broken_limit
 from acquire.plan.options import Common, flag, validate_options
 from acquire.plan.station import Station
-from acquire.plan.tape import Plan, Tape, build_tape
+from acquire.plan.tape import Plan, Segment, Tape, build_tape
 from acquire.protocol.frames import WATCHDOG_S
 
 _ADVISE_WITHIN_S = 2.0
@@ -71,7 +71,9 @@ def _checked_tapes(kind: Kind, station: Station, values: Mapping[str, Any]) -> d
     for name in ("cap_nm", "amplitude_rad"):
         if values.get(name, 0.0) > (limit := getattr(station.limits, name)):
             raise BadInput(f"{flag(name)} {values[name]:g} is more than station {station.can_id} allows, {limit:g}.")
-    plan = _call(kind, station, common, {name: values[name] for name in kind.options if name in values})
+    plan = call_kind(kind, station, common, **{name: values[name] for name in kind.options if name in values})
+    if not _is_plan(plan):
+        raise AcquireError(f"The kind {kind.name} must return a Plan of runs, each a list of Segments. Nothing moved.")
     if plan.rate_hz and plan.rate_hz != values.get("rate_hz", plan.rate_hz):
         raise BadInput(f"This tape was made for {plan.rate_hz} Hz. Leave out --rate-hz.")
     common = dataclasses.replace(
@@ -87,10 +89,15 @@ def _checked_tapes(kind: Kind, station: Station, values: Mapping[str, Any]) -> d
     return tapes
 
 
-def _call(kind: Kind, station: Station, common: Common, options: Mapping[str, Any]) -> Plan:
+def _is_plan(plan: object) -> TypeGuard[Plan]:
+    runs = plan.runs.values() if isinstance(plan, Plan) and isinstance(plan.runs, Mapping) else ()
+    return bool(runs) and all(isinstance(run, Sequence) and all(isinstance(s, Segment) for s in run) for run in runs)
+
+
+def call_kind(kind: Kind, /, *arguments: Any, **options: Any) -> object:
     try:
         with np.errstate(all="ignore"):  # What overflows is refused by the checks, in words.
-            plan = kind.function(station, common, **options)
+            return kind.function(*arguments, **options)
     except BadInput:
         raise
     except ArithmeticError as error:
@@ -99,9 +106,6 @@ def _call(kind: Kind, station: Station, common: Common, options: Mapping[str, An
         raise AcquireError(
             f"The kind {kind.name} failed, and nothing moved: {type(error).__name__}: {error}"
         ) from error
-    if not isinstance(plan, Plan) or not plan.runs:
-        raise AcquireError(f"The kind {kind.name} must return a Plan with at least one run. Nothing moved.")
-    return plan
 
 
 def _advice(kind: Kind, station: Station, values: Mapping[str, Any]) -> str:

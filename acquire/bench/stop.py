@@ -36,11 +36,13 @@ class StopReport:
     ended: dict[int, bool]  # Each acquire that was asked to end, and whether it said that its motor stopped.
     boards: list[StoppedBoard] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
+    silent_ids: list[int] = field(default_factory=list)  # Stations whose boards did not answer: off, or cut off.
 
 
 def stop_everything(flags: BusFlags, can_prefix: int | None) -> StopReport:
     named = adapters.choose_adapter(flags.port, flags.channel, flags.interface) if flags.port or flags.channel else None
-    report = StopReport(red_button.press(named.key if named else None, _ANSWER_WITHIN_S))
+    pressed = red_button.press(named.key if named else None)
+    report = StopReport(_answers(pressed, _ANSWER_WITHIN_S))
     rack = Rack(chosen_folder(flags.stations) or Path("stations"))
     prefixes = rack.can_prefixes(can_prefix)
     # A CAN interface only by name: one that we were not pointed at may be a vehicle's or a robot's.
@@ -54,10 +56,28 @@ def stop_everything(flags: BusFlags, can_prefix: int | None) -> StopReport:
         _stop_adapter(adapter, prefixes, StopReport({}), confirm=False)
     for adapter in targets:
         _stop_adapter(adapter, prefixes, report, confirm=True)
+    report.ended = _answers(pressed, _FREED_WITHIN_S)
+    buses = {adapter.name: red_button.bus_digest(adapter.key) for adapter in targets}
+    confirmed = {(buses[board.adapter], board.can_id) for board in report.boards if board.confirmed}
+    for each in pressed:
+        each.close()
+        # Its board may have dropped off the bus, and then it answered no broadcast of ours either.
+        if not each.stopped and (each.digest, each.unconfirmed_id) not in confirmed:
+            board = f"board {each.unconfirmed_id}" if each.unconfirmed_id else "its motor"
+            report.problems.append(f"The acquire with pid {each.pid} has not confirmed that {board} stopped.")
+    answered = {board.can_id for board in report.boards}
+    report.silent_ids = [can_id for can_id in rack.can_ids() if can_id not in answered]
     report.problems += [
         f"Board {board.can_id} on {board.adapter} did not confirm." for board in report.boards if not board.confirmed
     ]
     return report
+
+
+def _answers(pressed: list[red_button.Pressed], within_s: float) -> dict[int, bool]:
+    until_s = time.monotonic() + within_s
+    for each in pressed:
+        each.listen(until_s)
+    return {each.pid: each.stopped for each in pressed}
 
 
 def _stop_adapter(adapter: Adapter, prefixes: list[int], report: StopReport, *, confirm: bool) -> None:

@@ -4,7 +4,7 @@ import contextlib
 import os
 import secrets
 import signal
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -23,6 +23,7 @@ from acquire.session.interrupts import Interrupts
 
 if TYPE_CHECKING:
     from acquire.sim.adapter import SimAdapter
+    from acquire.sim.board import SimBoard
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,10 @@ class Connection:
     adapter: dict[str, Any]  # As the evidence stores it.
     own_process: bool
     findings: Sequence[Finding] = ()
+
+
+def chosen_clock(*, fast: bool) -> Clock:
+    return VirtualClock() if fast else RealClock()
 
 
 def simulation_seed() -> int:
@@ -55,28 +60,44 @@ def simulated_rack(
 
 @contextlib.contextmanager
 def connected(
-    target: TargetFlags, interrupts: Interrupts, stations: Sequence[Station] = (), inject: Sequence[str] = ()
+    target: TargetFlags,
+    interrupts: Interrupts,
+    stations: Sequence[Station] = (),
+    inject: Sequence[str] = (),
+    *,
+    clock: Clock | None = None,
+    watch: "Callable[[SimBoard], None] | None" = None,
 ) -> Iterator[Connection]:
-    """A locked bus whose adapter answers. `stations` and `inject` make the rack of a dry run."""
+    """A locked bus whose adapter answers. `stations` and `inject` make the rack of a dry run.
+
+    `watch` is shown each simulated board before it starts.
+    """
     from acquire.session.lock import locked_bus
 
+    def rack() -> "SimAdapter":
+        simulated = simulated_rack(stations, inject, seed)
+        if watch:
+            for board in simulated.boards:
+                watch(board)
+        return simulated
+
+    clock = clock or chosen_clock(fast=target.fast)
     with contextlib.ExitStack() as stack:
         seed = simulation_seed() if target.dry_run else 0
         simulation = {"seed": seed, "inject": list(inject)} if target.dry_run else None
         try:
             if simulation and target.fast:
-                yield _virtual(simulated_rack(stations, inject, seed), simulation)
+                yield _virtual(rack(), clock, simulation)
                 return
             if simulation:
                 from acquire.sim.terminal import served_in_background
 
-                path = stack.enter_context(served_in_background(simulated_rack(stations, inject, seed)))
+                path = stack.enter_context(served_in_background(rack()))
                 adapter = choose_adapter(Path(path), None, None)
             else:
                 adapter = choose_adapter(target.port, target.channel, target.interface)
             stack.enter_context(locked_bus(adapter, lambda: interrupts.trip(signal.SIGTERM)))
             findings = _adapter_findings(adapter)
-            clock = RealClock()
             link = stack.enter_context(opened_link(adapter, clock, exclusive=True))
             described = asdict(adapter) | {"simulation": simulation}
             yield Connection(Exchanger(link, clock), described, _survives_fork(adapter), findings)
@@ -84,10 +105,9 @@ def connected(
             raise Refused(Finding("no_adapter", f"The link was lost: {error}.", "Check the USB cable.")) from error
 
 
-def _virtual(simulated: "SimAdapter", simulation: dict[str, Any]) -> Connection:
+def _virtual(simulated: "SimAdapter", clock: Clock, simulation: dict[str, Any]) -> Connection:
     from acquire.sim.virtual import VirtualPort
 
-    clock = VirtualClock()
     link = _greeted(VirtualPort(simulated, clock), clock, "the simulator")
     return Connection(Exchanger(link, clock), asdict(Adapter("virtual time")) | {"simulation": simulation}, False)
 

@@ -6,12 +6,12 @@ import fcntl
 import os
 import select
 import termios
-import time
 import tty
 from collections.abc import Iterator
 
+from acquire.clock import steady_s
 from acquire.errors import Finding, Refused
-from acquire.shipped import shipped
+from acquire.shipped import udev_remedy
 
 
 class TtyPort:
@@ -25,13 +25,13 @@ class TtyPort:
             try:
                 data = data[os.write(self._descriptor, data) :]
             except BlockingIOError:
-                select.select((), (self._descriptor,), (), max(0.0, deadline_s - time.monotonic()))
+                select.select((), (self._descriptor,), (), max(0.0, deadline_s - steady_s()))
             # Past the deadline the rest stays unsent: it would be a stale command.
-            if not data or time.monotonic() >= deadline_s:
+            if not data or steady_s() >= deadline_s:
                 return not data
 
     def read(self, deadline_s: float) -> bytes:
-        left_ms = (deadline_s - time.monotonic()) * 1000.0
+        left_ms = (deadline_s - steady_s()) * 1000.0
         if not self._readable.poll(left_ms if left_ms > 0.0 else 0.0):
             return b""
         try:
@@ -46,14 +46,6 @@ class TtyPort:
 def port_busy(path: str, holder: str) -> Refused:
     remedy = "Close it or wait for it. If it is an acquire run, `acquire stop` ends it."
     return Refused(Finding("port_busy", f"{path} is in use by {holder}.", remedy))
-
-
-def udev_remedy(rules: str) -> str:
-    return (
-        f"Install the udev rule: sudo cp {shipped('udev') / rules} /etc/udev/rules.d/ && "
-        "sudo udevadm control --reload && sudo udevadm trigger. "
-        "Then join its group (sudo usermod -aG plugdev $USER) and log in again."
-    )
 
 
 @contextlib.contextmanager

@@ -3,13 +3,12 @@
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import typer
 
 from acquire.bench.flags import options_of
-from acquire.plan.options import REQUIRED, Option, flag, validate_options
+from acquire.plan.options import REQUIRED, Option, flag, user_path, validate_options
 
 if TYPE_CHECKING:
     from acquire.cli.output import Output
@@ -39,7 +38,7 @@ def register(app: typer.Typer, name: str, spec: Command, panel: str, output: "Ou
         del texts["json"]
         given = {key: ",".join(text) if isinstance(text, list) else text for key, text in texts.items() if text != []}
         values = validate_options(spec.options, given)
-        spec.handler(output, *(Path(path).expanduser() for path in paths or ()), **values)
+        spec.handler(output, *(user_path(path) for path in paths or ()), **values)
 
     parameters = [_parameter(option) for option in (*spec.options.values(), _JSON)]
     if spec.paths:

@@ -6,7 +6,16 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any
 
-from acquire.bench.flags import BusFlags, CampaignFlags, JobFlags, StepFlags, options_of, reserved_options, take
+from acquire.bench.flags import (
+    BusFlags,
+    CampaignFlags,
+    JobFlags,
+    RecordFlags,
+    StepFlags,
+    options_of,
+    reserved_options,
+    take,
+)
 from acquire.cli.command import Command, command
 from acquire.cli.output import Output
 from acquire.errors import AcquireError, BadInput, Refused
@@ -31,7 +40,9 @@ def kind_commands(asked: str, taken: Collection[str], output: Output) -> dict[st
 
 def _kind_command(kind: Kind) -> Command:
     shared = options_of(StepFlags, JobFlags)
-    options = {"can_id": shared["can_id"]} | kind.options | shared if kind.moves else kind.options
+    options = (
+        {"can_id": shared["can_id"]} | kind.options | shared if kind.moves else kind.options | options_of(RecordFlags)
+    )
     return Command(functools.partial(_run_kind, kind.name), kind.description, options)
 
 

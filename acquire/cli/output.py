@@ -7,6 +7,7 @@ import os
 import select
 import sys
 import termios
+import textwrap
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, TextIO
 
@@ -16,6 +17,7 @@ from acquire.session.interrupts import Interrupts
 if TYPE_CHECKING:
     from rich.console import Console, RenderableType
 
+_NARROWEST_FOLD = 12  # A last column with less room than this is left for the terminal to wrap.
 _STYLES = {"ok": "green", "warn": "yellow", "fail": "red"}
 
 
@@ -96,7 +98,11 @@ class Output:
         from rich.text import Text
 
         text, row_styles = Text(), iter(["bold", *styles])
+        indent = sum(widths[:-1]) + 2 * len(widths[:-1])
+        room = self.console.width - indent if self.console.is_terminal else 0
         for row in cells:
+            if len(row[-1]) > room >= _NARROWEST_FOLD:
+                row[-1] = ("\n" + " " * indent).join(textwrap.wrap(row[-1], room))
             aligned = zip(row, widths, headings, strict=True)
             line = "  ".join(
                 cell.rjust(width) if name.startswith(">") else cell.ljust(width) for cell, width, name in aligned

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from acquire.bench.flags import BusFlags, CanId, CanPrefix, Inject, Stations, TargetFlags, take
 from acquire.cli.command import command
 from acquire.cli.output import Output
-from acquire.errors import BadInput, Finding, Refused
+from acquire.errors import AcquireError, BadInput, Finding, Refused
 from acquire.plan.rack import find_rack
 from acquire.plan.station import Station
 from acquire.protocol import firmware, modes
@@ -18,6 +18,11 @@ if TYPE_CHECKING:
     from acquire.bench.inventory import Entry
 
 _MOST_CHANGES_SHOWN = 30
+_LISTED = (
+    *("motor_position.rotor_to_output_ratio", "servo.pid_position.kp", "servo.pid_position.kd"),
+    *("servopos.position_min", "servopos.position_max"),
+    *("servo.default_velocity_limit", "servo.default_accel_limit", "servo.max_current_A"),
+)
 
 
 @command(BusFlags)
@@ -125,22 +130,12 @@ def inventory(
     from acquire.bench.inventory import take_inventory
 
     entries = take_inventory(take(TargetFlags, given), can_prefix, out if config else None, output.catch_signals())
-    headings = [
-        ">id",
-        "serial",
-        "firmware",
-        "mode",
-        ">fault",
-        ">V",
-        ">°C",
-        ">kp",
-        ">kd",
-        "bounds",
-        "v/a limit",
-        "station",
-    ]
-    output.table(headings, map(_inventory_row, entries), ["red" if entry.findings else "" for entry in entries])
-    output.say("Gains, bounds and limits are in the board's own units: rev, s and N·m.", "dim")
+    headings = [">id", "serial", "firmware", "mode", ">fault", ">V", ">°C", "station"]
+    output.table(headings, map(_state_row, entries), ["red" if entry.findings else "" for entry in entries])
+    output.say("\nIn the board's own units: rev, s and N·m.", "dim")
+    headings = [">id", ">ratio", ">kp", ">kd", ">min", ">max", ">speed limit", ">accel limit", ">max A"]
+    boards = [entry.board for entry in entries if entry.board]
+    output.table(headings, [[board.can_id, *(_shown(board.setting(key)) for key in _LISTED)] for board in boards])
     for entry in entries:
         for finding in entry.findings:
             output.finding(finding)
@@ -152,23 +147,25 @@ def inventory(
             for key, (before, after) in list(saved.changes.items())[:_MOST_CHANGES_SHOWN]:
                 output.say(f"    {key}: {before or '—'} -> {after or '—'}", "yellow")
     output.result["boards"] = [_inventory_json(entry) for entry in entries]
+    if config and (unsaved := [str(entry.can_id) for entry in entries if not entry.config]):
+        raise AcquireError(f"No configuration was saved for CAN {', '.join(unsaved)}. See: acquire doctor")
 
 
-def _inventory_row(entry: "Entry") -> list[object]:
+def _shown(value: float) -> str | None:
+    return f"{value:g}" if value == value else None
+
+
+def _state_row(entry: "Entry") -> list[object]:
     name = entry.station and entry.station.name + " (ASSUMED frame)" * entry.station.frame.assumed
     board, state = entry.board, entry.state
     if board is None:
-        return [entry.can_id, "DUPLICATE ID" if len(entry.serials) > 1 else entry.serials[0], *[None] * 9, name]
+        return [entry.can_id, "DUPLICATE ID" if len(entry.serials) > 1 else entry.serials[0], *[None] * 5, name]
     if entry.station and entry.station.serial not in (None, board.serial) and not board.simulated:
         name = f"{name} (bound to another board)"
     return [
         *(entry.can_id, board.serial, firmware.describe_version(board.firmware)),
         *(modes.MODE_NAMES.get(int(state["mode"]), state["mode"]), state["fault"]),
-        *(f"{state['voltage_v']:.1f}", f"{state['temperature_c']:.0f}"),
-        *(f"{board.setting(f'servo.pid_position.{gain}'):g}" for gain in ("kp", "kd")),
-        f"{board.setting('servopos.position_min'):g}..{board.setting('servopos.position_max'):g}",
-        f"{board.setting('servo.default_velocity_limit'):g}/{board.setting('servo.default_accel_limit'):g}",
-        name,
+        *(f"{state['voltage_v']:.1f}", f"{state['temperature_c']:.0f}", name),
     ]
 
 

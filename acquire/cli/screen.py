@@ -18,11 +18,17 @@ from acquire.cli.output import Output, printable
 from acquire.cli.pictures import bar, gauge, large_number
 from acquire.errors import Finding
 from acquire.evidence.figures import setpoint_rev
+from acquire.evidence.rows import Rows
+from acquire.plan.checks import run_on_rad
 from acquire.plan.envelope import envelope_rad
+from acquire.plan.recording import RecordingRequest
 from acquire.plan.station import Station
 from acquire.protocol import modes
 from acquire.protocol.frames import WATCHDOG_S
 from acquire.session.observer import Briefing, Observer, Progress
+
+_CUT_THE_POWER = "\aSTOP NOT CONFIRMED: CUT THE POWER."
+_LIVE_VIEW_LINES = 8  # That many are wiped when it closes.
 
 
 def station_title(station: Station, simulated: bool) -> Text:
@@ -97,7 +103,10 @@ class RunScreen(Observer):
         peak_rad_s = max(tape.peak_speed_rad_s for tape in tapes)
         kp_nm_rad = gains.kp_nm_rad * max(tape.kp_scale.max() for tape in tapes)
         kd_nm_s_rad = gains.kd_nm_s_rad * max(tape.kd_scale.max() for tape in tapes)
-        clearance = f"; the clearance is {station.limits.clearance_rad:g} rad" if station.limits.clearance_rad else ""
+        clearance = ""
+        if station.limits.clearance_rad:
+            used_rad = max(run_on_rad(tape, station, WATCHDOG_S).max() for tape in tapes)
+            clearance = f"; that uses {used_rad:.3f} of the {station.limits.clearance_rad:g} rad of clearance"
         count, total = len(briefing.tapes), duration_words(sum(tape.duration_s for tape in briefing.tapes))
         may_end_early = any(span.until != "end" for tape in tapes for span in tape.spans)
         facts: dict[str, RenderableType] = {
@@ -118,9 +127,11 @@ class RunScreen(Observer):
         }
         self._output.show(facts_panel(station_title(station, briefing.simulated), facts))
 
-    def countdown(self, station: Station, seconds_left: int) -> None:
+    def countdown(self, station: Station | None, seconds_left: int) -> None:
         if not seconds_left:
             self.close()
+        elif station is None:
+            self._output.say(f"Recording in {seconds_left}")
         elif not self._console.is_terminal:
             self._output.say(f"CAN {station.can_id} moves in {seconds_left}")
         else:
@@ -176,10 +187,42 @@ class RunScreen(Observer):
         self.close()
         show_run(self._output, json_path)
 
+    def recording(self, name: str, request: RecordingRequest, stamps: Rows) -> None:
+        ends = f"of {request.duration_s:g} s" if request.duration_s else "so far; Ctrl-C ends it"
+        if not self._console.is_terminal:
+            self.notice(
+                Finding("camera", f"Recording {name}{'' if request.duration_s else ' until Ctrl-C'}.", level="ok")
+            )
+        elif len(stamps):
+            taken_s = stamps["arrival_wall"][-1] - stamps["arrival_wall"][0]
+            facts: dict[str, RenderableType] = {
+                "Time": f"{taken_s:.1f} s {ends}",
+                "Frames": f"{len(stamps)} of {request.width}×{request.height} at {request.fps} a second",
+                "Size": f"{len(stamps) * request.frame_bytes / 1e6:.0f} MB",
+            }
+            self._draw(facts_panel(Text(f"Recording {name}", "bold"), facts))
+
+    def recording_ended(self, json_path: Path) -> None:
+        from acquire.cli.summary import show_recording
+
+        self.close()
+        show_recording(self._output, json_path)
+
+    def sealing(self, npz_path: Path) -> None:
+        if self._console.is_terminal:
+            self._draw(Text(f"Finishing {npz_path}…", "dim"))
+
     def orphaned(self, json_path: Path, stop_confirmed: bool) -> None:
-        state = "STOP was confirmed." if stop_confirmed else "\aSTOP NOT CONFIRMED: CUT THE POWER."
+        state = "STOP was confirmed." if stop_confirmed else _CUT_THE_POWER
         show_cursor = "\x1b[?25h" if os.isatty(2) else ""
-        with contextlib.suppress(OSError):
-            # A frozen terminal must not keep this process, and so the bus, alive.
-            if select.select([], [2], [], 1.0)[1]:
-                os.write(2, f"{show_cursor}\nacquire was killed. {state} Evidence: {json_path}\n".encode())
+        _blurt(f"{show_cursor}\nacquire was killed. {state} Evidence: {json_path}\n")
+
+    def unconfirmed(self) -> None:
+        _blurt(f"\n{_CUT_THE_POWER}\n" + "\n" * _LIVE_VIEW_LINES * bool(self._live))
+
+
+def _blurt(text: str) -> None:
+    """A frozen terminal must not keep this process, and so the bus, alive."""
+    with contextlib.suppress(OSError):
+        if select.select([], [2], [], 1.0)[1]:
+            os.write(2, text.encode(errors="replace"))

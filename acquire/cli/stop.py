@@ -32,5 +32,9 @@ def stop(output: Output, *, can_prefix: CanPrefix = None, **given: Any) -> None:
             before = f" It was in {modes.describe_mode(board.mode_before)}."
         state, style = ("stopped", "green") if board.confirmed else ("NOT CONFIRMED", "bold red")
         output.say(f"CAN {board.can_id} on {board.adapter}: {state}.{before}", style)
+    output.result["silent_ids"] = report.silent_ids
+    if report.silent_ids and report.boards:
+        ids = ", ".join(map(str, report.silent_ids))
+        output.say(f"No answer from these stations: {ids}. If one is powered, it may not have stopped.", "yellow")
     if report.problems:
         raise StopNotConfirmed("\n".join(report.problems))

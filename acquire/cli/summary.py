@@ -32,19 +32,41 @@ def run_entry(json_path: Path) -> dict[str, Any]:
     with contextlib.suppress(BadInput):
         record = read_record(json_path)
         verdict = judge(record)
-        entry |= {key: record[key] for key in ("kind", "can_id", "status", "abort", "stop_confirmed", "simulated")}
-        entry |= {"assumed_frame": record["station"]["frame"]["assumed"], "tape_sha256": record["tape"]["sha256"]}
+        entry |= {key: record[key] for key in ("type", "kind", "can_id", "status", "abort", "simulated")}
+        if record["type"] == "run":
+            entry |= {"stop_confirmed": record["stop_confirmed"], "tape_sha256": record["tape"]["sha256"]}
+            entry["assumed_frame"] = record["station"]["frame"]["assumed"]
+            entry["camera"] = record["camera"] and json_path.with_name(record["camera"])
         entry |= {"verdict": verdict.name, "verdict_figure": verdict.figure}
     return entry
 
 
-def show_run(output: Output, json_path: Path) -> None:
-    record, files = read_record(json_path), RunFiles.beside(json_path)
+def _show_verdict(output: Output, files: RunFiles, record: Record) -> None:
     verdict = judge(record)
     style = "bold green" if verdict.name == USABLE else "bold red"
     why = "" if verdict.name == USABLE else f"  {printable(verdict.figure)}"
     head = Text.assemble((files.name, "bold"), "  ", (verdict.name.upper(), style), why)
     output.console.print(head.append(f"  {marks(record)}", "cyan"), soft_wrap=True)
+
+
+def show_recording(output: Output, json_path: Path) -> None:
+    record, files = read_record(json_path), RunFiles.beside(json_path)
+    _show_verdict(output, files, record | {"npz_sha256": "about to be sealed"})
+    timing = record["timing"]
+    rate = f"{timing['achieved_rate_hz'] or 0:.1f} of {record['stream']['fps']} a second"
+    dropped = f"{timing['dropped_frames']} dropped"
+    output.say(f"  {timing['frames']} frames, {rate}, {dropped}", "yellow" * bool(timing["dropped_frames"]))
+    if timing["doubtful_stamps"]:
+        output.say(f"  the camera's clock jumped: {timing['doubtful_stamps']} frames have a doubtful time", "yellow")
+    output.say(f"  {files.json}, .npz", "dim")
+
+
+def show_run(output: Output, json_path: Path) -> None:
+    record, files = read_record(json_path), RunFiles.beside(json_path)
+    if record["type"] == "recording":
+        show_recording(output, json_path)
+        return
+    _show_verdict(output, files, record)
     if "timing" not in record:
         return
     timing, tracking = record["timing"], record["tracking"]

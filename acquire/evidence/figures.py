@@ -13,6 +13,9 @@ from acquire.protocol import modes
 
 Columns = Rows | Mapping[str, NDArray[Any]]
 
+_STANDS_WITHIN_RAD = 0.004
+_MOST_LOOKS = 100_000
+
 
 def _rms(values: NDArray[Any]) -> float | None:
     return float(np.sqrt(np.mean(np.square(values, dtype=np.float64)))) if len(values) else None
@@ -56,7 +59,7 @@ def following_rows(rows: Columns, record: Record) -> NDArray[np.bool_]:
     following: NDArray[np.bool_] = (
         (rows["tape_row"] >= 0) & rows["replied"] & (rows["cmd_kp_scale"] > 0) & ~np.isin(rows["segment"], seeking)
     )
-    following &= np.isfinite(rows["position_rev"])
+    following &= np.isfinite(rows["position_rev"]) & np.isfinite(setpoint_rev(rows))
     return following
 
 
@@ -83,9 +86,25 @@ def tracking_figures(rows: Columns, record: Record) -> Record:
         "error_max_rad": _percentile(np.abs(error_rad), 100),
         "commanded_travel_rad": float(np.ptp(setpoint_rad)) if following.any() else None,
         "measured_travel_rad": float(np.ptp(rows["position_rev"][played])) * rad_per_rev if played.any() else None,
+        "stood_through_rad": _stood_through_rad(setpoint_rad, position_rad),
         "limited_share": float(limited.mean()) if following.any() else None,
         **_setpoint_figures(rows, following, rad_per_rev),
     }
+
+
+def _stood_through_rad(setpoint_rad: NDArray[Any], position_rad: NDArray[Any]) -> float | None:
+    """The most that the setpoint travelled while the shaft stood."""
+    if not len(setpoint_rad):
+        return None
+    every = max(1, len(setpoint_rad) // _MOST_LOOKS)
+    band_rad = min(_STANDS_WITHIN_RAD, 0.05 * float(np.ptp(setpoint_rad)))
+    stood_at_rad, low_rad, high_rad, most_rad = np.inf, 0.0, 0.0, 0.0
+    for wanted_rad, at_rad in zip(setpoint_rad[::every].tolist(), position_rad[::every].tolist(), strict=True):
+        if abs(at_rad - stood_at_rad) > band_rad:
+            stood_at_rad, low_rad, high_rad = at_rad, wanted_rad, wanted_rad
+        low_rad, high_rad = min(low_rad, wanted_rad), max(high_rad, wanted_rad)
+        most_rad = max(most_rad, high_rad - low_rad)
+    return most_rad
 
 
 def _setpoint_figures(rows: Columns, following: NDArray[np.bool_], rad_per_rev: float) -> Record:

@@ -17,7 +17,7 @@ class RunFiles:
     @classmethod
     def beside(cls, path: Path) -> Self:
         """The run that one of its files, or its bare name, belongs to."""
-        endings = (".tape.csv", ".json", ".npz", ".journal")
+        endings = (".tape.csv", ".json", ".npz", ".journal", ".frames")
         ending = next((ending for ending in endings if path.name.endswith(ending)), "")
         return cls(path.parent, path.name.removesuffix(ending))
 
@@ -37,6 +37,15 @@ class RunFiles:
     def journal(self) -> Path:
         return self.folder / f"{self.name}.journal"
 
+    @property
+    def frames(self) -> Path:
+        """A recording's pictures, until they are sealed into its npz."""
+        return self.folder / f"{self.name}.frames"
+
+    @property
+    def camera(self) -> "RunFiles":
+        return RunFiles(self.folder, f"{self.name}.camera")
+
 
 @contextlib.contextmanager
 def atomically(path: Path) -> Iterator[BinaryIO]:
@@ -53,6 +62,12 @@ def atomically(path: Path) -> Iterator[BinaryIO]:
             partial.unlink()
         raise
     sync_folder(path.parent)
+
+
+def write_at(descriptor: int, data: bytes | memoryview, offset: int) -> None:
+    while data:
+        written = os.pwrite(descriptor, data, offset)
+        data, offset = data[written:], offset + written
 
 
 def sync_folder(folder: Path) -> None:

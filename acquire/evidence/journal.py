@@ -9,6 +9,7 @@ from typing import Self
 
 import numpy as np
 
+from acquire.evidence.files import write_at
 from acquire.evidence.record import Damaged
 
 _MAGIC = b"acquire journal 1\n"
@@ -50,10 +51,10 @@ class Journal:
 
     def write(self, first_row: int, data: bytes) -> None:
         """Rows go to a fixed place, so a process that takes over may write some of them again."""
-        offset = len(_MAGIC) + first_row * self._dtype.itemsize
-        while data:
-            written = os.pwrite(self._descriptor, data, offset)
-            data, offset = data[written:], offset + written
+        write_at(self._descriptor, data, len(_MAGIC) + first_row * self._dtype.itemsize)
+
+    def fileno(self) -> int:
+        return self._descriptor
 
     def rows(self) -> "np.ndarray[tuple[int], np.dtype[np.void]]":
         """Every whole row, mapped rather than read."""

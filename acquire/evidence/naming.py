@@ -32,7 +32,7 @@ def check_name(name: str, what: str = "--name") -> None:
         raise BadInput(f"{what} {name} holds a path. Give the folder with --out, and a plain name here.")
     if not _NAME.fullmatch(name) or len(os.fsencode(name)) > _LONGEST_NAME_BYTES:
         raise BadInput(f"{what} {name!r}: use up to 150 letters, digits, spaces and _.+-, starting with no mark.")
-    if name.endswith((".camera", ".json", ".npz", ".csv", ".journal")):
+    if name.endswith((".camera", ".json", ".npz", ".csv", ".journal", ".frames")):
         raise BadInput(f"{what} {name}: leave out the ending, which acquire adds itself.")
 
 
@@ -70,7 +70,7 @@ def is_taken(files: RunFiles) -> bool:
 
 
 def _holds_data(files: RunFiles) -> bool:
-    if os.path.lexists(files.npz):
+    if any(map(os.path.lexists, (files.npz, files.frames, files.camera.json, files.camera.journal))):
         return True
     if not os.path.lexists(files.json):
         return os.path.lexists(files.tape)

@@ -21,6 +21,7 @@ VERDICTS = (
 )
 
 _LEAST_TRAVEL_SHARE = 0.1
+_MOST_STOOD_SHARE = 0.5
 _MOST_SETPOINT_SHARE = 0.02
 _SETPOINT_NOISE_RAD = 0.001
 _MOST_SETPOINT_SPEED_SHARE = 0.1
@@ -39,14 +40,23 @@ def judge(record: Record, damage: Sequence[str] = ()) -> Verdict:
         return Verdict("damaged", damage[0])
     if record["status"] == "skipped":
         return Verdict("skipped", "it never moved")
-    if record["status"] in ("planned", "running"):
+    if not record["npz_sha256"]:
         return Verdict("unfinished", "it is under way, or needs acquire recover")
     if abort := record["abort"]:
         name = {"watchdog": "watchdog-latched", "fault": "hard-fault"}.get(abort["reason"], "aborted")
-        return Verdict(name, f"{abort['reason']} at {abort['t_s']:.2f} s: {abort['detail']}")
+        unconfirmed = "STOP was not confirmed; " * (record.get("stop_confirmed") is False)
+        return Verdict(name, f"{unconfirmed}{abort['reason']} at {abort['t_s']:.2f} s: {abort['detail']}")
+    if record["type"] == "recording":
+        return _judge_recording(record["timing"])
     if not record["stop_confirmed"]:
         return Verdict("aborted", "STOP was not confirmed")
     return _judge_figures(record["timing"], {name: value or 0.0 for name, value in record["tracking"].items()})
+
+
+def _judge_recording(timing: Record) -> Verdict:
+    bad, due = timing["dropped_frames"] + timing["doubtful_stamps"], timing["frames"] + timing["dropped_frames"]
+    figure = f"{bad} of {due} frames were dropped or have a doubtful time"
+    return Verdict("too-many-gaps" if bad > _MOST_GAP_SHARE * due or not due else USABLE, figure)
 
 
 def _judge_figures(timing: Record, tracking: Record) -> Verdict:
@@ -55,6 +65,9 @@ def _judge_figures(timing: Record, tracking: Record) -> Verdict:
     gap_share = (timing["ticks_missed"] + timing["replies_missed"]) / max(1, timing["ticks"])
     if measured_rad < _LEAST_TRAVEL_SHARE * commanded_rad:
         return Verdict("did-not-move", f"{measured_rad * 1e3:.1f} of {commanded_rad * 1e3:.1f} mrad commanded")
+    if (stood_rad := tracking["stood_through_rad"]) > _MOST_STOOD_SHARE * commanded_rad:
+        figure = f"it stood through {stood_rad * 1e3:.1f} of {commanded_rad * 1e3:.1f} mrad commanded"
+        return Verdict("did-not-move", figure)
     # The shaft may lag as it likes. It is the board's own setpoint that must be the tape's.
     if off_rad > _SETPOINT_NOISE_RAD + _MOST_SETPOINT_SHARE * commanded_rad:
         return Verdict("setpoint-not-followed", f"the board's setpoint is {off_rad * 1e3:.1f} mrad RMS off the tape")

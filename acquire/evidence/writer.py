@@ -26,10 +26,11 @@ class RunWriter:
         self.files = files
         self.journal = journal
         self.record = record
+        self._tape: Tape | None = None
 
     def plan(self, tape: Tape) -> None:
         """Put the tape and its hash on the disk, before anything moves."""
-        digest = hashlib.sha256()
+        self._tape, digest = tape, hashlib.sha256()
         with atomically(self.files.tape) as file:
             for chunk in tape_chunks(tape):
                 digest.update(chunk)
@@ -110,7 +111,9 @@ class RunWriter:
                 self._write(spare, rows)
                 undo.pop_all()
                 with contextlib.suppress(OSError):
-                    shutil.copyfile(self.files.tape, spare.tape)
+                    spare.tape.write_bytes(
+                        b"".join(tape_chunks(self._tape)) if self._tape else self.files.tape.read_bytes()
+                    )
                 self.files = spare
                 return
         raise error

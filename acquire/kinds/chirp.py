@@ -22,7 +22,7 @@ def chirp(
     sweep: Annotated[Literal["log", "linear"], "How the frequency changes."] = "log",
 ) -> Plan:
     """Sweep the frequency, for inertia, delay and the frequency response."""
-    f1_hz = f1_hz or min(15.0, common.rate_hz / (2 * TICKS_PER_CYCLE))
+    f1_hz = f1_hz or min(max(15.0, f0_hz), common.rate_hz / (2 * TICKS_PER_CYCLE))
     if max(f0_hz, f1_hz) * TICKS_PER_CYCLE > common.rate_hz:
         raise BadInput(f"A chirp to {max(f0_hz, f1_hz):g} Hz needs a --rate-hz of {TICKS_PER_CYCLE} times that.")
     low_rad, high_rad = station.span_rad(common.amplitude_rad or station.limits.amplitude_rad)

@@ -7,7 +7,7 @@ from importlib.metadata import EntryPoint, entry_points
 from typing import Any
 
 from acquire.errors import BadInput
-from acquire.plan.options import Option, declared_options
+from acquire.plan.options import REQUIRED, Option, declared_options
 from acquire.plan.textfile import suggest
 
 GROUP = "acquire.kinds"
@@ -44,6 +44,9 @@ def load_kind(name: str, reserved_options: Collection[str] = ()) -> Kind:
     try:
         function = points[name].load()
         options = declared_options(function)
+        for option in options.values():
+            if option.default not in (REQUIRED, None, ()):
+                option.validate(tuple(option.default) if option.many else option.default)
         positional = len(inspect.signature(function).parameters) - len(options)
         if positional not in (0, 2):
             raise TypeError("a kind takes (station, common), and then keyword-only options")

@@ -24,4 +24,6 @@ def tape(
         return own_plan(file, station, common)
     reach_rad = station.free_sign * (common.amplitude_rad or station.limits.amplitude_rad)
     chosen = speed or tape
-    return Plan({name: frozen_motion(name, reach_rad, common).segments for name in ([chosen] if chosen else SPEEDS)})
+    return Plan(
+        {name: frozen_motion(name, reach_rad, common).segments for name in (SPEEDS if chosen is None else [chosen])}
+    )

@@ -9,6 +9,7 @@ from acquire.plan.tape import COLUMNS, DECIMALS, Floats, Span, Tape
 
 MAX_GAIN_SCALE = 4.0
 _ROUNDING = 10.0**-DECIMALS
+_FULL_FEEDFORWARD_S = 0.1
 _AT_REST_RAD_S = 0.01
 _AT_ORIGIN_RAD = 1e-4
 
@@ -23,6 +24,7 @@ def broken_limit(tape: Tape, station: Station, cap_nm: float, watchdog_s: float)
         _travel(tape, station, watchdog_s),
         _ends(tape),
         _steps(tape, station),
+        _feedforward(tape, station),
     ):
         for problem in problems:
             return problem
@@ -73,7 +75,7 @@ def _speed(tape: Tape, station: Station) -> Iterator[str]:
         )
 
 
-def _at_stop(tape: Tape) -> Iterator[Span]:
+def spans_at_stop(tape: Tape) -> Iterator[Span]:
     """The segments that seek the stop, and those that follow one before the tape returns to the origin."""
     touching = False
     for span in tape.spans:
@@ -85,7 +87,7 @@ def _at_stop(tape: Tape) -> Iterator[Span]:
 
 def _contact(tape: Tape, station: Station) -> Iterator[str]:
     stop = station.stop
-    for span in _at_stop(tape):
+    for span in spans_at_stop(tape):
         if stop is None:
             yield f"Segment {span.label!r} seeks contact, and the station declares no [stop]."
             return
@@ -103,13 +105,35 @@ def _contact(tape: Tape, station: Station) -> Iterator[str]:
             yield f"Segment {span.label!r} has a higher cap than [stop] allows there, {allowed_nm:g} N·m."
 
 
+def run_on_rad(tape: Tape, station: Station, watchdog_s: float) -> Floats:
+    """How far from the origin, toward an obstacle, the axis would get if the host died at each tick."""
+    run_on = tape.path_rad() + tape.velocity_rad_s * watchdog_s
+    for span in spans_at_stop(tape):
+        run_on[span.rows] = 0.0
+    return np.abs(run_on) if station.limits.side == "both" else -station.free_sign * run_on + 0.0
+
+
+def _feedforward(tape: Tape, station: Station) -> Iterator[str]:
+    """It moves the shaft as a change of position would, by its size over the stiffness."""
+    slew_nm_s = np.abs(np.diff(tape.feedforward_nm, prepend=0.0, append=0.0)) * tape.rate_hz
+    if slew_nm_s.max() > (allowed_nm_s := station.limits.cap_nm / _FULL_FEEDFORWARD_S) + _ROUNDING * tape.rate_hz:
+        where = _where(tape, min(slew_nm_s.argmax(), len(tape) - 1))
+        yield f"The feedforward changes at {slew_nm_s.max():.3g} N·m/s {where}; the limit is {allowed_nm_s:.3g} N·m/s."
+    if station.limits.side != "both":
+        kp_nm_rad = tape.kp_scale * (station.gains.kp_nm_rad if station.gains else 0.0)
+        room_rad = np.maximum(station.free_sign * tape.path_rad(), 0.0)
+        excess_nm = -station.free_sign * tape.feedforward_nm - kp_nm_rad * room_rad
+        for span in spans_at_stop(tape):
+            excess_nm[span.rows] = 0.0
+        if excess_nm.max() > _ROUNDING:
+            yield f"The feedforward would push the shaft past the origin, toward the stop, {_where(tape, excess_nm.argmax())}."
+
+
 def _travel(tape: Tape, station: Station, watchdog_s: float) -> Iterator[str]:
     limits = station.limits
     path = tape.path_rad()
-    run_on = path + tape.velocity_rad_s * watchdog_s
-    for span in _at_stop(tape):
+    for span in spans_at_stop(tape):
         path[span.rows] = station.free_sign * np.maximum(station.free_sign * path[span.rows], 0.0)
-        run_on[span.rows] = 0.0
     if limits.continuous:
         path[np.isnan(tape.position_rad)] = 0.0
     reach = np.abs(path)
@@ -124,7 +148,7 @@ def _travel(tape: Tape, station: Station, watchdog_s: float) -> Iterator[str]:
             f"The plan goes {inward.max():.4g} rad toward the stop {_where(tape, inward.argmax())}; "
             f"this station may move to the {limits.side} side only."
         )
-    toward_stop = -station.free_sign * run_on if one_sided else np.abs(run_on)
+    toward_stop = run_on_rad(tape, station, watchdog_s)
     if limits.clearance_rad and toward_stop.max() > limits.clearance_rad:
         yield (
             f"If the host died {_where(tape, toward_stop.argmax())}, the axis would run on to "
@@ -142,12 +166,20 @@ def _ends(tape: Tape) -> Iterator[str]:
             yield f"Segment {span.label!r} may end at any moment, so its velocity must be 0."
 
 
+def allowed_accel_rad_s2(station: Station, rate_hz: int) -> float:
+    return min(station.max_accel_rad_s2, station.limits.max_speed_rad_s / 4 * rate_hz)
+
+
+def allowed_slip_rad_s(largest_change_rad_s: float) -> float:
+    return 2 * _AT_REST_RAD_S + largest_change_rad_s / 2
+
+
 def _steps(tape: Tape, station: Station) -> Iterator[str]:
     velocity = tape.velocity_rad_s
     change = np.abs(np.diff(velocity, prepend=0.0))
     contacts = [span.stop for span in tape.spans if span.until == "contact"]
     change[contacts] = np.abs(velocity[contacts])  # At contact the shaft stands already.
-    allowed_rad_s2 = min(station.max_accel_rad_s2, station.limits.max_speed_rad_s / 4 * tape.rate_hz)
+    allowed_rad_s2 = allowed_accel_rad_s2(station, tape.rate_hz)
     if change.max() > allowed_rad_s2 / tape.rate_hz + _ROUNDING:
         yield (
             f"The plan accelerates at {change.max() * tape.rate_hz:.4g} rad/s² "
@@ -159,7 +191,7 @@ def _steps(tape: Tape, station: Station) -> Iterator[str]:
         edge = velocity[span.start - (span.start not in contacts) : span.start + 1]
         if np.abs(edge).max() > _AT_REST_RAD_S + change[span.start - 1]:
             yield f"The plan must be at rest where segment {span.label!r} changes the anchor."
-    if slip.max() > 2 * _AT_REST_RAD_S + change.max() / 2:
+    if slip.max() > allowed_slip_rad_s(change.max()):
         yield f"The position steps, or disagrees with the velocity, {_where(tape, slip.argmax())}."
 
 

@@ -6,6 +6,7 @@ An option is `name: Annotated[type, "help", *bounds] = default`, with bounds fro
 import inspect
 import math
 import numbers
+import os
 import types
 import typing
 from collections.abc import Callable, Iterable, Mapping
@@ -19,6 +20,7 @@ from acquire.errors import BadInput
 from acquire.plan.textfile import suggest
 
 REQUIRED = inspect.Parameter.empty
+_LONGEST_NAME_BYTES = 250
 _BOUNDS: dict[type, tuple[str, str, Callable[[float, float], bool]]] = {
     Gt: ("gt", "above", lambda value, bound: value > bound),
     Ge: ("ge", "at least", lambda value, bound: value >= bound),
@@ -40,6 +42,12 @@ class Common:
 
 def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
+
+
+def user_path(given: str | Path) -> Path:
+    if any(len(os.fsencode(part)) > _LONGEST_NAME_BYTES for part in Path(given).parts):
+        raise BadInput(f"{str(given)[:40]}… is too long a name for a file. Check the path.")
+    return Path(os.path.expanduser(given))  # noqa: PTH111 - pathlib's raises for an unknown user.
 
 
 @dataclass(frozen=True)
@@ -66,7 +74,7 @@ class Option:
         if self.type in (float, int):
             return self._validate_number(value)
         if self.type is Path and isinstance(value, str | Path) and str(value) and "\0" not in str(value):
-            return Path(value).expanduser()
+            return user_path(value)
         if not isinstance(value, self.type):
             raise self._bad(value, "give true or false" if self.type is bool else "give text")
         if self.choices:

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from acquire.errors import BadInput
-from acquire.plan.textfile import read_toml
+from acquire.plan.textfile import read_text
 from acquire.shipped import shipped
 
 _STATION_NAME = re.compile(r"can([1-9]\d*)\.toml")
+_PREFIX = re.compile(r"""^\s*["']?can_prefix["']?\s*=\s*\+?(\w+)""", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -31,11 +32,9 @@ class Rack:
             return [given]
         prefixes = {0}
         for can_id in self.can_ids():
-            with contextlib.suppress(BadInput):
-                prefix = read_toml(self.path(can_id)).get("can_prefix", 0)
-                if isinstance(prefix, int) and 0 <= prefix <= 0x1FFF:
-                    prefixes.add(prefix)
-        return sorted(prefixes)
+            with contextlib.suppress(BadInput, ValueError):
+                prefixes |= {int(number, 0) for number in _PREFIX.findall(read_text(self.path(can_id)))}
+        return sorted(prefix for prefix in prefixes if prefix <= 0x1FFF)
 
 
 def chosen_folder(given: Path | None) -> Path | None:

@@ -103,6 +103,9 @@ class Sim(Table):
     encoder_noise_counts: NonNegative = 0.7
     current_noise_a: NonNegative = 0.02
     clock_error: Annotated[float, Ge(-0.01), Le(0.01)] = 0.003
+    camera_latency_s: Annotated[float, Ge(0), Le(0.2)] = 0.04
+    tag_px: Annotated[float, Ge(10), Le(1000)] = 100.0
+    tag_tilt_rad: Annotated[float, Ge(0), Le(1.2)] = 0.4
     family: Literal["r4", "n1", "c1", "x1"] = "r4"
     firmware: Annotated[int, Ge(0x0104)] = 0x010100
     config: dict[str, float | Literal["nan"]] = field(default_factory=dict)

@@ -41,6 +41,7 @@ _EXAMPLES = {
     "feedforward": "feedforward_nm",
 }
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
+_COMMENT = re.compile(r"#(?![A-Z][A-Z/0]*[!?]$|N/A$|NV$|#+$)")  # But not a spreadsheet's error, such as #REF!.
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 
 Line = tuple[int, list[str]]
@@ -55,7 +56,7 @@ class Table:
 
 
 def parse_table(text: str, path: Path) -> Table:
-    (header_line, header), *lines = _from_header(text, path)
+    ((header_line, header), *lines), delimiter = _from_header(text, path)
     places = _places(header, f"{path}, line {header_line}")
     if len(lines) < 2:
         raise BadInput(f"{path} has fewer than two rows under its header. Add the times and positions.")
@@ -69,7 +70,7 @@ def parse_table(text: str, path: Path) -> Table:
         quantity: [(number, _cell(cells, index, header, f"{path}, line {number}")) for number, cells in lines]
         for quantity, (index, _) in places.items()
     }
-    _check_decimal_marks(texts, path)
+    _check_decimal_marks(texts, path, delimiter)
     columns = {
         quantity: np.array([float(cell.replace(",", ".")) for _, cell in cells]) * places[quantity][1]
         for quantity, cells in texts.items()
@@ -83,6 +84,7 @@ def parse_table(text: str, path: Path) -> Table:
 
 def _words(heading: str) -> list[str]:
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading).lower().replace("°", " deg ")
+    spaced = re.sub("[µμ]", "u", spaced)
     joined = re.sub(r"feed[ _-]forward", "feedforward", spaced)
     return [word for word in re.findall(r"[a-z]+", joined) if word not in ("in", "per", "cmd", "torque")]
 
@@ -91,7 +93,7 @@ def _quantity(heading: str) -> str | None:
     return _QUANTITIES.get(next(iter(_words(heading)), ""))
 
 
-def _from_header(text: str, path: Path) -> list[Line]:
+def _from_header(text: str, path: Path) -> tuple[list[Line], str]:
     """The header and the rows under it, split by whichever delimiter makes a header appear."""
     for delimiter in ";\t,|":
         reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
@@ -103,8 +105,10 @@ def _from_header(text: str, path: Path) -> list[Line]:
             index for index, (_, cells) in enumerate(lines[:100]) if {"time", "position"} <= set(map(_quantity, cells))
         ]
         if headers:
+            if any(_NUMBER.fullmatch(cell) for _, cells in lines[headers[0] + 1 : headers[-1]] for cell in cells):
+                raise BadInput(f"{path}, line {lines[headers[-1]][0]}: a second table begins. Keep one in a file.")
             header, *rows = lines[headers[-1] :]
-            return [header, *(row for row in rows if any(row[1]) and not row[1][0].startswith("#"))]
+            return [header, *(row for row in rows if any(row[1]) and not _COMMENT.match(row[1][0]))], delimiter
     raise BadInput(f"{path} has no header row that names a time and a position column. Add one: time_s,position_rad")
 
 
@@ -119,7 +123,7 @@ def _places(header: list[str], where: str) -> dict[str, tuple[int, float]]:
             if unit not in _UNITS[quantity]:
                 raise BadInput(f"{where}: {heading!r} names no unit that we know. Write {_EXAMPLES[quantity]}.")
             places[quantity] = index, _UNITS[quantity][unit]
-        elif "torque" in heading.lower():
+        elif "torque" in heading.lower() or {"nm", "ff", "tau", "effort"} & set(_words(heading)):
             raise BadInput(f"{where}: is {heading!r} to be sent? If so, name it feedforward_nm; if not, remove it.")
     return places
 
@@ -133,7 +137,7 @@ def _cell(cells: list[str], index: int, header: list[str], where: str) -> str:
     return cell
 
 
-def _check_decimal_marks(texts: dict[str, list[tuple[int, str]]], path: Path) -> None:
+def _check_decimal_marks(texts: dict[str, list[tuple[int, str]]], path: Path, delimiter: str) -> None:
     cells = sorted(cell for column in texts.values() for cell in column)
     commas = [(number, cell) for number, cell in cells if "," in cell]
     points = [(number, cell) for number, cell in cells if "." in cell]
@@ -143,3 +147,9 @@ def _check_decimal_marks(texts: dict[str, list[tuple[int, str]]], path: Path) ->
     if commas and all(_MAYBE_THOUSANDS.fullmatch(cell) for _, cell in commas):
         number, cell = commas[0]
         raise BadInput(f"{path}, line {number}: the comma in {cell!r} could mark decimals or thousands. Use points.")
+    # Where semicolons part the cells, points commonly group thousands.
+    if delimiter == ";" and points and all(_MAYBE_THOUSANDS.fullmatch(cell) for _, cell in points):
+        number, cell = points[0]
+        raise BadInput(
+            f"{path}, line {number}: the point in {cell!r} could mark thousands. Write it without, or add a 0."
+        )

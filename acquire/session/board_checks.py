@@ -44,6 +44,9 @@ def guard_findings(board: Board) -> Iterator[Finding]:
     if board.firmware < firmware.ILIMIT_SCALE and setting("servo.pid_position.ilimit") > 0:
         message = "The integrator is on and would wind up. This firmware cannot switch it off for a command."
         yield Finding("unsafe_setting", message, conf=("conf set servo.pid_position.ilimit 0",))
+    if board.firmware < firmware.OUTPUT_SIGN and setting("motor_position.output.sign") < 0:
+        message = "motor_position.output.sign is -1, which this firmware does not handle correctly."
+        yield Finding("unsafe_setting", message, "Update it, or else:", conf=("conf set motor_position.output.sign 1",))
     yield from _default_limit_findings(board)
 
 
@@ -106,6 +109,13 @@ def binding_findings(station: Station, board: Board) -> Iterator[Finding]:
     if not same_setting(offset_rev, station.output_offset_rev or 0.0):
         message = f"The board's output offset is {offset_rev:g}, and was {station.output_offset_rev or 0:g}."
         yield Finding("offset", message, f"Check limits.window_rad, then run: {bind}")
+
+
+def reach_findings(station: Station, board: Board, at_rev: float) -> Iterator[Finding]:
+    """Whether the bounds hold all the travel that the station allows from here."""
+    span_rad = station.span_rad(station.limits.amplitude_rad)
+    low_rev, high_rev = (at_rev + edge_rad / station.conversion.rad_per_rev for edge_rad in span_rad)
+    return bounds_findings(station, board, at_rev, low_rev, high_rev)
 
 
 def bounds_findings(

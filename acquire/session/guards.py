@@ -17,6 +17,7 @@ START_UP_S = 0.1
 SPEED_SAMPLES = 10
 BEHIND_FOR_S = 0.25
 BLOCKED_FOR_S = 0.15
+WOUND_UP_FOR_S = 0.05  # Short, since a shaft that is freed snaps with all the pull that has built up.
 BLOCKED_WITHIN_RAD = 0.004
 _CLOCK_SLACK_MS = 1000
 
@@ -127,7 +128,7 @@ class HeatGuard:
 
 
 class StallGuard:
-    """A shaft that stands while the pull on it grows, or that stays far behind on one side."""
+    """A shaft that stands while the pull on it changes, or that stays far behind on one side."""
 
     def __init__(self, bounds: Bounds) -> None:
         self.expects_contact = False
@@ -142,8 +143,8 @@ class StallGuard:
         # Our own command, where there is one: the board's slip limit can hide the error in its setpoint.
         target_rev = command.position_rev
         error_rev = (target_rev if target_rev == target_rev else sample.control_position_rev) - position_rev
-        pull_nm = abs(error_rev) * command.kp_scale * bounds.board_kp_nm_rev
-        if not pull_nm > 0.0 or self.expects_contact:
+        pull_nm = error_rev * command.kp_scale * bounds.board_kp_nm_rev
+        if not abs(pull_nm) > 0.0 or self.expects_contact:
             self._stood_at_rev, self._close_s = math.inf, now_s
             return None
         if abs(error_rev) <= bounds.following_error_rev or self._ahead != (error_rev < 0.0):
@@ -152,8 +153,9 @@ class StallGuard:
             return Abort("stall", f"the shaft stays {abs(error_rev) * bounds.rad_per_rev:.3f} rad from its command")
         if abs(position_rev - self._stood_at_rev) > self._band_rev:
             self._stood_at_rev, self._stood_since_s, self._stood_pull_nm = position_rev, now_s, pull_nm
-        elif now_s - self._stood_since_s >= BLOCKED_FOR_S and (
-            pull_nm >= command.max_torque_nm or pull_nm - self._stood_pull_nm >= bounds.breakaway_nm
+        elif (stood_s := now_s - self._stood_since_s) >= WOUND_UP_FOR_S and (
+            abs(pull_nm - self._stood_pull_nm) >= bounds.breakaway_nm
+            or (stood_s >= BLOCKED_FOR_S and abs(pull_nm) >= command.max_torque_nm)
         ):
             behind_rad = abs(error_rev) * bounds.rad_per_rev
             return Abort("stall", f"the shaft is blocked, {behind_rad:.3f} rad from its command")

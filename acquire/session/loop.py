@@ -95,7 +95,8 @@ class Loop:
         """Also what the supervisor calls, when the loop's process has died."""
         ended_s = self._clock.now()
         stopped = stop_board(self._exchanger, self._board_id, self._record_stop)
-        if abort is None and stopped.before:  # What the last command led to shows only in STOP's reply.
+        # What the last command led to shows only in STOP's reply. If that was lost, the next shows mode 0.
+        if abort is None and stopped.before and stopped.before.mode != modes.STOPPED:
             abort = self._mode_guard.check(stopped.before, NO_COMMAND, ended_s)
         troubles = self._exchanger.link.troubles
         if abort is None and not stopped.confirmed:
@@ -132,7 +133,7 @@ class Loop:
         tick = -1
         while True:
             while readable := wait(due_s, descriptors):
-                self._heed(lookout.read(readable), healthy=sample is not None)
+                self._heed(lookout.read(readable))
             before_s, sent_s, sent_wall = sent_s, now(), wall()
             if sent_s - answered_s > STALE_S:
                 raise self._stale(sent_s - before_s, sent_s - answered_s)
@@ -198,11 +199,12 @@ class Loop:
             raise Abort("signal", "SIGINT; lowering ran out of time")
         return min(now_s + _HOUSEKEEPING_S, self._lowering_until_s)
 
-    def _heed(self, signals: list[int], *, healthy: bool) -> None:
+    def _heed(self, signals: list[int]) -> None:
         if signals == [signal.SIGINT] and self._may_lower:
             if self._lowering_until_s < math.inf:
                 return
-            if healthy and self._player.lower():
+            # Lowering, like any motion, goes on only with a fresh reply.
+            if self._player.lower():
                 self._lowering_until_s = self._clock.now() + LOWER_WITHIN_S - self.period_s
                 return
         if signals:

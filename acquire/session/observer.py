@@ -5,6 +5,7 @@ from pathlib import Path
 
 from acquire.errors import Finding
 from acquire.evidence.rows import Rows
+from acquire.plan.recording import RecordingRequest
 from acquire.plan.station import Station
 from acquire.plan.tape import Tape
 from acquire.session.bounds import Gains
@@ -42,8 +43,8 @@ class Observer:
     def briefing(self, briefing: Briefing) -> None:
         """Preflight has passed, and the tapes are on disk."""
 
-    def countdown(self, station: Station, seconds_left: int) -> None:
-        """Once a second, ending with 0."""
+    def countdown(self, station: Station | None, seconds_left: int) -> None:
+        """Once a second, ending with 0. A recording has no station."""
 
     def cooling(self, station: Station, temperature_c: float, until_c: float) -> None:
         """Once a second during a cooling pause."""
@@ -53,6 +54,18 @@ class Observer:
 
     def run_ended(self, json_path: Path) -> None:
         """The motor is stopped and the evidence written."""
+
+    def recording(self, name: str, request: RecordingRequest, stamps: Rows) -> None:
+        """Now and then during a recording that has no run."""
+
+    def recording_ended(self, json_path: Path) -> None:
+        """Its figures are known."""
+
+    def sealing(self, npz_path: Path) -> None:
+        """A recording's file is being finished and hashed."""
+
+    def unconfirmed(self) -> None:
+        """STOP was not confirmed. Called before the disk is waited for, in either process: it may take no lock."""
 
     def orphaned(self, json_path: Path, stop_confirmed: bool) -> None:
         """Called in the loop's process, when the supervisor has died. No lock may be taken here."""

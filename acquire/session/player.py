@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from acquire.evidence.rows import NOT_FROM_TAPE
+from acquire.plan.checks import spans_at_stop
+from acquire.plan.envelope import STOP_SIDE_TOLERANCE_RAD
 from acquire.plan.motion import move_duration_s
 from acquire.plan.station import Station
 from acquire.plan.tape import COLUMNS, Span, Tape
@@ -19,6 +21,7 @@ LOWER_WITHIN_S = 3.0
 _BRAKING_S = 0.1
 _SHORTEST_EASE_S = 0.2
 _CONTACT = (0.002, 0.1)  # The shaft stays within this many rad for this many seconds.
+_LEAST_CREEP_RAD = 0.01  # Friction that the creep cannot overcome feels just like a stop.
 _STILL = (0.003, 0.5)
 _BOARD_ROW = struct.Struct("=6f")
 
@@ -44,6 +47,7 @@ class Player:
         self._tape = tape
         self._rows = board_rows(tape, station, gains)
         self._eased = [tape.needs_easing(index) for index in range(len(tape.spans))]
+        self._at_stop = set(spans_at_stop(tape))
         self._bounds = bounds
         self._top_rev_s = station.planned_speed_rad_s / bounds.rad_per_rev
         self._ease_rev_s = station.easy_speed_rad_s / bounds.rad_per_rev
@@ -96,7 +100,8 @@ class Player:
 
     def _condition(self, span: Span) -> Callable[[], bool] | None:
         if span.until == "end":
-            return None
+            return self._stop_holds if span in self._at_stop else None
+        start_rev = self.sample.position_rev
         band_rad, for_s = _CONTACT if span.until == "contact" else _STILL
         stood_at_rev, stood_since = math.inf, 0
 
@@ -107,9 +112,19 @@ class Player:
                 stood_at_rev, stood_since = position_rev, self.tick
             pull_nm = abs(last.position_rev - position_rev) * last.kp_scale * self._bounds.board_kp_nm_rev
             stands = self.tick - stood_since >= for_s * self._tape.rate_hz
-            return stands and (span.until == "still" or pull_nm >= last.max_torque_nm)
+            if not stands or span.until == "still" or pull_nm < last.max_torque_nm:
+                return stands and span.until == "still"
+            if abs(position_rev - start_rev) * self._bounds.rad_per_rev < _LEAST_CREEP_RAD:
+                remedy = "park it clear of the stop, and give it a cap above its friction"
+                raise Abort("no_contact", f"the shaft never crept in segment {span.label!r}: {remedy}")
+            return True
 
         return reached
+
+    def _stop_holds(self) -> bool:
+        if abs(self.sample.position_rev - self.anchor_rev) * self._bounds.rad_per_rev > STOP_SIDE_TOLERANCE_RAD:
+            raise Abort("no_contact", "what was taken for the stop gave way: it may have been friction")
+        return False
 
     def _setpoint_rev(self) -> float:
         """Where the shaft is being pulled to; for a shaft that is free, where it is."""

@@ -171,21 +171,35 @@ def _plan_findings(station: Station, board: Board, origin_rev: float, tapes: Seq
         )
 
 
+def _usual_round_trip_s(round_trips_s: Sequence[float]) -> float:
+    """Three in four are this quick. The rest may be the host's doing, which has no priority yet."""
+    return sorted(round_trips_s)[len(round_trips_s) * 3 // 4]
+
+
+def lost_replies(watch: Watch) -> int:
+    """Those that the loop would have given up on count too."""
+    return watch.asked - sum(round_trip_s < REPLY_WITHIN_S for round_trip_s in watch.round_trips_s)
+
+
 def sustainable_rate_hz(round_trips_s: Sequence[float]) -> int:
-    round_trip_s = statistics.median(round_trips_s)
+    round_trip_s = _usual_round_trip_s(round_trips_s)
     return int(_LINK_SHARE_OF_PERIOD / round_trip_s) if round_trip_s < REPLY_WITHIN_S / 2 else 0
 
 
 def link_findings(watch: Watch, rate_hz: int) -> Iterator[Finding]:
     most_hz = sustainable_rate_hz(watch.round_trips_s)
     if most_hz < rate_hz:
-        round_trip_ms = statistics.median(watch.round_trips_s) * 1000
-        remedy = f"Use --rate-hz {most_hz} or less." if most_hz >= MIN_RATE_HZ else "See: acquire doctor"
+        round_trip_ms = _usual_round_trip_s(watch.round_trips_s) * 1000
+        remedy = (
+            f"Use --rate-hz {most_hz} or less."
+            if most_hz >= MIN_RATE_HZ
+            else "Plug the adapter into the host itself, with no hub or virtual machine between."
+        )
         yield Finding("slow_link", f"An exchange takes {round_trip_ms:.2f} ms, too long for {rate_hz} Hz.", remedy)
-    if lost := watch.asked - len(watch.samples):
+    if lost := lost_replies(watch):
         yield Finding(
             "lossy_link",
-            f"{lost} of {watch.asked} replies were lost.",
+            f"{lost} of {watch.asked} replies were lost or too late.",
             "Check the CAN cable, and that the bus has a terminator at each end.",
             "fail" if lost > _MOST_LOST_SHARE * watch.asked else "warn",
         )

@@ -42,8 +42,8 @@ def listening(bus_key: str, on_stop: Callable[[], None]) -> Iterator[None]:
             thread.start()
             try:
                 yield
-            except StopNotConfirmed:
-                answer = b"unconfirmed\n"
+            except StopNotConfirmed as error:
+                answer = b"unconfirmed %d\n" % (error.can_id or 0)
                 raise
             finally:
                 hang_up.send(b"\0")
@@ -102,22 +102,41 @@ def listener_pid(bus_key: str) -> int | None:
     return None
 
 
-def press(bus_key: str | None, wait_s: float) -> dict[int, bool]:
-    """End the acquire on one bus, or on all. Return each one's pid, and whether it says that its motor stopped."""
+class Pressed:
+    """An acquire that has been told to end."""
+
+    def __init__(self, digest: str, connection: socket.socket) -> None:
+        self.digest = digest
+        self.pid = _peer_pid(connection)
+        self._connection = connection
+        self._answer = b""
+        with contextlib.suppress(OSError):
+            connection.send(_STOP)
+
+    def listen(self, until_s: float) -> None:
+        with contextlib.suppress(OSError):
+            self._connection.settimeout(max(0.001, until_s - time.monotonic()))
+            self._answer = self._answer or self._connection.recv(32)
+
+    @property
+    def stopped(self) -> bool:
+        return self._answer == _STOPPED
+
+    @property
+    def unconfirmed_id(self) -> int | None:
+        """The board that it gave up on."""
+        match = re.fullmatch(rb"unconfirmed (\d+)\n", self._answer)
+        return int(match[1]) if match else None
+
+    def close(self) -> None:
+        self._connection.close()
+
+
+def press(bus_key: str | None) -> list[Pressed]:
+    """End the acquire on one bus, or on all."""
     if bus_key:
         digests = {bus_digest(bus_key)}
     else:
         sockets = Path("/proc/net/unix").read_text(errors="replace")
         digests = set(re.findall(rf" @{re.escape(NAMESPACE)}/([0-9a-f]+)$", sockets, re.MULTILINE))
-    connections = [connection for connection in map(_call, digests) if connection]
-    for connection in connections:
-        with contextlib.suppress(OSError):
-            connection.send(_STOP)
-    deadline_s, answers = time.monotonic() + wait_s, {}
-    for connection in connections:
-        pid = _peer_pid(connection)
-        answers[pid] = False
-        with connection, contextlib.suppress(OSError):
-            connection.settimeout(max(0.001, deadline_s - time.monotonic()))
-            answers[pid] = connection.recv(16) == _STOPPED
-    return answers
+    return [Pressed(digest, connection) for digest in digests if (connection := _call(digest))]

@@ -24,9 +24,11 @@ from acquire.session.observer import Observer, Progress
 from acquire.session.preflight import Cleared, recheck
 from acquire.session.recorder import SAVE_EVERY_S, Recorder
 from acquire.session.supervision import Chore, LoopProcess, doing
+from acquire.session.waiting import count_down, pause
 
 _SHOW_EVERY_S = 0.1
 _COOL_WITHIN_S = 1800.0
+_IDLE_S = 5.0
 
 
 @dataclasses.dataclass
@@ -35,34 +37,33 @@ class Session:
     interrupts: Interrupts
     observer: Observer
     own_process: bool  # Whether the loop gets one. In virtual time it is a plain call.
+    countdown_s: float = 0.0
+    _warned: tuple[int, float] = (0, -math.inf)  # The station that last moved or was counted down for, and when.
 
-    def pause(self, duration_s: float) -> None:
-        clock = self.exchanger.clock
-        until_s = clock.now() + duration_s
-        self.interrupts.check()
-        while clock.wait(until_s, [self.interrupts.descriptor]):
-            self.interrupts.check()
+    def _needs_countdown(self, station: Station) -> bool:
+        """After any pause, whether for cooling, the disk or a frozen screen, people may have come close again."""
+        can_id, at_s = self._warned
+        return bool(self.countdown_s) and (can_id != station.can_id or self.exchanger.clock.now() - at_s > _IDLE_S)
 
-    def count_down(self, station: Station, duration_s: float) -> None:
-        # Each second is waited out after it is shown, so a frozen screen cannot shorten the warning.
-        for seconds_left in range(math.ceil(duration_s), 0, -1):
+    def warn(self, station: Station) -> None:
+        """Count down, unless this very motor has just moved."""
+
+        def show(seconds_left: int) -> None:
+            self._warned = station.can_id, self.exchanger.clock.now()
             self.observer.countdown(station, seconds_left)
-            self.pause(min(1.0, duration_s - (seconds_left - 1)))
-        self.observer.countdown(station, 0)
 
-    def cool(self, station: Station, until_c: float) -> bool:
-        """Return whether there was a pause."""
+        if self._needs_countdown(station):
+            count_down(self.exchanger.clock, self.interrupts, self.countdown_s, show)
+
+    def cool(self, station: Station, until_c: float) -> None:
         self.exchanger.prefix = station.can_prefix
-        paused = False
         deadline_s = self.exchanger.clock.now() + _COOL_WITHIN_S
         while (temperature_c := watch_board(self.exchanger, station.can_id, 3).samples[-1].temperature_c) > until_c:
             if self.exchanger.clock.now() > deadline_s:
                 message = f"Board {station.can_id} is still at {temperature_c:.1f} °C after half an hour."
                 raise Refused(Finding("temperature", message, "Cool it, or raise cool_to_c; then use --resume."))
             self.observer.cooling(station, temperature_c, until_c)
-            self.pause(1.0)
-            paused = True
-        return paused
+            pause(self.exchanger.clock, self.interrupts, 1.0)
 
     def play(
         self,
@@ -75,7 +76,10 @@ class Session:
         more_chores: Sequence[Chore] = (),
     ) -> None:
         """One run. Returns if it completed and STOP was confirmed; raises otherwise, with its evidence written."""
-        start = recheck(self.exchanger, cleared, tape, after_a_run=after_a_run)
+        start = None
+        while start is None or self._needs_countdown(cleared.station):
+            self.warn(cleared.station)
+            start = recheck(self.exchanger, cleared, tape, after_a_run=after_a_run)
         loop = Loop(self.exchanger, cleared.station, cleared.board, cleared.origin_rev, tape, start)
         self.interrupts.check()
         self._mark_running(writer, cleared, loop)
@@ -87,6 +91,8 @@ class Session:
 
         def finish_alone(ending: Ending) -> None:
             try:
+                if not ending.stop_confirmed:
+                    self.observer.unconfirmed()
                 recorder.finish(ending)
                 when_orphaned()
             finally:
@@ -102,6 +108,7 @@ class Session:
             else:
                 with doing(chores, lookout):
                     ending = loop.run(lookout)
+            self._warned = cleared.station.can_id, self.exchanger.clock.now()
             self._conclude(ending, recorder, writer)
 
     def _mark_running(self, writer: RunWriter, cleared: Cleared, loop: Loop) -> None:
@@ -135,6 +142,8 @@ class Session:
         """Whatever else goes wrong here, an unconfirmed STOP is what gets reported."""
         self.interrupts.received = ending.signals or self.interrupts.received
         folder, failure = writer.files.folder, _failure(ending, writer)
+        if not ending.stop_confirmed:
+            self.observer.unconfirmed()
         try:
             recorder.finish(ending)
         except Exception as error:
@@ -158,7 +167,9 @@ def _failure(ending: Ending, writer: RunWriter) -> AcquireError | None:
         return None
     story = f"{writer.files.name} was aborted at {abort['t_s']:.2f} s ({abort['reason']}): {abort['detail']}."
     if not ending.stop_confirmed:
-        return StopNotConfirmed(f"Board {writer.record['can_id']} did not confirm STOP. {story}")
+        unconfirmed = StopNotConfirmed(f"Board {writer.record['can_id']} did not confirm STOP. {story}")
+        unconfirmed.can_id = writer.record["can_id"]
+        return unconfirmed
     if abort["reason"] == "signal":
         return Interrupted(ending.signals[0] if ending.signals else signal.SIGTERM)
     return (AcquireError if abort["reason"] == "error" else Aborted)(f"{story} STOP was confirmed.")

@@ -18,6 +18,7 @@ Generation = Literal["2025-07", "2025-09", "2026"]
 _LONGEST_LINE = 300
 _SLOTS, _QUEUE = 3, 32
 _CANCEL_SLOTS_EVERY_S = 0.05
+_IDLE_S = 1.0
 _FIRST_STRANGER = 120
 _RECEIVED = {
     "2025-07": b"rcv %X %b %b B F r f-1",
@@ -67,7 +68,8 @@ class SimAdapter:
         self._accepts_checksums = accepts_checksums
         self._rng = random.Random(seed)
         self._half_line = b""
-        self._checksummed = self._unplugged = False
+        self._checksummed = self._unplugged = self._reply_due = self._deaf = False
+        self._sent_s = math.inf
         self._bus_on = True
         self._backlog: deque[tuple[int, bytes]] = deque()
         self._cancel_at_s = 0.0
@@ -102,6 +104,7 @@ class SimAdapter:
         for line in lines:
             if line.strip() and len(line) <= _LONGEST_LINE:
                 self._run(line, now_s)
+        self._reply_due = False
 
     def _say(self, line: bytes, at_s: float) -> None:
         if self._checksummed:
@@ -134,6 +137,13 @@ class SimAdapter:
         self._say(b"OK", now_s)  # Parsed, which is not delivered.
         self._work_off_backlog(now_s)
         frame = int(options[0], 16), bytes.fromhex(options[1].decode())
+        # The oldest adapter never sends a frame again, and a board's reply wins the arbitration.
+        if self._generation == "2025-07" and self._reply_due:
+            return
+        self._reply_due = bool(frame[0] & frames.REPLY_WANTED)
+        # The newest drops its output for a host that has read nothing lately. The library never gets over that.
+        self._deaf = self._generation == "2026" and now_s - self._sent_s > _IDLE_S and not self._checksummed
+        self._sent_s = now_s
         if not self.schedule.due("silence", now_s):
             self.deliver(*frame, now_s)
         elif self._generation != "2025-07" and len(self._backlog) < _SLOTS + _QUEUE:
@@ -173,7 +183,7 @@ class SimAdapter:
 
     def _pass_on(self, arbitration_id: int, payload: bytes, now_s: float) -> None:
         due = self.schedule.due
-        if due("mute", now_s) or due("lose", now_s) or self._rng.random() < self.loss_share:
+        if self._deaf or due("mute", now_s) or due("lose", now_s) or self._rng.random() < self.loss_share:
             return
         at_s = now_s + self.latency_s + self.jitter_s * self._rng.expovariate(1.0)
         if due("chatter", now_s):

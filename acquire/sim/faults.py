@@ -42,6 +42,8 @@ FAILURES = {
     "err": Failure("the adapter answers every line with ERR", math.inf),
     "jam": Failure("the adapter reads nothing, so that writes block", math.inf),
     "unplug": Failure("the adapter is unplugged"),
+    "camera-drop": Failure("the camera loses frames", 0.1),
+    "camera-stall": Failure("the camera sends no more frames", math.inf),
 }
 
 _NUMBER = r"\d+\.?\d*|\.\d+"

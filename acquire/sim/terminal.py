@@ -5,10 +5,10 @@ import fcntl
 import os
 import select
 import termios
-import time
 import tty
 from collections.abc import Iterator
 
+from acquire.clock import steady_s
 from acquire.processes import ask_for_realtime, fork_detached
 from acquire.sim.adapter import SimAdapter
 
@@ -33,19 +33,19 @@ class PtyServer:
     def serve(self, until_readable: int) -> None:
         """Answer until the descriptor is readable, or the adapter is unplugged."""
         adapter, tick_s = self._adapter, 0.0
-        while not adapter.unplugged(now_s := time.monotonic()):
+        while not adapter.unplugged(now_s := steady_s()):
             if now_s >= tick_s:
                 adapter.advance(now_s)
                 self._free_abandoned_port()
                 self._set_jammed(adapter.jammed(now_s))
                 tick_s = now_s + _TICK_S
-            wait_s = max(0.0, min(tick_s, adapter.next_output_s) - time.monotonic())
+            wait_s = max(0.0, min(tick_s, adapter.next_output_s) - steady_s())
             readable = select.select([self._master, until_readable], [], [], wait_s)[0]
             if self._master in readable:
-                adapter.write(os.read(self._master, 4096), time.monotonic())
+                adapter.write(os.read(self._master, 4096), steady_s())
             elif readable:
                 return
-            if output := adapter.read(time.monotonic()):
+            if output := adapter.read(steady_s()):
                 with contextlib.suppress(BlockingIOError):  # Nobody reads: a real adapter drops its output too.
                     os.write(self._master, output)
 

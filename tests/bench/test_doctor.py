@@ -1,3 +1,4 @@
+import itertools
 import re
 from pathlib import Path
 
@@ -85,3 +86,13 @@ def test_the_troubleshooting_page_covers_every_finding():
     page = (ROOT / "docs/troubleshooting.md").read_text()
     assert len(codes) > 30
     assert {code for code in codes if f"`{code}`" not in page} == set()
+
+
+def test_replies_that_the_loop_would_give_up_on_count_as_lost(bench):
+    def often_slow(adapter):
+        slow = itertools.cycle([0.02, 0.0003, 0.0003])
+        adapter.on_delivery = lambda _: setattr(adapter, "latency_s", next(slow))
+
+    outcome, report = examined(bench, often_slow)
+    assert (outcome.exit, 150 < report["link"]["lost"] < 180) == (1, True)
+    assert sum(finding["code"] == "silent_board" for finding in outcome.result["findings"]) == 7

@@ -1,11 +1,13 @@
 import contextlib
 import os
 import socket
+import termios
 import uuid
 
 from acquire.bus import adapters
+from acquire.processes import holders
 from acquire.session import red_button
-from tests.support.rig import on_a_rig
+from tests.support.rig import HostStalled, on_a_rig
 from tests.support.wire import assert_ends_with_confirmed_stop, motion
 
 
@@ -49,6 +51,7 @@ def test_with_no_port_it_finds_every_run_and_every_adapter(rig, bench, monkeypat
     attached = [adapters.Adapter(os.ttyname(dead)), adapters.Adapter(rig.serve().port)]
     monkeypatch.setattr(adapters, "attached_fdcanusbs", lambda: attached)
     monkeypatch.setattr("acquire.bench.stop._ANSWER_WITHIN_S", 0.5)
+    monkeypatch.setattr("acquire.bench.stop._FREED_WITHIN_S", 0.1)
     pressed = []
     with contextlib.ExitStack() as stack:
         for key in "ab":
@@ -59,3 +62,39 @@ def test_with_no_port_it_finds_every_run_and_every_adapter(rig, bench, monkeypat
     assert (outcome.exit, sorted(pressed)) == (5, ["a", "b"])
     assert f"{attached[0].name}, and no board answered" in outcome.error
     assert [board["confirmed"] for board in outcome.result["boards"]] == [True]
+
+
+DROPS_OFF = """
+from acquire.sim.board import SimBoard
+hears = SimBoard.hears
+SimBoard.hears = lambda self, *frame: hears(self, *frame) and not (self.servo.mode >= 10 and self.plant.angle_rad > 0.01)
+"""
+
+
+@on_a_rig
+def test_a_running_board_that_has_dropped_off_the_bus_is_exit_5_though_the_others_stop(rig):
+    process = rig.serve(can_ids=(4, 14), patch=DROPS_OFF).start_moving("tape", "--speed", "fast", frames=200)
+    stopped = rig.acquire("stop", "--port", rig.port)
+    ended = rig.finish(process, expect=["link"])
+    if not stopped.result["ended"] or ended.exit != 5:
+        raise HostStalled
+    assert (stopped.exit, stopped.result["silent_ids"], "that board 14 stopped" in stopped.error) == (5, [14], True)
+
+
+@on_a_rig
+def test_a_broken_station_file_still_gives_its_prefix(rig):
+    rig.serve(can_prefix=5)
+    with (rig.stations / "can14.toml").open("a") as file:
+        file.write("oops = ")
+    assert [board["confirmed"] for board in rig.acquire("stop", "--port", rig.port).result["boards"]] == [True]
+
+
+@on_a_rig
+def test_a_frozen_terminal_does_not_keep_the_port(rig):
+    ours, theirs = os.openpty()
+    process = rig.await_motion(rig.spawn(rig.serve().command(), stdout=theirs, stderr=theirs))
+    termios.tcflow(theirs, termios.TCOOFF)
+    stopped = rig.acquire("stop", "--port", rig.port)
+    assert (stopped.exit, process.poll(), holders({rig.port})) == (0, None, [rig.simulator.pid])
+    os.close(ours)
+    os.close(theirs)

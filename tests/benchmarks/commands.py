@@ -15,6 +15,7 @@ import time
 import numpy as np
 import psutil
 
+from acquire.clock import steady_s
 from tests.support.rig import ACQUIRE, Rig, is_gone, until
 from tests.support.wire import motion
 
@@ -47,7 +48,7 @@ def stop(times=100):
         for _ in range(times):
             with fresh_rig() as rig:
                 process = rig.serve().start_moving("tape", "--speed", "fast", "--rate-hz", 1000)
-                loop, struck_s = rig.loop_of(process), time.monotonic()
+                loop, struck_s = rig.loop_of(process), steady_s()
                 strike(process, loop)
                 process.wait()
                 until(lambda loop=loop: is_gone(loop))
@@ -56,9 +57,9 @@ def stop(times=100):
 
 
 def timed_ms(command, **options):
-    began_s = time.monotonic()
+    began_s = steady_s()
     subprocess.run(list(map(str, command)), capture_output=True, check=True, **options)
-    return (time.monotonic() - began_s) * 1e3
+    return (steady_s() - began_s) * 1e3
 
 
 def launch(times=20):
@@ -68,7 +69,7 @@ def launch(times=20):
         rig.serve()
         delays_ms = []
         for _ in range(times):
-            began_s = time.monotonic()
+            began_s = steady_s()
             timed_ms([*ACQUIRE, "stop", "--port", rig.port])
             delays_ms.append(first_stop_ms(rig, began_s))
     report("acquire stop, launch to STOP", delays_ms, "ms")
@@ -87,7 +88,7 @@ def long(minutes=30):
     for length_min in (minutes / 10, minutes):
         with fresh_rig() as rig:
             rig.serve()
-            began_s = time.monotonic()
+            began_s = steady_s()
             process = rig.start("sine", "--rate-hz", 1000, "--freq-hz", 0.5, "--cycles", round(length_min * 30) - 2)
             ready_s = until(lambda rig=rig: motion(rig.wire()))[0].t_s - began_s
             peak_mb, cpu_s, supervisor = 0.0, [], psutil.Process(process.pid)
@@ -96,7 +97,7 @@ def long(minutes=30):
                     both = [supervisor, *supervisor.children()]
                     peak_mb = max(peak_mb, sum(each.memory_full_info().pss for each in both) / 1e6)
                     if len(both) == 2:
-                        cpu_s.append((time.monotonic(), sum(sum(each.cpu_times()[:2]) for each in both)))
+                        cpu_s.append((steady_s(), sum(sum(each.cpu_times()[:2]) for each in both)))
                 time.sleep(0.25)
             record = json.loads(next(rig.out.glob("*.json")).read_text())
         (first_s, before_s), (last_s, after_s) = cpu_s[0], cpu_s[-20]

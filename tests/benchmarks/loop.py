@@ -22,7 +22,9 @@ import numpy as np
 from rich.console import Console
 
 from acquire import processes
+from acquire.bench.filming import Filming
 from acquire.bench.job import _step_record
+from acquire.bench.provenance import command_record
 from acquire.bench.steps import Step
 from acquire.bus.board import Board, Watch
 from acquire.bus.exchange import Exchanger
@@ -31,16 +33,17 @@ from acquire.bus.tty import opened_tty
 from acquire.cli.output import Output
 from acquire.cli.screen import RunScreen
 from acquire.clock import RealClock
-from acquire.errors import Aborted
 from acquire.evidence import naming
 from acquire.evidence.rows import ROW_DTYPE
 from acquire.evidence.writer import RunWriter
 from acquire.model.settings import factory_settings
 from acquire.plan import Common, Motion
+from acquire.plan.recording import RecordingRequest
 from acquire.plan.tape import build_tape
 from acquire.protocol import frames, lines
 from acquire.session import session
 from acquire.session.interrupts import caught_signals
+from acquire.session.observer import Observer
 from acquire.session.preflight import Cleared
 from tests.benchmarks.responder import responder
 from tests.support.bench import station
@@ -59,7 +62,7 @@ def cpu_s():
     return sum(sum(resource.getrusage(who)[:2]) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
 
 
-def ours(path, seconds, paced, more_chores=()):
+def ours(path, seconds, paced, filming=None):
     """Gate, guards, journal and live view, in their two processes. The CPU time is that of both."""
     common = Common(rate_hz=RATE_HZ, cap_nm=1.0)
     tape = build_tape(Motion(common).hold("rest", seconds).segments, common)
@@ -80,15 +83,23 @@ def ours(path, seconds, paced, more_chores=()):
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         ((files, journal),) = naming.reserve(folder, "run", [""], ROW_DTYPE, count_up=False)
         step = Step("tape", station(14), {"note": ""}, {}, "run", False)
-        writer = RunWriter(files, journal, _step_record(step, "", True))
+        writer = RunWriter(files, journal, _step_record(step, "", True) | command_record())
         writer.plan(tape)
         cleared = Cleared(step.station, board, 0.0, Watch([sample], [0.0], 1, 0.0), [])
+        more_chores = [stack.enter_context(filming.beside(writer, interrupts))] if filming else []
         before_s = cpu_s()
-        with contextlib.suppress(Aborted):
-            session.Session(exchanger, interrupts, screen, True).play(
-                cleared, tape, writer, after_a_run=False, when_orphaned=lambda: None, more_chores=more_chores
-            )
+        session.Session(exchanger, interrupts, screen, True).play(
+            cleared, tape, writer, after_a_run=False, when_orphaned=lambda: None, more_chores=more_chores
+        )
         return np.load(files.npz)["t_s"][:-2], cpu_s() - before_s
+
+
+def filmed(path, seconds, paced):
+    """Ours, while the simulated camera is rendered, captured and written to the disk."""
+    filming = Filming(RecordingRequest(), RealClock(), Observer(), dry_run=True, inject=())
+    with contextlib.closing(filming.camera):
+        filming.camera.await_ready(lambda: None)
+        return ours(path, seconds, paced, filming)
 
 
 def stock(path, seconds, paced):
@@ -151,7 +162,7 @@ def measure(contender, path, seconds, paced):
 
 
 def compare(contenders, rounds, seconds, modes=(False, True)):
-    """Each figure's median over the rounds, by contender."""
+    """Each figure by contender: the mean over the rounds, so that a bad one is not hidden."""
     figures = {}
     with responder() as path:
         for _ in range(rounds):
@@ -159,7 +170,7 @@ def compare(contenders, rounds, seconds, modes=(False, True)):
                 for contender in contenders:
                     for name, value in measure(contender, path, seconds, paced).items():
                         figures.setdefault(name, {}).setdefault(contender.__name__, []).append(value)
-    return {name: {who: statistics.median(each) for who, each in row.items()} for name, row in figures.items()}
+    return {name: {who: statistics.mean(each) for who, each in row.items()} for name, row in figures.items()}
 
 
 if __name__ == "__main__":
@@ -170,3 +181,6 @@ if __name__ == "__main__":
         print(
             f"{name:26}" + "".join(f"{value:10.1f}" for value in row.values()) + "".join(f"{r:10.2f}" for r in ratios)
         )
+    print(f"\n{'':26}{'filmed':>10}{'unfilmed':>10}")
+    for name, row in compare((filmed, ours), rounds, seconds, modes=(True,)).items():
+        print(f"{name:26}" + "".join(f"{value:10.1f}" for value in row.values()))

@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import os
-import time
 import uuid
 
 import pytest
@@ -12,7 +11,7 @@ from acquire.bench.wiring import opened_link
 from acquire.bus.adapters import Adapter
 from acquire.bus.board import find_board, take_census
 from acquire.bus.exchange import Exchanger
-from acquire.clock import RealClock
+from acquire.clock import RealClock, steady_s
 from acquire.protocol import frames
 from acquire.session.stop import stop_board
 from acquire.sim.adapter import SimAdapter
@@ -52,7 +51,7 @@ def exchanger(request, monkeypatch):
 def test_a_request_is_answered_by_its_board_alone(exchanger):
     exchanger.avoid([4, 14])
     assert frames.parse_sample(exchanger.ask_patiently(14, frames.QUERY)).voltage_v == 24
-    assert exchanger.ask(9, frames.QUERY, time.monotonic() + 0.02) is None
+    assert exchanger.ask(9, frames.QUERY, steady_s() + 0.02) is None
 
 
 def test_a_prefix_is_a_bus_of_its_own(exchanger):
@@ -63,7 +62,7 @@ def test_a_prefix_is_a_bus_of_its_own(exchanger):
 
 def test_a_reply_that_nobody_waited_for_answers_no_later_request(exchanger):
     exchanger.avoid([4, 14])
-    exchanger.link.send(frames.request_id(0, 0, 14), frames.padded(b"\x11\x0d"), time.monotonic() + 5)
+    exchanger.link.send(frames.request_id(0, 0, 14), frames.padded(b"\x11\x0d"), steady_s() + 5)
     assert frames.parse_sample(exchanger.ask_patiently(14, frames.QUERY))
 
 

@@ -47,8 +47,8 @@ def test_it_passes_through_every_row_and_overshoots_none(tmp_path):
 
 def test_a_file_that_starts_away_from_the_origin_is_approached_and_left(tmp_path):
     tape = tape_of(tmp_path, "time_s,position_rad,feedforward_nm\n0,0.2,0.1\n1,0.3,0.1\n")
-    assert [span.label for span in tape.spans] == ["rest", "approach", "file", "return", "rest"]
-    assert set(tape.feedforward_nm[tape.spans[2].rows]) == {0.1}
+    assert [span.label for span in tape.spans] == ["rest", "approach", "load", "file", "unload", "return", "rest"]
+    assert set(tape.feedforward_nm[tape.spans[3].rows]) == {0.1}
 
 
 def test_given_velocities_are_the_ones_sent(tmp_path):
@@ -70,10 +70,16 @@ def test_given_velocities_are_the_ones_sent(tmp_path):
         ("time_s,position_rad\n0,0\n1,0.1\n1,0\n", "line 4: the time does not increase"),
         ("time_s;position_rad\n0;0\n1,5;0.1\n2,5;0\n", "line 3: '0.1' uses another decimal mark"),
         ("time_ms;position_deg\n0;0\n1,000;5\n2,000;0\n", "decimals or thousands"),
-        ("time_s,position_rad,velocity_rad_s\n0,0,0\n0.1,0.1,0\n0.2,0,0\n", "line 3: the velocity disagrees"),
+        ("time_s,position_rad,velocity_rad_s\n0,0,0\n0.1,0.1,0.01\n0.2,0,0\n", "line 3: the velocity disagrees"),
         ("time_s,position_rad,torque_nm\n0,0,0\n1,0,0\n", "is 'torque_nm' to be sent?"),
         ("time_s,position_rad\n0,0\n2,0.6\n4,0\n", "the limit is 0.5 rad"),
-        ("time_s,position_rad\n0,0\n0.01,0.3\n4,0\n", "rad/s"),
+        ("time_s,position_rad\n0,0\n0.01,0.3\n4,0\n", "line 2: the speed changes faster"),
+        ("time_s,position_rad\n0,0\n#REF!,0.1\n2,0\n", "line 3: time_s is '#REF!'"),
+        ("time_s,position_rad\n0,0\n1,0.1\ntime_s,position_rad\n0,0\n1,0\n", "line 4: a second table"),
+        ("time (µs),position (rad)\n0,0\n1,0\n", "names no unit"),
+        ("time_ms;position_deg\n0;0\n1.000;15\n2.000;0\n", "could mark thousands"),
+        ("time_s,position_rad,tau_ff_nm\n0,0,0\n1,0,0\n", "to be sent?"),
+        ("time_s,position_rad,ff_nm\n0,0,0\n0.01,0,0.5\n1,0,0\n", "the limit is 10 N·m/s"),
         ("time_s,position_rad\n0,0\n99999,0\n", "3600 s at most"),
     ],
 )
@@ -81,3 +87,20 @@ def test_what_is_ambiguous_or_unsafe_is_refused_by_line_and_cause(tmp_path, text
     with pytest.raises(BadInput) as raised:
         tape_of(tmp_path, text)
     assert words in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("shape", "decimals"), [(lambda t: 0.2 * np.sin(math.pi * t), 6), (lambda t: 0.1 * (1 - np.cos(math.pi * t)), 3)]
+)
+def test_a_flying_start_and_rounded_numbers_are_evened_out_within_2_mrad(tmp_path, shape, decimals):
+    t_s = np.linspace(0, 2, 801)
+    tape = tape_of(tmp_path, "time_s,position_rad\n" + "".join(f"{t:.4f},{shape(t):.{decimals}f}\n" for t in t_s))
+    played = tape.position_rad[tape.spans[1].rows]
+    margin = (len(played) - len(t_s)) // 2
+    assert np.abs(played[margin:][: len(t_s)] - shape(t_s)).max() < 0.0025
+
+
+def test_feedforward_may_not_push_a_one_sided_station_at_its_stop(bench, tmp_path):
+    (tmp_path / "push.csv").write_text("time_s,position_rad,feedforward_nm\n0,0,-0.5\n1,0,-0.5\n")
+    outcome = bench.run("tape", "--file", "push.csv", can_id=1)
+    assert (outcome.exit, "toward the stop" in outcome.error) == (2, True)

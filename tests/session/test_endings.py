@@ -10,6 +10,7 @@ import pytest
 from acquire.evidence import writer
 from acquire.evidence.journal import Journal
 from acquire.session import guards, ring
+from acquire.session.session import Session
 from acquire.sim.virtual import VirtualPort
 from tests.support.bench import once_moving
 from tests.support.wire import after_last_motion, assert_ends_with_confirmed_stop, motion
@@ -242,3 +243,59 @@ def test_every_other_interrupt_goes_straight_to_stop(bench, can_id, signals):
 def test_the_guards_stay_on_while_lowering(bench):
     outcome = bench.tape("--inject", "block@2.2", can_id=21, on_frame=send_at(1.7, signal.SIGINT))
     assert (outcome.exit, outcome.reason) == (4, "stall")
+
+
+def test_a_lost_reply_to_the_last_stop_is_no_abort(bench):
+    def on_frame(adapter, frame):
+        adapter.loss_share = float(frame.is_stop and frame.mode == 10)
+
+    outcome = bench.tape(on_frame=on_frame)
+    assert (outcome.exit, sum(frame.is_stop for frame in outcome.wire)) == (0, 2)
+
+
+def test_a_lost_reply_does_not_make_ctrl_c_drop_the_arm(bench):
+    outcome = bench.tape("--inject", "lose@1.699", can_id=21, on_frame=send_at(1.699, signal.SIGINT))
+    assert (outcome.exit, outcome.record["timing"]["replies_missed"]) == (130, 1)
+    assert abs(outcome.adapter.boards[0].plant.angle_rad) < 0.01
+
+
+def test_a_brief_block_at_speed_aborts_before_much_pull_is_stored(bench):
+    outcome = bench.tape("--inject", "block@1+0.14")
+    assert (outcome.reason, outcome.record["tracking"]["error_max_rad"] < 0.08) == ("stall", True)
+
+
+def test_a_small_move_that_stays_blocked_is_not_usable(bench):
+    outcome = bench.run("tape", "--speed", "medium", "--amplitude-rad", 0.05, "--inject", "block@2")
+    assert outcome.result["runs"][0]["verdict"] == "did-not-move"
+
+
+def test_after_a_pause_between_runs_there_is_another_countdown(bench, monkeypatch):
+    assert bench.tape("--repeat", 2, "--countdown", 1).screen.count("moves in 1") == 1
+    conclude = Session._conclude
+
+    def slowly(session, *arguments):
+        conclude(session, *arguments)
+        session.exchanger.clock.wait(session.exchanger.clock.now() + 6)
+
+    monkeypatch.setattr(Session, "_conclude", slowly)
+    assert bench.tape("--repeat", 2, "--countdown", 1).screen.count("moves in 1") == 2
+
+
+def test_the_warning_to_cut_the_power_does_not_wait_for_the_disk(bench, monkeypatch):
+    happened, finish = [], writer.RunWriter.finish
+    monkeypatch.setattr("acquire.cli.screen._blurt", happened.append)
+    monkeypatch.setattr(
+        writer.RunWriter, "finish", lambda *given, **more: happened.append("disk") or finish(*given, **more)
+    )
+    outcome = bench.tape("--inject", "ignore-stop@0,heat@0.5")
+    assert ("CUT THE POWER" in happened[0], happened[1]) == (True, "disk")
+    assert outcome.result["runs"][0]["verdict_figure"].startswith("STOP was not confirmed")
+
+
+@pytest.mark.parametrize(
+    ("sim", "words"), [({"coulomb_nm": 0.16}, "never crept"), ({"cogging": [[1, 0.115]], "start_rad": 0.0}, "gave way")]
+)
+def test_friction_is_not_taken_for_the_stop(bench, sim, words):
+    bench.station(1, sim={"stop_rad": None} | sim)
+    outcome = bench.run("hardstop", can_id=1)
+    assert (outcome.exit, outcome.reason, words in outcome.error) == (4, "no_contact", True)

@@ -207,6 +207,11 @@ def test_a_blocked_shaft_is_caught_at_breakaway_well_below_the_cap(sign, velocit
     assert stall_time_s(jitter, lambda t: 1 + sign * 0.25 * t, velocity_mode=velocity_mode) is not None
 
 
+def test_a_pull_that_changes_side_counts_in_full_and_a_sudden_one_is_given_a_moment():
+    assert stall_time_s(lambda t: 1.0, lambda t: 1.1 - 0.25 * t + 1e-9) == 0.5
+    assert stall_time_s(lambda t: 1.0, lambda t: 1.01 if t < 0.01 else 1.2) == 0.05
+
+
 def test_a_shaft_that_stands_at_the_cap_is_caught():
     assert stall_time_s(lambda t: 1.0, lambda t: 1.0625, COMMAND._replace(max_torque_nm=0.25)) == 0.15
 

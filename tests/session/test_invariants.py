@@ -24,7 +24,7 @@ def share(low, high):
 
 @st.composite
 def failures(draw):
-    name = draw(st.sampled_from(sorted(FAILURES)))
+    name = draw(st.sampled_from([name for name in sorted(FAILURES) if not name.startswith("camera")]))
     values, lasts_s = FAILURES[name].values, FAILURES[name].lasts_s
     value = f":{draw(st.integers(*values))}" if name in ("fault", "limiter") else ""
     duration = draw(st.sampled_from(["", "+0.01", "+0.09", "+0.7"])) if lasts_s else ""
@@ -65,12 +65,32 @@ def test_whatever_happens(bench, shard, plan, firmware, sign, start_rad, rate_hz
     flags = ["--rate-hz", rate_hz * (1 + shard), "--cap-nm", cap_nm, "--inject", ",".join(injected)]
     outcome = bench.run(*arguments, *flags, can_id=can_id)
     event(f"exit {outcome.exit}")
+    if sign < 0 and firmware < 0x0107 and outcome.exit != 2:
+        assert (outcome.exit, motion(outcome.wire)) == (3, [])
+        return
     assert outcome.exit in (0, 2, 4, 5), outcome.error
     if outcome.exit == 2:
         assert outcome.adapter is None
         return
     assert_within_limits(motion(outcome.wire), outcome.record["origin_rev"], limits, k, cap_nm, firmware)
     assert_truthful(outcome)
+    assert_guards_acted(outcome, limits, k)
+
+
+def assert_guards_acted(outcome, limits, k):
+    """Judged from the samples alone: a motion frame never follows one that a guard must object to."""
+    for path, record in zip(outcome.paths, outcome.records, strict=True):
+        if record["status"] != "skipped":
+            rows = dict(np.load(path.with_suffix(".npz")))
+            rows = {name: column[rows["replied"]] for name, column in rows.items()}
+            position_rad = (rows["position_rev"] - record["origin_rev"]) * math.tau * k
+            too_fast = np.abs(rows["velocity_rev_s"]) * math.tau * k > limits.max_speed_rad_s
+            bad = (rows["temperature_c"] > limits.max_temperature_c) | np.isin(rows["mode"], (1, 11))
+            bad |= ~(np.abs(position_rad) < 1.1 * limits.amplitude_rad + 0.051)
+            bad |= np.convolve(too_fast, np.ones(10))[: len(bad)] == 10 if len(bad) else False
+            if limits.side == "positive" and record["kind"] != "hardstop":
+                bad |= position_rad < -0.031
+            assert not (np.cumsum(bad)[:-1] * (rows["cmd_mode"][1:] == 10)).any()
 
 
 def assert_within_limits(frames, origin_rev, limits, k, cap_nm, firmware):

@@ -16,6 +16,7 @@ import numpy as np
 import psutil
 import pytest
 
+from acquire.clock import steady_s
 from tests.support.rig import ACQUIRE, HostStalled, is_gone, on_a_rig, until
 from tests.support.wire import after_last_motion, assert_ends_with_confirmed_stop, motion
 
@@ -29,18 +30,25 @@ def assert_every_frame_is_in_the_evidence(rig, missing=0):
     assert not list(rig.out.glob("*.journal"))
 
 
+def assert_kept_its_rate(record):
+    """A stall of the host spoils one try. A loop that waits for the screen or the disk spoils them all."""
+    if record["timing"]["ticks_missed"] > 0.2 * record["timing"]["ticks"]:
+        raise HostStalled(record["timing"])
+
+
 @on_a_rig
 def test_the_wire_of_a_real_tape_command(rig):
     process = rig.serve().start_moving("tape", frames=1)
+    planned = {path.stem: json.loads(path.read_text())["tape"]["sha256"] for path in rig.out.glob("*.json")}
     outcome = rig.finish(process)
     assert outcome.exit == 0
     frames = motion(outcome.wire)
-    first_wall = frames[0].t_s + time.time() - time.monotonic()
+    first_wall = frames[0].t_s + time.time() - steady_s()
     assert [path.stem for path in outcome.paths] == [f"can14_tape_{speed}" for speed in ("slow", "medium", "fast")]
     for path, record in zip(outcome.paths, outcome.records, strict=True):
         tape = path.with_suffix(".tape.csv")
         assert tape.stat().st_mtime < first_wall
-        assert hashlib.sha256(tape.read_bytes()).hexdigest() == record["tape"]["sha256"]
+        assert hashlib.sha256(tape.read_bytes()).hexdigest() == record["tape"]["sha256"] == planned[path.stem]
         assert record["simulated"] is True
     assert {(frame.written[0x025], frame.written[0x027]) for frame in frames} == {(1.0, 0.25)}
     assert_ends_with_confirmed_stop(outcome.wire)
@@ -183,7 +191,7 @@ def test_a_frozen_process_ends_the_run(rig, frozen):
         time.sleep(0.15)
     else:
         until(lambda: any(frame.is_stop for frame in rig.wire()))
-    thawed_s = time.monotonic()
+    thawed_s = steady_s()
     for each in chosen:
         with contextlib.suppress(psutil.NoSuchProcess):
             each.resume()
@@ -208,6 +216,7 @@ def test_a_frozen_terminal_does_not_hold_up_the_loop(rig):
         lambda: (list(rig.out.glob("*.npz")) and rig.records()[0]["status"] != "running") or process.poll() is not None
     )
     assert [record["status"] for record in rig.records()] == ["complete"]
+    assert_kept_its_rate(rig.records()[0])
     assert process.poll() is None
     termios.tcflow(theirs, termios.TCOON)
     while process.poll() is None:
@@ -244,6 +253,7 @@ os.pwrite = lambda *arguments: time.sleep(0.6) or pwrite(*arguments)
 @on_a_rig
 def test_a_slow_disk_does_not_hold_up_the_loop(rig):
     assert rig.finish(rig.serve().start(*BRIEF, patch=SLOW_DISK)).exit == 0
+    assert_kept_its_rate(rig.records()[0])
     assert_every_frame_is_in_the_evidence(rig)
 
 
@@ -256,8 +266,8 @@ def test_a_disk_that_fills_in_mid_run_stops_first_and_keeps_the_samples(rig):
     outcome = rig.finish(process)
     assert (outcome.exit, outcome.reason) == (4, "storage")
     assert_ends_with_confirmed_stop(outcome.wire)
-    kept = outcome.paths[0].with_suffix(".npz")
-    assert kept.exists() or "acquire recover" in outcome.error
+    kept = outcome if outcome.paths[0].with_suffix(".npz").exists() else rig.acquire("recover", rig.out)
+    assert max(record.get("rows", 0) for record in kept.records) >= size // 100 + 1000
 
 
 FULL_FOLDER = """

@@ -1,0 +1,1 @@
+"""RealSense colour capture, in a process of its own."""
