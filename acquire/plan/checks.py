@@ -117,7 +117,7 @@ def _feedforward(tape: Tape, station: Station) -> Iterator[str]:
     """It moves the shaft as a change of position would, by its size over the stiffness."""
     slew_nm_s = np.abs(np.diff(tape.feedforward_nm, prepend=0.0, append=0.0)) * tape.rate_hz
     if slew_nm_s.max() > (allowed_nm_s := station.limits.cap_nm / _FULL_FEEDFORWARD_S) + _ROUNDING * tape.rate_hz:
-        where = _where(tape, min(slew_nm_s.argmax(), len(tape) - 1))
+        where = _where(tape, min(int(slew_nm_s.argmax()), len(tape) - 1))
         yield f"The feedforward changes at {slew_nm_s.max():.3g} N·m/s {where}; the limit is {allowed_nm_s:.3g} N·m/s."
     if station.limits.side != "both":
         kp_nm_rad = tape.kp_scale * (station.gains.kp_nm_rad if station.gains else 0.0)
@@ -126,7 +126,8 @@ def _feedforward(tape: Tape, station: Station) -> Iterator[str]:
         for span in spans_at_stop(tape):
             excess_nm[span.rows] = 0.0
         if excess_nm.max() > _ROUNDING:
-            yield f"The feedforward would push the shaft past the origin, toward the stop, {_where(tape, excess_nm.argmax())}."
+            where = _where(tape, excess_nm.argmax())
+            yield f"The feedforward would push the shaft past the origin, toward the stop, {where}."
 
 
 def _travel(tape: Tape, station: Station, watchdog_s: float) -> Iterator[str]:

@@ -64,7 +64,8 @@ class SimCamera:
         sensor = device.add_sensor("RGB Camera")
         for uid, (size, fps) in enumerate(PROFILES):
             sensor.add_video_stream(_video_stream(rs, scene, uid, size, fps))
-        sensor.add_option(rs.option.exposure, rs.option_range(1, 10_000, 1, 156))
+        # The order is min, max, default, step, whatever the binding's own help says.
+        sensor.add_option(rs.option.exposure, rs.option_range(1, 10_000, 156, 1))
         for switch in (rs.option.enable_auto_exposure, rs.option.auto_exposure_priority):
             sensor.add_option(switch, rs.option_range(0, 1, 1, 1))
         # The context holds the device only weakly, and the library crashes if it is freed.

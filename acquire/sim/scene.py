@@ -63,8 +63,8 @@ class Scene:
         grey = np.full(self._size, _WALL, np.uint8)
         for (window, on_plate, face), angle_rad in zip(self._plates, angles_rad, strict=True):
             cos, sin, middle = _TEXELS * math.cos(angle_rad), _TEXELS * math.sin(angle_rad), _TEXELS - 0.5
-            texels = cv2.transform(on_plate, np.array([[cos, -sin, middle], [sin, cos, middle]]))
-            seen = cv2.remap(face, texels, np.empty(0), cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+            across, down = cv2.split(cv2.transform(on_plate, np.array([[cos, -sin, middle], [sin, cos, middle]])))
+            seen = cv2.remap(face, across, down, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
             grey[window] = cv2.GaussianBlur(seen, (0, 0), _BLUR_PX)
         start = self._rng.integers(grey.size)
         grey += self._noise[start : start + grey.size].reshape(self._size).view(np.uint8)

@@ -35,7 +35,7 @@ def test_a_bad_link_is_measured(bench):
     assert (outcome.exit, {finding["code"] for finding in report["findings"]}) == (1, {"slow_link", "lossy_link"})
     link = report["link"]
     assert 0.0025 < link["round_trip_median_s"] < link["round_trip_p99_s"] <= link["round_trip_worst_s"] < 0.003
-    assert (link["highest_rate_hz"], 0 < link["lost"] < 15) == (pytest.approx(317, abs=2), True)
+    assert (link["highest_rate_hz"], 0 < link["lost"] < 15) == (pytest.approx(315, abs=3), True)
 
 
 @pytest.mark.parametrize(

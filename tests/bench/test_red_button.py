@@ -5,9 +5,10 @@ import termios
 import uuid
 
 from acquire.bus import adapters
+from acquire.clock import steady_s
 from acquire.processes import holders
 from acquire.session import red_button
-from tests.support.rig import HostStalled, on_a_rig
+from tests.support.rig import HostStalled, on_a_rig, until
 from tests.support.wire import assert_ends_with_confirmed_stop, motion
 
 
@@ -67,13 +68,17 @@ def test_with_no_port_it_finds_every_run_and_every_adapter(rig, bench, monkeypat
 DROPS_OFF = """
 from acquire.sim.board import SimBoard
 hears = SimBoard.hears
-SimBoard.hears = lambda self, *frame: hears(self, *frame) and not (self.servo.mode >= 10 and self.plant.angle_rad > 0.01)
+def until_it_moves(self, identifier):
+    self.cut_off = getattr(self, "cut_off", False) or self.plant.angle_rad > 0.2
+    return hears(self, identifier) and not self.cut_off
+SimBoard.hears = until_it_moves
 """
 
 
 @on_a_rig
 def test_a_running_board_that_has_dropped_off_the_bus_is_exit_5_though_the_others_stop(rig):
-    process = rig.serve(can_ids=(4, 14), patch=DROPS_OFF).start_moving("tape", "--speed", "fast", frames=200)
+    process = rig.serve(can_ids=(4, 14), patch=DROPS_OFF).start_moving("tape", "--speed", "fast")
+    until(lambda: process.poll() or steady_s() - [frame.t_s for frame in motion(rig.wire())][-1] > 0.2)
     stopped = rig.acquire("stop", "--port", rig.port)
     ended = rig.finish(process, expect=["link"])
     if not stopped.result["ended"] or ended.exit != 5:

@@ -1,6 +1,6 @@
 """Whole commands, as real processes against the simulator.
 
-python -m tests.benchmarks.commands stop [TIMES] | launch | fast | long [MINUTES]
+python -m tests.benchmarks.commands stop [TIMES] | launch | fast | long [MINUTES] | record [SECONDS]
 """
 
 import contextlib
@@ -109,5 +109,24 @@ def long(minutes=30):
         )
 
 
+def peak_memory_mb(process):
+    """The proportional set size of a process and its children, until it ends."""
+    peak_mb = 0.0
+    while process.poll() is None:
+        with contextlib.suppress(psutil.Error):
+            family = [parent := psutil.Process(process.pid), *parent.children(recursive=True)]
+            peak_mb = max(peak_mb, sum(each.memory_full_info().pss for each in family) / 1e6)
+        time.sleep(0.1)
+    return peak_mb
+
+
+def record(seconds=120):
+    for length_s in (seconds / 10, seconds):
+        with fresh_rig() as rig:
+            process = rig.spawn([*ACQUIRE, "record", "--dry-run", "--duration-s", length_s, "--out", rig.out])
+            peak_mb, timing = peak_memory_mb(process), rig.records()[0]["timing"]
+        print(f"{timing['frames']} frames, {timing['dropped_frames']} dropped: {peak_mb:.0f} MB", flush=True)
+
+
 if __name__ == "__main__":
-    {"stop": stop, "launch": launch, "fast": fast, "long": long}[sys.argv[1]](*map(int, sys.argv[2:]))
+    {each.__name__: each for each in (stop, launch, fast, long, record)}[sys.argv[1]](*map(int, sys.argv[2:]))

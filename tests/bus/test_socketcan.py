@@ -9,7 +9,6 @@ from acquire.bench import wiring
 from acquire.bus import adapters, socketcan
 from acquire.bus.exchange import Exchanger
 from acquire.bus.pycan import CanLink
-from acquire.clock import VirtualClock
 from acquire.sim.virtual import LATENCY_S
 from tests.support.wire import assert_ends_with_confirmed_stop
 
@@ -97,8 +96,7 @@ class Controller:
     ],
 )
 def test_trouble_in_mid_run(bench, monkeypatch, trouble, for_s, exit_code, event, words):
-    def connect(simulated, simulation):
-        clock = VirtualClock()
+    def connect(simulated, clock, simulation):
         return wiring.Connection(
             Exchanger(CanLink(Controller(simulated, clock, trouble, for_s), clock), clock), {}, False
         )

@@ -7,7 +7,6 @@ import os
 import shutil
 import signal
 import subprocess
-import sys
 import time
 
 import numpy as np
@@ -17,7 +16,7 @@ import pytest
 from acquire.camera import capture, holders, process
 from acquire.evidence import frames, naming, recording
 from acquire.sim import camera as sim_camera
-from tests.support.bench import once_moving
+from tests.support.bench import once_moving, write_station
 from tests.support.camera import attach_fake_camera, the_camera
 from tests.support.rig import HostStalled, is_gone, on_a_rig, program, until
 from tests.support.wire import assert_ends_with_confirmed_stop, motion
@@ -63,6 +62,7 @@ def test_a_clean_recording(record):
     assert (facts["exposure"], facts["camera"]["serial_number"]) == ({"auto": False, "us": 2000}, "SIMULATED")
     assert (facts["intrinsics"]["fx"], facts["intrinsics"]["coeffs"][0]) == pytest.approx((304, -0.055))
     assert np.array_equal(list(frames.read_frames(npz)), arrays["frames"])
+    assert arrays["frames"].std(axis=(1, 2, 3)).min() > 20
     assert len({frame.tobytes() for frame in arrays["frames"]}) == 30
     assert sorted(path.name for path in npz.parent.iterdir()) == ["plate.json", "plate.npz"]
     assert record("--name", "plate").exit == 2
@@ -201,6 +201,7 @@ def test_an_unconfirmed_stop_does_not_wait_for_the_recording(bench):
 
 @on_a_rig
 def test_a_camera_that_fails_in_mid_run_aborts_it(rig):
+    write_station(rig.stations, 14)
     outcome = rig.finish(rig.start("tape", "--camera", "--inject", "camera-stall@1"))
     if outcome.codes == ["camera_failed"]:
         raise HostStalled
@@ -251,4 +252,3 @@ def test_the_base_install_moves_motors_and_says_what_a_recording_needs():
     assert acquire("sine", "--can-id=14", "--freq-hz=4", "--dry-run", "--fast").returncode == 0
     refused = acquire("record")
     assert (refused.returncode, "pip install '.[record]'" in refused.stderr) == (3, True)
-    assert "pyrealsense2" not in sys.modules

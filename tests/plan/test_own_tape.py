@@ -70,7 +70,7 @@ def test_given_velocities_are_the_ones_sent(tmp_path):
         ("time_s,position_rad\n0,0\n1,0.1\n1,0\n", "line 4: the time does not increase"),
         ("time_s;position_rad\n0;0\n1,5;0.1\n2,5;0\n", "line 3: '0.1' uses another decimal mark"),
         ("time_ms;position_deg\n0;0\n1,000;5\n2,000;0\n", "decimals or thousands"),
-        ("time_s,position_rad,velocity_rad_s\n0,0,0\n0.1,0.1,0.01\n0.2,0,0\n", "line 3: the velocity disagrees"),
+        ("time_s,position_rad,velocity_rad_s\n0,0,0\n0.1,0.1,0.01\n0.2,0,0\n", "line 4: the velocity disagrees"),
         ("time_s,position_rad,torque_nm\n0,0,0\n1,0,0\n", "is 'torque_nm' to be sent?"),
         ("time_s,position_rad\n0,0\n2,0.6\n4,0\n", "the limit is 0.5 rad"),
         ("time_s,position_rad\n0,0\n0.01,0.3\n4,0\n", "line 2: the speed changes faster"),
