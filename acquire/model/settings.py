@@ -67,6 +67,7 @@ _CHANGES: dict[int, tuple[dict[str, float], dict[str, float]]] = {
         {"servo.pid_dq.kp": 0.005, "servo.pid_dq.ki": 30.0},
         {
             "servo.default_accel_limit": 50.0,
+            "motor.inductance_q_H": 0.0,
             "servo.pid_dq_hz": 100.0,
             "servo.max_regen_power_W": NAN,
             "servo.fault_position_error": NAN,

@@ -1,5 +1,6 @@
 """A station: one motor's place on the rack, and what it may do there. All at the joint output."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Annotated, ClassVar, Literal
 
@@ -69,11 +70,29 @@ class Stop(Table):
     creep_cap_nm: Positive
     press_nm: Positive
     creep_rad_s: Annotated[float, Gt(0), Le(0.5)] = 0.1
+    repeat_gate_rad: Positive = 0.001
+    stiffness_gate_nm_rad: Positive = 400 / math.tau
 
 
 @dataclass(frozen=True, kw_only=True)
 class Load(Table):
     pendulum: bool = False
+    mass_kg: Positive | None = None
+    arm_m: Positive | None = None
+
+    def __post_init__(self) -> None:
+        if (self.mass_kg is None) != (self.arm_m is None):
+            raise ValueError("give both mass_kg and arm_m, or neither")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cad(Table):
+    """The joint in the user's own model. Its angle there is `sign` × the output's + `offset_rad`."""
+
+    mjcf: Annotated[str, MinLen(1)]
+    joint: Annotated[str, MinLen(1)]
+    sign: Literal[1, -1] = 1
+    offset_rad: float = 0.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -127,6 +146,7 @@ class Station(Table):
     gains: Gains | None = None
     stop: Stop | None = None
     load: Load = Load()
+    cad: Cad | None = None
     sim: Sim = field(default_factory=Sim)
 
     def __post_init__(self) -> None:

@@ -33,6 +33,7 @@ def board_settings(station: Station, serial: str, *, factory: bool = False) -> d
         "motor.Kv": sim.kv_rpm_v,
         "motor.v_per_hz": KT_TIMES_KV / sim.kv_rpm_v / KT_PER_V_PER_HZ,
         "motor.resistance_ohm": sim.resistance_ohm,
+        "motor.inductance_q_H": sim.inductance_h,
         "motor_position.rotor_to_output_ratio": station.frame.board_ratio,
         "motor_position.sources.0.pll_filter_hz": _CALIBRATED_BANDWIDTH_HZ / rescale,
         "servo.pid_dq_hz": _CALIBRATED_BANDWIDTH_HZ,

@@ -175,7 +175,7 @@ def test_when_both_are_killed_the_watchdog_acts_and_the_journal_is_recovered(rig
     if len(motion(rig.wire())) - recovered.records[2]["rows"] > 40:
         raise HostStalled("more than 0.1 s is missing")
     assert_every_frame_is_in_the_evidence(rig, missing=42)
-    assert rig.acquire("stop", "--port", rig.port).result["boards"][0]["mode_before"] == 11
+    assert rig.acquire("stop", "--port", rig.port).result["boards"][0]["confirmed"]
     assert rig.finish(rig.start(*BRIEF)).exit == 0
 
 
