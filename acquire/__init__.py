@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from acquire.bench.api import campaign, run
     from acquire.errors import Aborted, AcquireError, BadInput, Interrupted, Refused, StopNotConfirmed
+    from acquire.evidence.run import Run, load
 
 __all__ = [
     "Aborted",
@@ -13,12 +14,14 @@ __all__ = [
     "BadInput",
     "Interrupted",
     "Refused",
+    "Run",
     "StopNotConfirmed",
     "campaign",
+    "load",
     "run",
 ]
 
-_HOMES = {"run": "bench.api", "campaign": "bench.api"}
+_HOMES = {"run": "bench.api", "campaign": "bench.api", "load": "evidence.run", "Run": "evidence.run"}
 
 
 def __getattr__(name: str) -> Any:

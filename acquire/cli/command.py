@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 Handler = Callable[..., None]
 _METAVARS = {"float": "NUMBER", "int": "N", "str": "TEXT", "Path": "PATH"}
+_MOST_CHOICES_IN_LINE = 4
 _JSON = Option("json", bool, False, "Print one JSON object on stdout. Screens go to stderr.")
 
 
@@ -36,8 +37,7 @@ def command(*shared: Callable[..., Any], paths: tuple[str, str] | None = None) -
 def register(app: typer.Typer, name: str, spec: Command, panel: str, output: "Output") -> None:
     def invoke(paths: list[str] | None = None, **texts: Any) -> None:
         del texts["json"]
-        given = {key: ",".join(text) if isinstance(text, list) else text for key, text in texts.items() if text != []}
-        values = validate_options(spec.options, given)
+        values = validate_options(spec.options, {key: text for key, text in texts.items() if text != []})
         spec.handler(output, *(user_path(path) for path in paths or ()), **values)
 
     parameters = [_parameter(option) for option in (*spec.options.values(), _JSON)]
@@ -63,6 +63,8 @@ def _parameter(option: Option) -> inspect.Parameter:
     name = flag(option.name)
     declaration = f"{name}/--no-{name[2:]}" if switch and option.default is True else name
     metavar = " " if switch else "|".join(option.choices) or _METAVARS[option.type.__name__]
+    if len(option.choices) > _MOST_CHOICES_IN_LINE:
+        metavar, text = "TEXT", f"{text} One of: {', '.join(option.choices)}."
     default = typer.Option(None, declaration, help=_escaped(text), metavar=metavar, show_default=False)
     annotation = bool | None if switch else list[str] | None if option.many else str | None
     return inspect.Parameter(option.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)

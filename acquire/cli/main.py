@@ -28,6 +28,11 @@ _COMMANDS = {
     "inventory": ("rack", "The rack"),
     "doctor": ("doctor", "The rack"),
     "sim": ("rack", "The rack"),
+    "runs": ("ledger", "Evidence"),
+    "verify": ("ledger", "Evidence"),
+    "floor": ("ledger", "Evidence"),
+    "plot": ("convert", "Evidence"),
+    "export": ("convert", "Evidence"),
     "recover": ("recover", "Evidence"),
 }
 _ABOUT = (

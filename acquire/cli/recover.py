@@ -29,7 +29,7 @@ def recover(output: Output, *folders: Path) -> None:
             show_run(output, json_path)
     if not journals:
         output.say("Nothing to recover.")
-    if any(entry["status"] == "aborted" and not entry.get("stop_confirmed", True) for entry in output.result["runs"]):
+    if any(entry["status"] == "aborted" and entry["stop_confirmed"] is False for entry in output.result["runs"]):
         output.say("No STOP was confirmed for a killed run. Support any load, then run: acquire stop", "yellow")
     if problems:
         raise AcquireError("\n".join(problems))

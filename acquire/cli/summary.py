@@ -1,6 +1,5 @@
 """What is said about a run once it has ended, to a person and to a script."""
 
-import contextlib
 from pathlib import Path
 from typing import Any
 
@@ -12,33 +11,40 @@ from acquire.cli.pictures import small_plot
 from acquire.errors import BadInput
 from acquire.evidence.figures import setpoint_rev
 from acquire.evidence.files import RunFiles
-from acquire.evidence.record import Record, read_record
-from acquire.evidence.verdict import USABLE, judge
+from acquire.evidence.record import Record, marks, read_record
+from acquire.evidence.verdict import USABLE, Verdict, judge
 from acquire.plan.frame import Conversion
 from acquire.protocol import modes
 
 _MOST_POINTS = 20_000
 
 
-def marks(record: Record) -> str:
-    """What every result must carry."""
-    assumed = record.get("station", {}).get("frame", {}).get("assumed")
-    return " ".join(["[simulated]"] * bool(record["simulated"]) + ["[assumed frame]"] * bool(assumed))
-
-
 def run_entry(json_path: Path) -> dict[str, Any]:
-    """One member of `runs` in --json."""
-    entry: dict[str, Any] = {"name": json_path.stem, "json": json_path}
-    with contextlib.suppress(BadInput):
-        record = read_record(json_path)
-        verdict = judge(record)
-        entry |= {key: record[key] for key in ("type", "kind", "can_id", "status", "abort", "simulated")}
-        if record["type"] == "run":
-            entry |= {"stop_confirmed": record["stop_confirmed"], "tape_sha256": record["tape"]["sha256"]}
-            entry["assumed_frame"] = record["station"]["frame"]["assumed"]
-            entry["camera"] = record["camera"] and json_path.with_name(record["camera"])
-        entry |= {"verdict": verdict.name, "verdict_figure": verdict.figure}
-    return entry
+    try:
+        record, damage = read_record(json_path), []
+    except BadInput as error:
+        record, damage = {}, [str(error)]
+    return describe(json_path, record, judge(record, damage))
+
+
+def describe(json_path: Path, record: Record, verdict: Verdict) -> dict[str, Any]:
+    """One member of `runs` in --json. Every key is always there, and null where it is unknown."""
+    timing = record.get("timing", {})
+    camera = record["camera"] if record.get("type") == "run" else None
+    copied = ("type", "kind", "can_id", "status", "abort", "simulated", "stop_confirmed", "started", "note")
+    return {
+        "name": json_path.stem,
+        "json": json_path,
+        **{key: record.get(key) for key in copied},
+        "tape_sha256": record.get("tape", {}).get("sha256"),
+        "assumed_frame": record.get("station", {}).get("frame", {}).get("assumed"),
+        "camera": camera and json_path.with_name(camera),
+        "duration_s": timing.get("duration_s"),
+        "achieved_rate_hz": timing.get("achieved_rate_hz"),
+        "tracking_error_rad": record.get("tracking", {}).get("error_rms_rad"),
+        "verdict": verdict.name,
+        "verdict_figure": verdict.figure,
+    }
 
 
 def _show_verdict(output: Output, files: RunFiles, record: Record) -> None:

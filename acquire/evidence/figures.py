@@ -53,6 +53,13 @@ def limiter_counts(rows: Columns) -> dict[str, int]:
     return {str(code): int(count) for code, count in zip(codes, counts, strict=True)}
 
 
+def limited_rows(rows: Columns) -> NDArray[np.bool_]:
+    """Firmware before 0x010c limits silently, so the torque itself is looked at too."""
+    at_cap = np.abs(rows["torque_nm"]) >= 0.98 * rows["cmd_max_torque_nm"]
+    limited: NDArray[np.bool_] = (at_cap | (rows["fault"] >= modes.FIRST_LIMITER)) & (rows["cmd_kp_scale"] > 0)
+    return limited
+
+
 def following_rows(rows: Columns, record: Record) -> NDArray[np.bool_]:
     """The rows in which the shaft was meant to follow the tape: not released, and not seeking a stop."""
     seeking = [index for index, segment in enumerate(record["segments"]) if segment["until"] == "contact"]
@@ -77,9 +84,7 @@ def tracking_figures(rows: Columns, record: Record) -> Record:
     setpoint_rad = setpoint_rev(rows)[following] * rad_per_rev
     position_rad = rows["position_rev"][following] * rad_per_rev
     error_rad = setpoint_rad - position_rad
-    # Firmware before 0x010c limits silently, so the torque itself is looked at too.
-    at_cap = np.abs(rows["torque_nm"]) >= 0.98 * rows["cmd_max_torque_nm"]
-    limited = (at_cap | (rows["fault"] >= modes.FIRST_LIMITER))[following]
+    limited = limited_rows(rows)[following]
     played = following | ((rows["tape_row"] >= 0) & np.isfinite(rows["position_rev"]))
     return {
         "error_rms_rad": _rms(error_rad),

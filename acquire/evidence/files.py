@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, Self
 
+ENDINGS = (".tape.csv", ".json", ".npz", ".journal", ".frames")
+
 
 @dataclass(frozen=True)
 class RunFiles:
@@ -17,8 +19,7 @@ class RunFiles:
     @classmethod
     def beside(cls, path: Path) -> Self:
         """The run that one of its files, or its bare name, belongs to."""
-        endings = (".tape.csv", ".json", ".npz", ".journal", ".frames")
-        ending = next((ending for ending in endings if path.name.endswith(ending)), "")
+        ending = next((ending for ending in ENDINGS if path.name.endswith(ending)), "")
         return cls(path.parent, path.name.removesuffix(ending))
 
     @property

@@ -29,6 +29,12 @@ class NewerFormat(BadInput):
     """Evidence from a later release."""
 
 
+def marks(record: Record) -> str:
+    """What every result must carry."""
+    assumed = record.get("station", {}).get("frame", {}).get("assumed")
+    return " ".join(["[simulated]"] * bool(record.get("simulated")) + ["[assumed frame]"] * bool(assumed))
+
+
 def jsonable(value: Any) -> Any:
     """Plain JSON values, with null for NaN."""
     if isinstance(value, Mapping):

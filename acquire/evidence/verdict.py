@@ -1,13 +1,14 @@
 """The one function that judges whether a run's data is any good."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from acquire.evidence.record import Record
 
 USABLE = "usable"
-VERDICTS = (
-    USABLE,
+VerdictName = Literal[
+    "usable",
+    "superseded",
     "aborted",
     "watchdog-latched",
     "hard-fault",
@@ -18,7 +19,7 @@ VERDICTS = (
     "damaged",
     "unfinished",
     "skipped",
-)
+]
 
 _LEAST_TRAVEL_SHARE = 0.1
 _MOST_STOOD_SHARE = 0.5
@@ -34,10 +35,13 @@ class Verdict(NamedTuple):
     figure: str  # What decided it.
 
 
-def judge(record: Record, damage: Sequence[str] = ()) -> Verdict:
-    """`damage` is what verification found wrong with the files."""
-    if damage:
-        return Verdict("damaged", damage[0])
+def judge(record: Record, damage: Sequence[str] = (), changed: str = "") -> Verdict:
+    """`damage` is what is wrong with the files. `changed` is what the station's newest evidence no longer has."""
+    verdict = Verdict("damaged", damage[0]) if damage else _judge_record(record)
+    return Verdict("superseded", changed) if changed and verdict.name == USABLE else verdict
+
+
+def _judge_record(record: Record) -> Verdict:
     if record["status"] == "skipped":
         return Verdict("skipped", "it never moved")
     if not record["npz_sha256"]:

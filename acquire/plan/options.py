@@ -63,11 +63,11 @@ class Option:
     def validate(self, value: Any) -> Any:
         if not self.many:
             return self._validate_one(value)
-        if isinstance(value, str):
-            value = value.replace(",", " ").split()
-        values = list(value) if isinstance(value, Iterable) else [value]
+        values = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+        if self.type is not Path and all(isinstance(item, str) for item in values):
+            values = " ".join(values).replace(",", " ").split()
         if not values:
-            raise self._bad(value, "give at least one value, as in 0.5,1,2")
+            raise self._bad("''", "give at least one value, as in 0.5,1,2")
         return tuple(self._validate_one(item) for item in values)
 
     def _validate_one(self, value: Any) -> Any:

@@ -38,6 +38,17 @@ def parse_station(table: Mapping[str, Any], path: Path) -> Station:
         raise BadInput("\n".join(f"{path}: {_explain(problem)}" for problem in error.errors())) from error
 
 
+def stored_station(table: Mapping[str, Any], path: Path) -> Station:
+    """A station as it was copied into evidence. Keys that a later release added are passed over."""
+    keys = _keys_by_table()
+
+    def known(values: Mapping[str, Any], name: str) -> dict[str, Any]:
+        return {key: value for key, value in values.items() if key in keys[name] and key != "sim"}
+
+    top = known(table, "")
+    return parse_station(top | {name: known(top[name], name) for name in keys if top.get(name)}, path)
+
+
 @functools.cache
 def _validator() -> TypeAdapter[Station]:
     return TypeAdapter(Station)

@@ -1,0 +1,86 @@
+"""`acquire plot` and `export`: evidence as pictures and tables."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from acquire.cli.command import command
+from acquire.cli.ledger import list_entries, report_strays
+from acquire.cli.output import Output
+from acquire.errors import BadInput
+
+if TYPE_CHECKING:
+    from acquire.review.ledger import Entry
+
+_RUNS = ("RUN...", "Runs, by any of their files; or folders, searched to any depth.")
+
+
+def _with_data(output: Output, paths: tuple[Path, ...], *, recordings_too: bool) -> "list[Entry]":
+    from acquire.review.ledger import read_ledger
+
+    ledger = read_ledger(paths)
+    list_entries(output, ledger.entries)
+    report_strays(output, ledger)
+    output.result["files"], entries = [], []
+    for entry in ledger.entries:
+        if entry.has_data and not entry.copy_of and (entry.is_run or recordings_too):
+            entries.append(entry)
+        elif not entry.damage:
+            output.say(f"Left out {entry.label} ({entry.left_out_because or 'a recording'}).", "dim")
+    if not entries:
+        raise BadInput("Nothing was written, since no run here has data that can be read. See: acquire runs")
+    return entries
+
+
+def _written(output: Output, path: Path, entries: "list[Entry]") -> None:
+    output.result["files"].append({"path": path, "runs": [entry.label for entry in entries]})
+    output.say(path)
+
+
+@command(paths=_RUNS)
+def plot(
+    output: Output,
+    *paths: Path,
+    out: Annotated[Path, "A folder, or for one picture its file."] = Path("plots"),
+    format: Annotated[Literal["png", "svg"] | None, "Default: the ending of --out, else png."] = None,
+) -> None:
+    """Draw each run, with its repeats overlaid, and a contact sheet of each recording."""
+    from acquire.review.ledger import repeats
+    from acquire.review.outputs import Destination, writing
+    from acquire.review.plot import draw_recording, draw_runs, drawing
+
+    ending = "" if out.is_dir() else out.suffix.lower()[1:]
+    file_format = format or ("svg" if ending == "svg" else "png")
+    if ending in ("png", "svg", "pdf", "jpg", "jpeg") and ending != file_format:
+        raise BadInput(
+            f"--out {out} would hold a picture in {file_format}. End it with .{file_format}, or give a folder."
+        )
+    entries = _with_data(output, paths, recordings_too=True)
+    groups = repeats(entry for entry in entries if entry.is_run) + [[entry] for entry in entries if not entry.is_run]
+    destination = Destination(out, f".{file_format}", len(groups))
+    for group in groups:
+        path = destination.path_for(group[0].label + f"+{len(group) - 1}" * (len(group) > 1))
+        with writing(path) as file, drawing(file, file_format) as figure:
+            if group[0].is_run:
+                draw_runs(figure, group)
+            else:
+                draw_recording(figure, group[0])
+        _written(output, path, group)
+
+
+@command(paths=_RUNS)
+def export(
+    output: Output,
+    *paths: Path,
+    out: Annotated[Path, "A folder, or for one run its file."] = Path("exports"),
+    format: Annotated[Literal["csv"], "The only one."] = "csv",
+) -> None:
+    """Write each run as a table, at the joint output and in SI units."""
+    from acquire.review.export import write_csv
+    from acquire.review.outputs import Destination, writing
+
+    entries = _with_data(output, paths, recordings_too=False)
+    destination = Destination(out, f".{format}", len(entries))
+    for entry in entries:
+        with writing(path := destination.path_for(entry.label)) as file:
+            write_csv(entry.load(), entry.verdict.name, file)
+        _written(output, path, [entry])

@@ -1,0 +1,1 @@
+"""Looking at evidence, offline: the ledger, verification, the floor, plots and exports."""

@@ -1,0 +1,58 @@
+"""A run as CSV, at the joint output and in SI units, for a spreadsheet or PlotJuggler."""
+
+import codecs
+import csv
+import io
+import itertools
+import re
+from typing import Any, BinaryIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from acquire.evidence.run import Run, setpoint_rad
+
+_VIEWS = """cmd_position_rad position_rad control_position_rad cmd_velocity_rad_s velocity_rad_s control_velocity_rad_s
+torque_nm cmd_feedforward_nm cmd_max_torque_nm cmd_kp_nm_rad cmd_kd_nm_s_rad""".split()  # noqa: SIM905
+_AS_STORED = "q_current_a voltage_v temperature_c cmd_mode mode fault replied tape_row t_reply_s wall".split()  # noqa: SIM905
+_TIMES = ("t_s", "t_reply_s", "wall")
+_CHUNK_ROWS = 20_000
+# What a spreadsheet would take for a formula, a number, a date or a truth value.
+_NOT_TEXT = re.compile(
+    r"[\W\d_]|(true|false)$|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\W*\d", re.IGNORECASE
+)
+
+
+def as_text(words: str) -> str:
+    """On one line, and behind an apostrophe wherever a spreadsheet would not leave it alone."""
+    words = " ".join("".join(char if char.isprintable() else " " for char in words).split())
+    words = re.sub(r';(?=[ "]*[=+@-])', ";'", words)  # Where the list separator is a semicolon, a cell starts there.
+    return f"'{words}" if _NOT_TEXT.match(words) else words
+
+
+def write_csv(run: Run, verdict: str, file: BinaryIO) -> None:
+    columns: dict[str, NDArray[Any]] = {
+        "t_s": run.t_s,
+        **{name: getattr(run, name) for name in _VIEWS},
+        "tracking_error_rad": setpoint_rad(run) - run.position_rad,
+        **{name: run.raw[name] for name in _AS_STORED},
+    }
+    labels = np.array([*(as_text(segment["label"]) for segment in run.record["segments"]), ""])
+    flags = [int(run.simulated), int(run.record["station"]["frame"]["assumed"]), as_text(run.name)]
+    once = iter([[f"{run.origin_rad:.9g}", verdict, as_text(run.record["note"])]])
+    if not (run.name + run.record["note"]).isascii():
+        file.write(codecs.BOM_UTF8)  # Without it, Excel takes the text for its own code page.
+    text = io.TextIOWrapper(file, "utf-8", "replace", newline="")
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow([*columns, "segment", "simulated", "assumed_frame", "run", "origin_rad", "verdict", "note"])
+    for start in range(0, len(run.t_s), _CHUNK_ROWS):
+        rows = slice(start, start + _CHUNK_ROWS)
+        cells = [_cells(values[rows], ".6f" if name in _TIMES else ".9g") for name, values in columns.items()]
+        cells += [labels[run.raw["segment"][rows]].tolist()]
+        endings = itertools.chain(once, itertools.repeat(["", "", ""]))
+        writer.writerows([*row, *flags, *next(endings)] for row in zip(*cells, strict=True))
+    text.detach()
+
+
+def _cells(values: NDArray[Any], style: str) -> list[str]:
+    return [format(value, style) if value == value else "" for value in values.astype(np.float64).tolist()]

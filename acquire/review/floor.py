@@ -1,0 +1,82 @@
+"""The measurement floor: how far a run differs from its own repeat. No twin can be shown to do better."""
+
+import itertools
+import math
+import statistics
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from acquire.evidence.run import Run
+from acquire.plan.tape import Floats
+from acquire.review.ledger import Entry, repeats
+
+_MOST_POINTS = 50_000
+_MOST_CYCLES = 30
+
+
+@dataclass(frozen=True)
+class Repeat:
+    """One tape's share in a floor."""
+
+    kind: str
+    tape_sha256: str
+    runs: list[str]
+    pairs: int
+    floor_mrad: float
+
+
+@dataclass(frozen=True)
+class Floor:
+    floor_mrad: float | None
+    stand_in: bool  # From the cycles of a sine, which share whatever differs only from run to run.
+    n: int  # Runs; for a stand-in, cycles.
+    pairs: int
+    tapes: list[Repeat]
+
+
+def station_floor(entries: Iterable[Entry]) -> Floor:
+    usable = [entry for entry in entries if not entry.left_out_because]
+    groups = [(group, [_by_tape_row(entry.load()) for entry in group]) for group in repeats(usable) if len(group) > 1]
+    stand_in = not groups
+    if stand_in:
+        groups = [([entry], _cycles(entry.load())) for entry in usable if entry.record["kind"] == "sine"]
+    tapes, every_mrad, count = [], [], 0
+    for group, curves in groups:
+        if pairs_mrad := _pairwise_mrad(curves):
+            record, labels = group[0].record, [entry.label for entry in group]
+            median_mrad = statistics.median(pairs_mrad)
+            tapes.append(Repeat(record["kind"], record["tape"]["sha256"], labels, len(pairs_mrad), median_mrad))
+            every_mrad += pairs_mrad
+            count += len(curves)
+    if not tapes:
+        return Floor(None, False, 0, 0, [])
+    return Floor(statistics.median(every_mrad), stand_in, count, len(every_mrad), tapes)
+
+
+def _pairwise_mrad(curves: Sequence[Floats]) -> list[float]:
+    every = max(1, len(curves[0]) // _MOST_POINTS) if curves else 1
+    differences = (first[::every] - second[::every] for first, second in itertools.combinations(curves, 2))
+    return [1e3 * math.sqrt(np.nanmean(each**2)) for each in differences if np.isfinite(each).any()]
+
+
+def _by_tape_row(run: Run) -> Floats:
+    """The angle from the origin at each row's own tick, so that a late sample does not count as a difference."""
+    answered = np.isfinite(run.position_rad)
+    rows, rate_hz = np.flatnonzero(answered & (run.raw["tape_row"] >= 0)), run.record["rate_hz"]
+    ticks_s = np.round(run.t_s[rows] * rate_hz) / rate_hz
+    angles_rad = np.full(run.record["tape"]["rows"], np.nan)
+    angles_rad[run.raw["tape_row"][rows]] = np.interp(ticks_s, run.t_s[answered], run.position_rad[answered])
+    return angles_rad - run.origin_rad
+
+
+def _cycles(run: Run) -> list[Floats]:
+    """A cycle need not be a whole number of rows, so each is read at the same phases."""
+    angles_rad = _by_tape_row(run)
+    known = np.flatnonzero(np.isfinite(angles_rad))
+    cycles = [segment for segment in run.record["segments"] if segment["label"].startswith("cycle ")]
+    period_rows = run.record["rate_hz"] / run.record["options"]["freq_hz"]
+    phases = cycles[0]["first_tape_row"] + np.arange(int(period_rows))
+    numbers = np.unique(np.linspace(0, len(cycles) - 1, _MOST_CYCLES).round())
+    return [np.interp(phases + number * period_rows, known, angles_rad[known]) for number in numbers]

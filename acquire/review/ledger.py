@@ -1,0 +1,178 @@
+"""The ledger: every run and recording under some paths, each with its verdict."""
+
+import datetime
+import math
+import os
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from acquire.errors import BadInput
+from acquire.evidence.files import RunFiles
+from acquire.evidence.integrity import damaged_files
+from acquire.evidence.record import Damaged, Foreign, NewerFormat, Record, read_record
+from acquire.evidence.run import Run, read_run
+from acquire.evidence.verdict import USABLE, Verdict, judge
+from acquire.review.discovery import discover, holds_our_data
+
+QUICK_HASH_BYTES = 300_000_000  # About ten seconds of film, and a fifth of a second of hashing.
+
+
+@dataclass
+class Entry:
+    label: str
+    files: RunFiles
+    record: Record  # Empty if the JSON cannot be trusted.
+    damage: list[str]
+    changed: str = ""  # What the station's newest evidence no longer has.
+    copy_of: str | None = None
+
+    @property
+    def verdict(self) -> Verdict:
+        return judge(self.record, self.damage, self.changed)
+
+    @property
+    def is_run(self) -> bool:
+        return self.record.get("type") == "run"
+
+    @property
+    def has_data(self) -> bool:
+        return not self.damage and bool(self.record["npz_sha256"])
+
+    @property
+    def left_out_because(self) -> str | None:
+        """Why no headline may rest on it."""
+        verdict = self.verdict
+        if verdict.name != USABLE:
+            return f"{verdict.name}: {verdict.figure}"
+        return f"a copy of {self.copy_of}" if self.copy_of else None
+
+    @property
+    def station_key(self) -> tuple[int, bool]:
+        """Simulated and real runs are never pooled."""
+        return self.record["can_id"], bool(self.record["simulated"])
+
+    @property
+    def order(self) -> tuple[float, float]:
+        """By when its command began: a run in virtual time may start in the future."""
+        planned, started = (self.record.get(key) for key in ("planned", "started"))
+        return _seconds(planned), _seconds(started)
+
+    def load(self) -> Run:
+        return read_run(self.files, self.record)
+
+
+@dataclass(frozen=True)
+class Stray:
+    """A file or folder that gave no entry."""
+
+    path: Path
+    problem: Literal["foreign", "newer-format", "unreadable"]
+    message: str
+
+
+@dataclass
+class Ledger:
+    entries: list[Entry] = field(default_factory=list)
+    strays: list[Stray] = field(default_factory=list)
+
+    def by_station(self) -> dict[tuple[int, bool], list[Entry]]:
+        """The runs, oldest first."""
+        stations: dict[tuple[int, bool], list[Entry]] = {}
+        for entry in self.entries:
+            if entry.is_run:
+                stations.setdefault(entry.station_key, []).append(entry)
+        return dict(sorted(stations.items()))
+
+
+def read_ledger(paths: Sequence[Path], hash_up_to_bytes: float = QUICK_HASH_BYTES) -> Ledger:
+    found = discover(paths)
+    ledger = Ledger(strays=[Stray(path, "unreadable", message) for path, message in found.unreadable.items()])
+    for label, files in found.runs.items():
+        match _open(label, files):
+            case Entry() as entry:
+                ledger.entries.append(entry)
+            case Stray() as stray:
+                ledger.strays.append(stray)
+    if not ledger.entries and not any(stray.problem != "foreign" for stray in ledger.strays):
+        foreign = "".join(f" {stray.message}" for stray in ledger.strays[:3])
+        raise BadInput(f"There is no evidence in {', '.join(map(str, paths))}.{foreign} Check the path.")
+
+    def check(entry: Entry) -> None:
+        entry.damage = entry.damage or damaged_files(entry.files, entry.record, hash_up_to_bytes)
+
+    with ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as hashers:
+        list(hashers.map(check, ledger.entries))
+    ledger.entries.sort(key=lambda entry: entry.order)
+    for entries in ledger.by_station().values():
+        _mark_superseded([entry for entry in entries if "board" in entry.record])
+    _mark_copies(ledger.entries)
+    return ledger
+
+
+def _seconds(iso_time: str | None) -> float:
+    return datetime.datetime.fromisoformat(iso_time).timestamp() if iso_time else math.inf
+
+
+def _open(label: str, files: RunFiles) -> Entry | Stray | None:
+    try:
+        if files.json.is_file():
+            return Entry(label, files, read_record(files.json), [])
+        lack = "is missing"
+    except NewerFormat as error:
+        return Stray(files.json, "newer-format", str(error))
+    except Foreign:
+        lack = "is not the file that acquire wrote"
+    except Damaged as error:
+        return Entry(label, files, {}, [str(error)])
+    except OSError as error:
+        return Stray(files.json, "unreadable", f"{files.json} cannot be read: {error.strerror}. Check its permissions.")
+    if holds_our_data(files):
+        return Entry(label, files, {}, [f"{files.json} {lack}. Restore it from a copy."])
+    for path in (files.json, files.npz, files.tape, files.folder / files.name):
+        if os.path.lexists(path):
+            return Stray(path, "foreign", f"{path} is not acquire evidence.")
+    return None  # A name that a command has only just reserved.
+
+
+def conditions(record: Record) -> Record:
+    """What two runs must share to have been made on the same thing. Gains are a run's own affair."""
+    board, station = record["board"], record["station"]
+    return {
+        "the board": board["serial"],
+        "the firmware": hex(board["firmware"]),
+        "setup": station["setup"],
+        "frame.output_per_board": station["frame"]["output_per_board"],
+        **board["settings"],
+    }
+
+
+def _mark_superseded(entries: Sequence[Entry]) -> None:
+    newest = conditions(entries[-1].record) if entries else {}
+    for entry in entries:
+        # A setting that only one release stored has not changed.
+        changes = [(key, was) for key, was in conditions(entry.record).items() if newest.get(key, was) != was]
+        entry.changed = "; ".join(f"{key} was {was!r} and is now {newest[key]!r}" for key, was in changes[:3])
+
+
+def _mark_copies(entries: Iterable[Entry]) -> None:
+    """A run and its backup would make a perfect repeat."""
+    first: dict[str, Entry] = {}
+    for entry in entries:
+        if entry.has_data and (original := first.setdefault(entry.record["npz_sha256"], entry)) is not entry:
+            entry.copy_of = original.label
+
+
+def repeats(entries: Iterable[Entry]) -> list[list[Entry]]:
+    """Runs with data, grouped by tape, board, settings and the station's gains."""
+    groups: dict[str, list[Entry]] = {}
+    for entry in entries:
+        record = entry.record
+        # What has changed since the newest run stands for the conditions, which releases may store differently.
+        made_on = conditions(record) if entry.changed else None
+        groups.setdefault(repr((entry.station_key, record["tape"]["sha256"], record["gains"], made_on)), []).append(
+            entry
+        )
+    return list(groups.values())

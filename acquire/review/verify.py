@@ -1,0 +1,106 @@
+"""What hashes cannot show: that the commands logged are the tape's, within limits, in files that belong together."""
+
+import zipfile
+from collections.abc import Iterator
+
+import numpy as np
+
+from acquire.errors import BadInput
+from acquire.evidence.record import read_record
+from acquire.evidence.rows import NPZ_COLUMNS
+from acquire.evidence.run import Run, conversion_of
+from acquire.plan.checks import MAX_GAIN_SCALE
+from acquire.plan.envelope import envelope_rad
+from acquire.plan.options import Common
+from acquire.plan.station_file import stored_station
+from acquire.plan.tape import Floats, Tape, build_tape
+from acquire.plan.tape_text import parse_tape
+from acquire.protocol import modes
+from acquire.review.ledger import Entry
+
+_FLOAT32 = 1e-6  # Several roundings' worth, relative.
+
+
+def audit(entry: Entry) -> list[str]:
+    """For an entry whose hashes match. A sentence for each problem."""
+    if not entry.has_data or not entry.is_run:
+        return []
+    files, record = entry.files, entry.record
+    try:
+        run = entry.load()
+        plan = parse_tape(files.tape.read_text(), files.tape)
+        tape = build_tape(plan.runs[""], Common(rate_hz=plan.rate_hz or 0, cap_nm=0.0))
+        if any(len(run.raw.get(name, ())) != record["rows"] for name in NPZ_COLUMNS):
+            return [f"{files.npz} does not have the {record['rows']} rows of each column that its JSON counts."]
+        spans = [(span.label, span.start, span.stop - span.start) for span in tape.spans]
+        if spans != [(each["label"], each["first_tape_row"], each["tape_rows"]) for each in record["segments"]]:
+            return [f"{files.tape} does not have the segments that its JSON lists."]
+        return [f"{files.npz}: {problem}." for problem in (*_off_the_tape(run, tape), *_over_the_limits(run, tape))]
+    except BadInput as error:
+        return [str(error)]
+    except (OSError, ValueError, zipfile.BadZipFile) as error:
+        return [f"{files.npz} or its tape cannot be read: {error}. Restore them from a copy."]
+
+
+def _off_the_tape(run: Run, tape: Tape) -> Iterator[str]:
+    on_tape = np.flatnonzero(run.raw["tape_row"] >= 0)
+    rows, segments = run.raw["tape_row"][on_tape], run.raw["segment"][on_tape]
+    if (np.diff(rows) < 0).any() or (rows >= len(tape)).any():
+        yield "its rows do not go through the tape in order"
+        return
+    if (np.searchsorted([span.stop for span in tape.spans], rows, side="right") != segments).any():
+        yield "its segment numbers are not the tape's"
+        return
+    gains = run.record["gains"]
+    anchors_rev = np.array([segment["anchor_rev"] for segment in run.record["segments"]], np.float64)
+    anchors_rad = anchors_rev[segments] * conversion_of(run.record).rad_per_rev
+    for name, logged, taped, offset in (
+        ("position", run.cmd_position_rad, tape.position_rad, anchors_rad),
+        ("velocity", run.cmd_velocity_rad_s, tape.velocity_rad_s, 0.0),
+        ("feedforward", run.cmd_feedforward_nm, tape.feedforward_nm, 0.0),
+        ("kp scale", run.cmd_kp_nm_rad / gains["kp_nm_rad"], tape.kp_scale, 0.0),
+        ("kd scale", run.cmd_kd_nm_s_rad / gains["kd_nm_s_rad"], tape.kd_scale, 0.0),
+        ("torque cap", run.cmd_max_torque_nm, tape.cap_nm, 0.0),
+    ):
+        same = np.isclose(logged[on_tape], taped[rows] + offset, _FLOAT32, _FLOAT32 * np.abs(offset), equal_nan=True)
+        if not same.all():
+            yield f"the {name} commanded in row {on_tape[same.argmin()]} is not the tape's"
+
+
+def _over_the_limits(run: Run, tape: Tape) -> Iterator[str]:
+    """Every motion frame, the easing between segments too."""
+    station, gains = stored_station(run.record["station"], run.path), run.record["gains"]
+    moving = np.flatnonzero(run.raw["cmd_mode"] == modes.POSITION)
+    low_rad, high_rad = envelope_rad(station, tape)
+    from_middle_rad = np.nan_to_num(run.cmd_position_rad - run.origin_rad - (low_rad + high_rad) / 2)
+    limits: dict[str, tuple[Floats, float]] = {
+        "torque cap": (run.cmd_max_torque_nm, station.limits.cap_nm),
+        "feedforward": (run.cmd_feedforward_nm, station.limits.cap_nm),
+        "speed": (run.cmd_velocity_rad_s, station.limits.max_speed_rad_s),
+        "position": (from_middle_rad, (high_rad - low_rad) / 2 + _FLOAT32 * abs(run.origin_rad)),
+        "stiffness": (run.cmd_kp_nm_rad, MAX_GAIN_SCALE * gains["kp_nm_rad"]),
+        "damping": (run.cmd_kd_nm_s_rad, MAX_GAIN_SCALE * gains["kd_nm_s_rad"]),
+    }
+    for name, (values, limit) in limits.items():
+        within = np.abs(values[moving]) <= limit * (1 + _FLOAT32)
+        if not within.all():
+            yield f"the {name} commanded in row {moving[within.argmin()]} is beyond the station's limit"
+
+
+def loose_ends(entry: Entry) -> list[str]:
+    """What fails verification without spoiling the entry's own data."""
+    files, record = entry.files, entry.record
+    if entry.verdict.name == "unfinished":
+        return [f"{files.json} is unfinished. If no command is writing it, run: acquire recover {files.folder}"]
+    partner = record.get("camera" if entry.is_run else "run")
+    if not partner:
+        return []
+    path = files.folder / partner
+    if not path.is_file():
+        return [f"{path} is missing, and belongs with {files.json.name}. Restore it from a copy."]
+    try:
+        if read_record(path)["command_id"] != record["command_id"]:
+            return [f"{path} is from another command than {files.json.name}. Restore both from a copy."]
+    except BadInput as error:
+        return [str(error)]
+    return []
