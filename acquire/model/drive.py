@@ -80,3 +80,16 @@ class Drive:
         settled_a = (volts - self._back_emf_v_per_rev_s * rotor_rev_s) / self.motor.resistance_ohm
         self.current_a = settled_a + (before_a - settled_a) * self._decay
         return self.motor.kt_nm_a * (before_a + self.current_a) / 2.0
+
+
+class IdealDrive(Drive):
+    """The current is whatever is asked for, at once."""
+
+    def regulate(self, wanted_a: float, control_rotor_rev_s: float, step_s: float) -> None:
+        self.current_a = wanted_a
+
+    def release(self, *, shorted: bool = False) -> None:
+        self.current_a = 0.0
+
+    def conduct(self, rotor_rev_s: float) -> float:
+        return self.motor.kt_nm_a * self.current_a

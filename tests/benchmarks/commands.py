@@ -1,11 +1,12 @@
 """Whole commands, as real processes against the simulator.
 
-python -m tests.benchmarks.commands stop [TIMES] | launch | fast | long [MINUTES] | record [SECONDS]
+python -m tests.benchmarks.commands stop [TIMES] | launch | fast | long [MINUTES] | record [SECONDS] | ledger
 """
 
 import contextlib
 import json
 import os
+import shutil
 import signal
 import statistics
 import subprocess
@@ -128,5 +129,15 @@ def record(seconds=120):
         print(f"{timing['frames']} frames, {timing['dropped_frames']} dropped: {peak_mb:.0f} MB", flush=True)
 
 
+def ledger(count=1000):
+    """Default runs of `tape`, with their hashes checked."""
+    with fresh_rig() as rig:
+        timed_ms([*ACQUIRE, "tape", "--can-id", 14, "--dry-run", "--fast", "--out", rig.out / "0"])
+        for number in range(1, -(-count // 3)):
+            shutil.copytree(rig.out / "0", rig.out / str(number))
+        report("acquire --help", [timed_ms([*ACQUIRE, "--help"]) for _ in range(5)], "ms")
+        report(f"acquire runs, {count} runs", [timed_ms([*ACQUIRE, "runs", rig.out]) for _ in range(5)], "ms")
+
+
 if __name__ == "__main__":
-    {each.__name__: each for each in (stop, launch, fast, long, record)}[sys.argv[1]](*map(int, sys.argv[2:]))
+    {each.__name__: each for each in (stop, launch, fast, long, record, ledger)}[sys.argv[1]](*map(int, sys.argv[2:]))

@@ -1,0 +1,126 @@
+"""A twin's MuJoCo scene. The text is all there is to a twin: replay reads nothing else."""
+
+import math
+import xml.etree.ElementTree as xml
+from dataclasses import dataclass
+from pathlib import Path
+
+import mujoco
+
+from acquire.errors import BadInput
+from acquire.model.servo import EVERYDAY_STEP_S
+from acquire.plan.station import Cad
+
+JOINT = "output"
+GRAVITY_M_S2 = 9.81
+_LONGEST_ARM_M = 0.1
+_LOAD_SHARE = 0.1  # Of the inertia, what is put behind the backlash. Nothing measures this.
+_PLAY_SETTLING_S = 0.01
+# With MuJoCo's soft default, a light hinge creeps at 0.4 rad/s under a torque that it should hold.
+_STIFF_REFERENCE, _STIFF_IMPEDANCE = f"{2 * EVERYDAY_STEP_S:g} 1", "0.9999 0.9999 0.001"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Mechanics:
+    """At the joint output. Each harmonic of the ripple is (cycles per 2π rad, N·m, phase in rad)."""
+
+    inertia_kg_m2: float
+    gravity_nm: float = 0.0
+    gravity_bottom_rad: float = 0.0
+    coulomb_nm: float = 0.0
+    viscous_nm_s_rad: float = 0.0
+    weakening_nm_s_rad: float = 0.0
+    weakening_until_rad_s: float = 0.0
+    ripple: tuple[tuple[float, float, float], ...] = ()
+    backlash_rad: float = 0.0
+
+
+@dataclass(frozen=True)
+class Scene:
+    """The joint's angle is `sign` × the output's + `offset_rad`."""
+
+    text: str
+    joint: str = JOINT
+    sign: int = 1
+    offset_rad: float = 0.0
+
+
+def _add(parent: xml.Element, tag: str, **attributes: str | float | tuple[float, ...]) -> xml.Element:
+    def text(value: str | float | tuple[float, ...]) -> str:
+        return (
+            " ".join(map(text, value))
+            if isinstance(value, tuple)
+            else value
+            if isinstance(value, str)
+            else f"{value:.9g}"
+        )
+
+    return xml.SubElement(parent, tag, {name: text(value) for name, value in attributes.items()})
+
+
+def twin_scene(mechanics: Mechanics, name: str = "twin") -> Scene:
+    root = xml.Element("mujoco", model=name)
+    _add(root, "compiler", angle="radian")
+    _add(root, "option", timestep=EVERYDAY_STEP_S, gravity=(0, 0, -GRAVITY_M_S2))
+    _add_mechanism(_add(root, "worldbody"), mechanics)
+    _add(_add(root, "actuator"), "motor", name=JOINT, joint=JOINT)
+    custom = _add(root, "custom")
+    if mechanics.weakening_nm_s_rad:
+        custom.append(xml.Comment(" Each step, lower frictionloss by a * min(|qvel|, b). "))
+        _add(custom, "numeric", name="weakening", data=(mechanics.weakening_nm_s_rad, mechanics.weakening_until_rad_s))
+    if mechanics.ripple:
+        custom.append(xml.Comment(" Each step, for each three (n, a, p), apply the torque -a * sin(n * qpos + p). "))
+        _add(custom, "numeric", name="ripple", data=tuple(value for each in mechanics.ripple for value in each))
+    xml.indent(root)
+    return Scene(xml.tostring(root, "unicode") + "\n")
+
+
+def _add_mechanism(world: xml.Element, mechanics: Mechanics) -> None:
+    """Only mass × arm and the whole inertia are known, so the load is a small part and the armature is the rest."""
+    load_kg_m2, bottom_rad = _LOAD_SHARE * mechanics.inertia_kg_m2, mechanics.gravity_bottom_rad
+    moment_kg_m = mechanics.gravity_nm / GRAVITY_M_S2
+    arm_m = min(_LONGEST_ARM_M, load_kg_m2 / 2 / moment_kg_m) if moment_kg_m else 0.0
+    body = _add(world, "body", name="load")
+    _add(
+        body,
+        "joint",
+        name=JOINT,
+        axis=(0, 1, 0),
+        armature=mechanics.inertia_kg_m2 - load_kg_m2,
+        frictionloss=mechanics.coulomb_nm,
+        damping=mechanics.viscous_nm_s_rad,
+        solreffriction=_STIFF_REFERENCE,
+        solimpfriction=_STIFF_IMPEDANCE,
+    )
+    if half_rad := mechanics.backlash_rad / 2:
+        stiff = {"solreflimit": _STIFF_REFERENCE, "solimplimit": _STIFF_IMPEDANCE}
+        damping = load_kg_m2 / _PLAY_SETTLING_S
+        _add(body, "joint", name="backlash", axis=(0, 1, 0), range=(-half_rad, half_rad), damping=damping, **stiff)
+    centre_m = (arm_m * math.sin(bottom_rad), 0.0, -arm_m * math.cos(bottom_rad))
+    own_kg_m2 = load_kg_m2 - moment_kg_m * arm_m
+    _add(body, "inertial", pos=centre_m, mass=moment_kg_m / arm_m if arm_m else 0.1, diaginertia=(own_kg_m2,) * 3)
+    pointer_m = (0, 0, 0, _LONGEST_ARM_M * math.sin(bottom_rad), 0, -_LONGEST_ARM_M * math.cos(bottom_rad))
+    _add(body, "geom", type="capsule", fromto=pointer_m, size=0.005, contype=0, conaffinity=0)
+
+
+def cad_scene(cad: Cad, path: Path) -> Scene:
+    """The user's model with its own numbers, every other joint fixed, and nothing else pushing on it."""
+    try:
+        spec = mujoco.MjSpec.from_file(str(path))
+        hinges = [joint.name for joint in spec.joints if joint.type == mujoco.mjtJoint.mjJNT_HINGE and joint.name]
+        if cad.joint not in hinges:
+            raise BadInput(f"{path} has no hinge called {cad.joint}. Set cad.joint to one of: {', '.join(hinges)}.")
+        for elements in (spec.keys, spec.sensors, spec.actuators, spec.equalities, spec.tendons):
+            for element in list(elements):
+                spec.delete(element)
+        for joint in [joint for joint in spec.joints if joint.name != cad.joint]:
+            spec.delete(joint)
+        spec.option.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_CONTACT)
+        spec.option.timestep = EVERYDAY_STEP_S
+        spec.meshdir, spec.texturedir = (str(path.parent.absolute() / each) for each in (spec.meshdir, spec.texturedir))
+        spec.compile()
+        text = spec.to_xml()
+        mujoco.MjModel.from_xml_string(text)
+    except (ValueError, mujoco.FatalError) as error:
+        raise BadInput(f"MuJoCo cannot load {path}: {' '.join(str(error).split())}. Mend it, or cad.mjcf.") from error
+    return Scene(text, cad.joint, cad.sign, cad.offset_rad)
