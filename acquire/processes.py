@@ -2,12 +2,14 @@
 
 import contextlib
 import os
+import signal
 import traceback
 import warnings
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 
 REALTIME_PRIORITY = 20
+_PR_SET_PDEATHSIG = 1
 
 
 def fork_detached(work: Callable[[], object]) -> int:
@@ -27,6 +29,12 @@ def fork_detached(work: Callable[[], object]) -> int:
         os.write(2, traceback.format_exc().encode())
     finally:
         os._exit(status)
+
+
+def die_with_parent() -> None:
+    import ctypes
+
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
 def ask_for_realtime() -> bool:

@@ -47,8 +47,8 @@ class _Joint:
         self.data = mujoco.MjData(model)
         joint, state = model.joint(scene.joint), self.data.joint(scene.joint)
         # Through a memoryview, one number costs a third of what it does through numpy.
-        self._angle, self._speed, self._torque = map(memoryview, (state.qpos, state.qvel, state.qfrc_applied))
-        self._friction, self._coulomb_nm = memoryview(joint.frictionloss), float(joint.frictionloss[0])
+        self._angle, self._speed, self._torque = state.qpos.data, state.qvel.data, state.qfrc_applied.data
+        self._friction, self._coulomb_nm = joint.frictionloss.data, float(joint.frictionloss[0])
         numbers = {model.numeric(index).name: model.numeric(index).data.tolist() for index in range(model.nnumeric)}
         self._weakening = numbers.get("weakening")
         self._ripple = np.reshape(numbers.get("ripple", []), (-1, 3)).tolist()

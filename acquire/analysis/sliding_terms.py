@@ -1,0 +1,157 @@
+"""From the fit to the plateaus to terms: each with its interval, or refused."""
+
+import dataclasses
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from acquire.analysis import remedies, sliding
+from acquire.analysis.harmonics import HIGHEST_ORDERS, unaliased
+from acquire.analysis.plateaus import SETTLING_S, Plateau, travel_rad
+from acquire.analysis.scene import GRAVITY_M_S2
+from acquire.analysis.signals import OTHER_WINDOWS
+from acquire.analysis.sliding import SlidingFit, SlidingModel, fit_sliding
+from acquire.analysis.terms import EXACTLY_ONE, Estimate, Question, Term, moves_with_window, too_loose
+from acquire.plan.station import Station
+from acquire.plan.tape import Floats
+
+_LEAST_GRAVITY_TRAVEL_RAD = 0.5
+_FROM_PLATEAUS = f"plateau rows {SETTLING_S:g} s after each change of speed, without stick-slip; block bootstrap"
+_NO_SCALE = (
+    "Torques are the board's own estimate, which can be off by a third, and that error is outside every interval"
+)
+
+
+def questions(station: Station) -> dict[str, Question]:
+    gravity, speeds = remedies.more_gravity(station), remedies.more_speeds(station)
+    weigh = f"mount a known mass, set mass_kg and arm_m under [load], and run: {remedies.first_run('gravity', station)}"
+    return {
+        "gravity": Question("N·m", f"size of the sine of the angle, on {_FROM_PLATEAUS}", gravity),
+        "gravity_bottom": Question("rad", f"phase of the sine of the angle, on {_FROM_PLATEAUS}", gravity),
+        "coulomb": Question("N·m", f"friction at zero speed, on {_FROM_PLATEAUS}", speeds),
+        "viscous": Question("N·m·s/rad", f"rise of friction with speed, on {_FROM_PLATEAUS}", speeds),
+        "weakening": Question("N·m·s/rad", f"fall of friction with speed, on {_FROM_PLATEAUS}", speeds),
+        "ripple": Question(
+            "N·m", f"RMS of the harmonics of the rotor angle, on {_FROM_PLATEAUS}", remedies.more_ripple(station)
+        ),
+        "torque_scale": Question(
+            "1",
+            "the known mass × g × arm, over the gravity that the board saw",
+            gravity if station.load.mass_kg else weigh,
+        ),
+    }
+
+
+def unanswered(station: Station, *, stick_slip: bool) -> dict[str, Term]:
+    """Where no plateau can be used."""
+    terms = {}
+    for name, question in questions(station).items():
+        if name == "torque_scale":
+            terms[name] = question.not_run(_NO_SCALE)
+        elif stick_slip:
+            question = dataclasses.replace(question, remedy=remedies.smoother_sliding(station))
+            terms[name] = question.refused("The shaft sticks and slips on every plateau, which reads high")
+        else:
+            kind = "gravity" if name.startswith("gravity") else "friction"
+            question = dataclasses.replace(question, remedy=remedies.first_run(kind, station))
+            terms[name] = question.not_run(f"There is no usable {kind} run with a plateau")
+    return terms
+
+
+@dataclass(frozen=True)
+class Ripple:
+    orders: list[int]
+    highest_order: int
+    output_per_rotor: float
+
+    @property
+    def cycles_per_turn(self) -> tuple[float, ...]:
+        return tuple(order / self.output_per_rotor for order in self.orders)
+
+
+class SlidingTerms:
+    """`terms` are in true torque, if `torque_scale` could be measured. `scale` is that, or one."""
+
+    def __init__(
+        self, plateaus: Sequence[Plateau], ripple: Ripple, inertia: Estimate, station: Station, *, swept: bool
+    ) -> None:
+        self._plateaus, self._inertia, self._station = plateaus, inertia, station
+        self._ask = questions(station)
+        self._model = SlidingModel(ripple.cycles_per_turn, inertia.value)
+        self._fits = self._fitted(plateaus)
+        self.scale = EXACTLY_ONE
+        self.terms = self._gravity(swept=swept)
+        self.terms |= self._friction() | {"ripple": self._ripple(ripple)}
+
+    def _fitted(self, plateaus: Sequence[Plateau]) -> list[SlidingFit]:
+        others = (dataclasses.replace(self._model, stretch=stretch) for stretch in OTHER_WINDOWS)
+        return [fit_sliding(plateaus, self._model), *(fit_sliding(plateaus, each, resample=False) for each in others)]
+
+    def _judged(self, quantity: Callable[[Floats], float], fits: Sequence[SlidingFit]) -> tuple[Estimate, str | None]:
+        estimate = fits[0].estimate(quantity, self._inertia.sd)
+        moves = moves_with_window(estimate.value, (quantity(fit.values) for fit in fits[1:]))
+        return estimate.times(self.scale), too_loose(estimate.times(self.scale)) or moves
+
+    def _gravity(self, *, swept: bool) -> dict[str, Term]:
+        load, ask = self._station.load, self._ask
+        gravity, objection = self._judged(sliding.gravity_nm, self._fits)
+        if (range_rad := travel_rad(self._plateaus)) < _LEAST_GRAVITY_TRAVEL_RAD:
+            objection = f"The fit is ill-conditioned: over {range_rad:.2f} rad, gravity looks like any steady torque"
+        if objection and not swept:
+            lacking = unanswered(self._station, stick_slip=False)
+            return {name: lacking[name] for name in ("gravity", "gravity_bottom", "torque_scale")}
+        scale_term = ask["torque_scale"].not_run(_NO_SCALE)
+        if load.mass_kg and load.arm_m and objection:
+            scale_term = ask["torque_scale"].refused(f"Gravity was refused. {_NO_SCALE}")
+        elif load.mass_kg and load.arm_m:
+            ratio = load.mass_kg * GRAVITY_M_S2 * load.arm_m / gravity.value
+            self.scale = Estimate(ratio, ratio * gravity.sd / gravity.value, gravity.dof)
+            scale_term, gravity = ask["torque_scale"].answer(self.scale), gravity.times(Estimate(ratio, 0.0, math.inf))
+        bottom_rad = sliding.gravity_bottom_rad(self._fits[0].values)
+
+        def near_bottom_rad(values: Floats) -> float:
+            return bottom_rad + math.remainder(sliding.gravity_bottom_rad(values) - bottom_rad, math.tau)
+
+        bottom = self._fits[0].estimate(near_bottom_rad, self._inertia.sd)
+        return {
+            "gravity": ask["gravity"].answer(gravity, objection),
+            "gravity_bottom": ask["gravity_bottom"].answer(bottom, objection and "Gravity was refused"),
+            "torque_scale": scale_term,
+        }
+
+    def _friction(self) -> dict[str, Term]:
+        ask = self._ask
+        coulomb, objection = self._judged(lambda values: values[sliding.COULOMB], self._fits)
+        if not sliding.has_several_speeds(self._plateaus):
+            one_speed = "It rests on one speed"
+            slopes = {name: ask[name].refused(one_speed) for name in ("viscous", "weakening")}
+            return {"coulomb": ask["coulomb"].answer(coulomb, one_speed), **slopes}
+        rise, against_rise = self._judged(lambda values: values[sliding.VISCOUS], self._fits)
+        fall, against_fall = self._judged(lambda values: -values[sliding.VISCOUS], self._fits)
+        viscous = ask["viscous"].answer(rise, against_rise)
+        top_rad_s = max(abs(each.cmd_rad_s) for each in self._plateaus)
+        weakening = ask["weakening"].answer(fall, against_fall, until_rad_s=top_rad_s)
+        if fall.value > fall.half_width:
+            viscous = dataclasses.replace(ask["viscous"], remedy="").refused("Friction falls with speed: see weakening")
+        elif rise.value > rise.half_width:
+            weakening = dataclasses.replace(ask["weakening"], remedy="").refused(
+                "Friction rises with speed: see viscous"
+            )
+        return {"coulomb": ask["coulomb"].answer(coulomb, objection), "viscous": viscous, "weakening": weakening}
+
+    def _ripple(self, ripple: Ripple) -> Term:
+        question = self._ask["ripple"]
+        slow = unaliased(self._plateaus, ripple.highest_order / ripple.output_per_rotor)
+        if not slow:
+            return question.refused(f"Every plateau is fast enough to alias harmonic {HIGHEST_ORDERS[0]}")
+        if not ripple.orders:
+            return question.refused("No harmonic stands out of the noise within this travel")
+        fits = self._fits if len(slow) == len(self._plateaus) else self._fitted(slow)
+        harmonics = [
+            {"order": order, "amplitude_nm": amplitude_nm * self.scale.value, "phase_rad": phase_rad}
+            for order, (_, amplitude_nm, phase_rad) in zip(
+                ripple.orders, fits[0].mechanics(self._inertia.value).ripple, strict=True
+            )
+        ]
+        estimate, objection = self._judged(sliding.ripple_rms_nm, fits)
+        return question.answer(estimate, objection, harmonics=harmonics, highest_order=ripple.highest_order)

@@ -1,0 +1,114 @@
+"""A term of the model: a number with its interval, or the reason why there is none."""
+
+import dataclasses
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, Literal, Self
+
+from scipy import stats
+
+_WIDEST_SHARE = 0.5
+_MOST_WINDOW_SHARE = 0.25
+
+
+@dataclass(frozen=True)
+class Estimate:
+    value: float
+    sd: float
+    dof: float
+
+    @property
+    def half_width(self) -> float:
+        """Of the 95% interval. A spread that rests on few blocks is itself uncertain, hence Student's t."""
+        return float(stats.t.ppf(0.975, self.dof)) * self.sd if self.dof >= 1 else math.inf
+
+    def widened(self, *other_sds: float) -> Self:
+        return dataclasses.replace(self, sd=math.hypot(self.sd, *other_sds))
+
+    def times(self, factor: "Estimate") -> Self:
+        scaled = dataclasses.replace(self, value=self.value * factor.value, sd=self.sd * factor.value)
+        return scaled.widened(self.value * factor.sd)
+
+
+EXACTLY_ONE = Estimate(1.0, 0.0, math.inf)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Term:
+    """A refused term keeps its numbers where it has any, to show how far it is from being pinned."""
+
+    value: float | None = None
+    low: float | None = None
+    high: float | None = None
+    unit: str
+    status: Literal["measured", "refused", "not_run"]
+    method: str
+    reason: str | None = None
+    details: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def measured(self) -> float | None:
+        return self.value if self.status == "measured" else None
+
+    def as_json(self) -> dict[str, Any]:
+        fields = dataclasses.asdict(self)
+        return {key: value for key, value in fields.items() if key != "details"} | self.details
+
+
+@dataclass(frozen=True)
+class Question:
+    """A term before the data has been looked at. `remedy` is the command that would settle it."""
+
+    unit: str
+    method: str
+    remedy: str
+
+    def not_run(self, lack: str) -> Term:
+        return Term(unit=self.unit, status="not_run", method=self.method, reason=self._advised(lack))
+
+    def refused(self, objection: str) -> Term:
+        return Term(unit=self.unit, status="refused", method=self.method, reason=self._advised(objection))
+
+    def between(self, value: float, low: float, high: float, *objections: str | None, **details: Any) -> Term:
+        """Measured, unless there is an objection. The first is the reason."""
+        objection = next(filter(None, objections), None)
+        if not all(map(math.isfinite, (value, low, high))):
+            return self.refused(objection or "The fit is ill-conditioned")
+        return Term(
+            value=float(value),
+            low=float(low),
+            high=float(high),
+            unit=self.unit,
+            status="refused" if objection else "measured",
+            method=self.method,
+            reason=objection and self._advised(objection),
+            details=details,
+        )
+
+    def answer(self, estimate: Estimate, *objections: str | None, **details: Any) -> Term:
+        value, half = estimate.value, estimate.half_width
+        return self.between(value, value - half, value + half, *objections, **details)
+
+    def _advised(self, words: str) -> str:
+        return f"{words}. To settle it: {self.remedy}" if self.remedy else f"{words}."
+
+
+def too_loose(estimate: Estimate) -> str | None:
+    """For a quantity that can only be positive."""
+    if not math.isfinite(estimate.half_width):
+        return "There is too little data for an interval"
+    if abs(estimate.value) <= estimate.half_width:
+        return "Its interval spans zero"
+    if estimate.value < 0:
+        return "It comes out negative"
+    if estimate.half_width > _WIDEST_SHARE * estimate.value:
+        return f"Its interval is ±{estimate.half_width / estimate.value:.0%}"
+    return None
+
+
+def moves_with_window(value: float, with_other_windows: Iterable[float]) -> str | None:
+    shares = [abs(other - value) / abs(value) if value else math.inf for other in with_other_windows]
+    if all(share <= _MOST_WINDOW_SHARE for share in shares):
+        return None
+    return f"It moves by over {_MOST_WINDOW_SHARE:.0%} with the filter window"
