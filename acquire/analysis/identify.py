@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from acquire.analysis import remedies
 from acquire.analysis.hard_stop import stop_terms
 from acquire.analysis.harmonics import choose_orders
-from acquire.analysis.inertia import Inertia, fit_inertia
+from acquire.analysis.inertia import Inertia, fit_inertia, inertia_from_gains
 from acquire.analysis.lag import lag_term
 from acquire.analysis.plateaus import find_plateaus
 from acquire.analysis.shaking import fit_shaking
@@ -14,6 +14,7 @@ from acquire.analysis.signals import even_signals
 from acquire.analysis.sliding import SlidingModel, fit_sliding
 from acquire.analysis.sliding_terms import Ripple, SlidingTerms, unanswered
 from acquire.analysis.terms import EXACTLY_ONE, Estimate, Question, Term, too_loose
+from acquire.evidence.record import Record
 from acquire.evidence.run import Run
 from acquire.plan.station import Station
 
@@ -27,7 +28,7 @@ def identify(training: Sequence[Run], hardstops: Sequence[Run], station: Station
     chirps = [even_signals(run) for run in chirp_runs]
     found = find_plateaus([even_signals(run) for run in training if run.kind != "chirp"])
     plateaus = [each for each in found if not each.sticks_and_slips]
-    output_per_rotor = station.frame.board_ratio * station.frame.output_per_board
+    output_per_rotor = station.output_per_rotor
 
     # The ripple needs a rough inertia, and the inertia needs the ripple.
     rough_kg_m2 = max(0.0, fit_shaking(chirps, ()).inertia.value) if chirps else 0.0
@@ -39,21 +40,17 @@ def identify(training: Sequence[Run], hardstops: Sequence[Run], station: Station
     terms, scale = unanswered(station, stick_slip=bool(found)), EXACTLY_ONE
     if plateaus:
         swept = any(run.kind == "gravity" for run in training)
-        sliding = SlidingTerms(plateaus, ripple, _to_subtract(inertia, station), station, swept=swept)
+        sliding = SlidingTerms(plateaus, ripple, _to_subtract(inertia, training[-1].record), station, swept=swept)
         terms, scale = sliding.terms, sliding.scale
     terms |= {"inertia": _inertia_term(inertia, station, scale), "lag": lag_term(chirps, station.can_id)}
     return {name: terms[name] for name in _ORDER} | stop_terms(hardstops, station, scale)
 
 
-def _to_subtract(inertia: Inertia | None, station: Station) -> Estimate:
-    """With no chirp, the inertia that the gains would damp critically shows how much it could matter."""
+def _to_subtract(inertia: Inertia | None, record: Record) -> Estimate:
+    """With no chirp, the gains show how much the inertia could matter."""
     if inertia and math.isfinite(inertia.estimate.sd):
         return Estimate(max(0.0, inertia.estimate.value), inertia.estimate.sd, inertia.estimate.dof)
-    return Estimate(0.0, inertia_from_gains(station), math.inf)
-
-
-def inertia_from_gains(station: Station) -> float:
-    return station.gains.kd_nm_s_rad**2 / (4 * station.gains.kp_nm_rad) if station.gains else 0.0
+    return Estimate(0.0, inertia_from_gains(record), math.inf)
 
 
 def _inertia_term(inertia: Inertia | None, station: Station, scale: Estimate) -> Term:

@@ -16,6 +16,7 @@ from acquire.analysis.shaking import DELAYS_S, fit_shaking
 from acquire.analysis.signals import OTHER_WINDOWS, Signals
 from acquire.analysis.terms import Estimate, moves_with_window
 from acquire.analysis.workers import in_parallel
+from acquire.evidence.record import Record
 from acquire.evidence.run import Run
 from acquire.plan.tape import Floats
 
@@ -34,6 +35,11 @@ class Inertia:
     by_replay: bool
     delay_s: float
     objection: str | None
+
+
+def inertia_from_gains(record: Record) -> float:
+    """What a run's gains would damp critically. It is no measurement, but a loop with it is stable."""
+    return float(record["gains"]["kd_nm_s_rad"] ** 2 / (4 * record["gains"]["kp_nm_rad"]))
 
 
 def fit_inertia(

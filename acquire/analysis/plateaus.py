@@ -51,8 +51,7 @@ def find_plateaus(runs: Sequence[Signals]) -> list[Plateau]:
         whole = runs[index]
         length = rows.stop - rows.start
         kept = slice(rows.start, rows.start + min(length, max(round(share * length), round(SETTLING_S / whole.step_s))))
-        columns = (whole.angle_rad, whole.torque_nm, whole.cmd_rad_s)
-        signals = Signals(whole.step_s, *(column[kept] for column in columns), sound=whole.sound[kept])
+        signals = whole.part(kept)
         cmd_rad_s = float(signals.cmd_rad_s[0])
         stretch = max(1.5, _SEEN_RAD / abs(cmd_rad_s) / whole.step_s / signals.window_rows(1.0))
         plateaus.append(Plateau(index, signals, cmd_rad_s, signals.speed_rad_s(stretch) / cmd_rad_s < _STANDING_SHARE))

@@ -28,6 +28,10 @@ def first_run(kind: str, station: Station) -> str:
     return f"acquire {kind} --can-id {station.can_id}"
 
 
+def everything(station: Station) -> str:
+    return first_run("campaign characterise", station)
+
+
 def more_gravity(station: Station) -> str:
     wider = ", with a larger amplitude_rad if the mechanics allow" * (_range_rad(station) < _WIDE_SWEEP_RAD)
     return f"{first_run('gravity', station)} --sweeps 6{wider}"
@@ -46,8 +50,8 @@ def smoother_sliding(station: Station) -> str:
 
 
 def more_ripple(station: Station) -> str:
-    # A tenth of a rotor turn a second leaves even the 128th harmonic unaliased at the lowest rate.
-    slow_rad_s = math.tau * station.frame.board_ratio * station.frame.output_per_board / 12
+    # At a rotor turn in 12 s, even the 128th harmonic is unaliased at the lowest rate.
+    slow_rad_s = math.tau * station.output_per_rotor / 12
     speed = _rounded_down(max(0.006, min(slow_rad_s, _top_speed_rad_s(station) / 2)))
     return f"{first_run('friction', station)} --speeds-rad-s {speed} --plateau-s 20 --repeat 3"
 

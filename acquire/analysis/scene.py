@@ -47,13 +47,9 @@ class Scene:
 
 def _add(parent: xml.Element, tag: str, **attributes: str | float | tuple[float, ...]) -> xml.Element:
     def text(value: str | float | tuple[float, ...]) -> str:
-        return (
-            " ".join(map(text, value))
-            if isinstance(value, tuple)
-            else value
-            if isinstance(value, str)
-            else f"{value:.9g}"
-        )
+        if isinstance(value, tuple):
+            return " ".join(map(text, value))
+        return value if isinstance(value, str) else f"{value:.9g}"
 
     return xml.SubElement(parent, tag, {name: text(value) for name, value in attributes.items()})
 

@@ -26,6 +26,9 @@ class Signals:
     def __len__(self) -> int:
         return len(self.angle_rad)
 
+    def part(self, rows: slice) -> "Signals":
+        return Signals(self.step_s, self.angle_rad[rows], self.torque_nm[rows], self.cmd_rad_s[rows], self.sound[rows])
+
     def window_rows(self, stretch: float) -> float:
         return stretch * max(1.0, WINDOW_S / self.step_s)
 

@@ -24,7 +24,7 @@ _NO_SCALE = (
 
 def questions(station: Station) -> dict[str, Question]:
     gravity, speeds = remedies.more_gravity(station), remedies.more_speeds(station)
-    weigh = f"mount a known mass, set mass_kg and arm_m under [load], and run: {remedies.first_run('gravity', station)}"
+    weigh = f"mount a known mass, set mass_kg and arm_m under [load], and run: {remedies.everything(station)}"
     return {
         "gravity": Question("N·m", f"size of the sine of the angle, on {_FROM_PLATEAUS}", gravity),
         "gravity_bottom": Question("rad", f"phase of the sine of the angle, on {_FROM_PLATEAUS}", gravity),

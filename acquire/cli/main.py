@@ -34,6 +34,7 @@ _COMMANDS = {
     "plot": ("convert", "Evidence"),
     "export": ("convert", "Evidence"),
     "recover": ("recover", "Evidence"),
+    "scorecard": ("twin", "Twins"),
 }
 _ABOUT = (
     "Move moteus motors on a test rack under guard, and keep evidence fit for a simulation twin. "

@@ -50,10 +50,10 @@ def jsonable(value: Any) -> Any:
 
 def write_json(path: Path, value: Any) -> None:
     with atomically(path) as file:
-        file.write(_encoded(value))
+        file.write(encoded(value))
 
 
-def _encoded(value: Any) -> bytes:
+def encoded(value: Any) -> bytes:
     return (json.dumps(jsonable(value), indent=1, allow_nan=False) + "\n").encode()
 
 
@@ -64,7 +64,7 @@ def _with_digest(raw: bytes, old: bytes, new: bytes) -> bytes:
 def write_record(path: Path, record: Record) -> None:
     """`json_sha256` comes last, and is the hash of the file with that value set to zeros."""
     fields = {key: value for key, value in record.items() if key != "json_sha256"}
-    unsealed = _encoded(fields | {"json_sha256": _UNSEALED.decode()})
+    unsealed = encoded(fields | {"json_sha256": _UNSEALED.decode()})
     with atomically(path) as file:
         file.write(_with_digest(unsealed, _UNSEALED, hashlib.sha256(unsealed).hexdigest().encode()))
 

@@ -160,6 +160,10 @@ class Station(Table):
         return Conversion(self.frame.output_per_board)
 
     @property
+    def output_per_rotor(self) -> float:
+        return self.frame.board_ratio * self.frame.output_per_board
+
+    @property
     def free_sign(self) -> float:
         """The direction in which a one-way move may go."""
         return -1.0 if self.limits.side == "negative" else 1.0

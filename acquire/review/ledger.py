@@ -145,6 +145,7 @@ def conditions(record: Record) -> Record:
         "the firmware": hex(board["firmware"]),
         "setup": station["setup"],
         "frame.output_per_board": station["frame"]["output_per_board"],
+        **{f"load.{key}": station["load"][key] for key in ("mass_kg", "arm_m")},
         **board["settings"],
     }
 

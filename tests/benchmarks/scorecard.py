@@ -1,6 +1,6 @@
 """How well random plants are identified: python -m tests.benchmarks.scorecard FOLDER [FIRST_SEED [COUNT]]
 
-The evidence is kept in FOLDER, and used again. The analysis is given the evidence alone.
+The evidence is kept in FOLDER, and used again.
 """
 
 import os
@@ -13,14 +13,14 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 from tests.support.trials import summary, trial
 
 
-def on_one_core(seed):
-    os.sched_setaffinity(0, {sorted(CORES)[os.getpid() % len(CORES)]})
-    return trial(seed, Path(sys.argv[1]) / str(seed))
+def main(folder, first=0, count=100):
+    seeds = range(int(first), int(first) + int(count))
+    with ProcessPoolExecutor() as pool:
+        trials = list(pool.map(trial, seeds, [Path(folder, str(seed)).absolute() for seed in seeds]))
+    for name, figure in summary(trials).items():
+        print(f"{name:40}{figure:.3g}")
+    return trials
 
 
 if __name__ == "__main__":
-    CORES = os.sched_getaffinity(0)
-    first, count = map(int, [*sys.argv[2:], *(0, 100)[len(sys.argv) - 2 :]])
-    with ProcessPoolExecutor(len(CORES)) as pool:
-        for name, figure in summary(list(pool.map(on_one_core, range(first, first + count)))).items():
-            print(f"{name:44}{figure:.3f}")
+    main(*sys.argv[1:])

@@ -1,0 +1,167 @@
+"""One motor's scorecard: its terms, its models, and how each did on each run."""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from acquire.analysis.identify import identify
+from acquire.analysis.inertia import inertia_from_gains
+from acquire.analysis.ladder import FULL, Model, ladder
+from acquire.analysis.replay import Twin
+from acquire.analysis.scores import Curves, Score, median_score, score_twin
+from acquire.analysis.split import in_role, role_of
+from acquire.analysis.subject import Subject
+from acquire.analysis.terms import Term
+from acquire.analysis.workers import in_parallel
+from acquire.review.floor import Floor, station_floor
+from acquire.review.ledger import Entry
+
+TWIN_GRADE = 1.5  # Multiples of the floor, on the held-out median.
+
+
+@dataclass(frozen=True)
+class TwinInertia:
+    value: float | None  # With no run to replay, there is no twin.
+    chosen_because: str | None
+
+
+@dataclass
+class Card:
+    subject: Subject
+    terms: dict[str, Term]
+    inertia: TwinInertia
+    floor: Floor
+    models: dict[str, Model]
+    scores: dict[str, dict[str, Score]]  # By model, then by run. Training runs meet only the full twin.
+    curves: dict[str, Curves]  # Of the full twin, by run.
+
+    @functools.cached_property
+    def held_out(self) -> list[Entry]:
+        return in_role(self.subject.entries, "held_out")
+
+    def median(self, model: str, runs: Sequence[Entry]) -> Score | None:
+        scores = self.scores[model]
+        return median_score([scores[each.label] for each in runs if each.label in scores])
+
+    @functools.cached_property
+    def medians(self) -> dict[str, Score | None]:
+        """Of the held-out runs, by model."""
+        return {name: self.median(name, self.held_out) for name in self.models}
+
+    def multiple(self, score: Score | None) -> float | None:
+        return score.angle_rad.rms * 1e3 / self.floor.floor_mrad if score and self.floor.floor_mrad else None
+
+    @property
+    def gate(self) -> str | None:
+        multiple = self.multiple(self.medians[FULL])
+        return None if multiple is None else "pass" if multiple <= TWIN_GRADE else "fail"
+
+    @property
+    def notes(self) -> list[str]:
+        """What a reader must know before trusting the figures."""
+        can_id, cad = self.subject.station.can_id, self.models["cad"]
+        repeat = f"acquire tape --can-id {can_id} --tape pickplace --repeat 5"
+        notes = [
+            not self.held_out and f"No run is held out, so the twin is not judged. Run: {repeat}",
+            self.held_out and self.floor.floor_mrad is None and f"There is no floor, and so no gate. Run: {repeat}",
+            self.floor.stand_in and f"The floor is a stand-in, from the cycles of a sine. To measure it: {repeat}",
+            self.inertia.chosen_because and f"The twin's inertia is chosen: {self.inertia.chosen_because}.",
+            self.subject.station.cad and cad.reason and f"The cad model was not scored. {cad.reason}",
+            not self.terms["torque_scale"].measured
+            and "Torques are the board's own estimate, and its error is outside the intervals.",
+        ]
+        return [note for note in notes if isinstance(note, str) and note] + self.subject.notes
+
+    def scene_file(self, model: Model) -> str | None:
+        return f"twins/{self.subject.stem}_{model.name}.xml" if model.twin else None
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        station = self.subject.station
+        marks = {"simulated": self.subject.simulated, "assumed_frame": station.frame.assumed}
+        return {"can_id": station.can_id, "name": station.name, "setup": station.setup, **marks}
+
+    @property
+    def headline(self) -> dict[str, Any]:
+        full = self.medians[FULL]
+        return self.identity | {
+            "twin_error_mrad": full.angle_rad.rms * 1e3 if full else None,
+            "floor_mrad": self.floor.floor_mrad,
+            "floor_stand_in": self.floor.stand_in,
+            "floor_multiple": self.multiple(full),
+            "gate": self.gate,
+            "notes": self.notes,
+        }
+
+    def as_json(self) -> dict[str, Any]:
+        return self.headline | {
+            "floor": dataclasses.asdict(self.floor),
+            "twin_inertia": dataclasses.asdict(self.inertia),
+            "models": {name: self._model_json(model) for name, model in self.models.items()},
+        }
+
+    def _model_json(self, model: Model) -> dict[str, Any]:
+        roles = {entry.label: role_of(entry) for entry in self.subject.entries}
+        return {
+            "group": model.group,
+            "scene": self.scene_file(model),
+            "current_loop": model.twin.current_loop if model.twin else None,
+            "reason": model.reason,
+            "held_out": self._score_json(median) if (median := self.medians[model.name]) else None,
+            "runs": {
+                label: {"role": roles[label]} | self._score_json(score)
+                for label, score in self.scores[model.name].items()
+            },
+        }
+
+    def _score_json(self, score: Score) -> dict[str, Any]:
+        return {
+            "angle_rad": score.angle_rad.as_json(),
+            "torque_nm": score.torque_nm.as_json(),
+            "floor_multiple": self.multiple(score),
+            "diverged": math.isinf(score.angle_rad.rms),
+        }
+
+
+def make_card(subject: Subject, on_progress: Callable[[str], None] = lambda _: None) -> Card:
+    entries, station = subject.entries, subject.station
+    training, held_out = in_role(entries, "train"), in_role(entries, "held_out")
+    on_progress(f"CAN {station.can_id}: identifying")
+    hardstops = [entry.load() for entry in in_role(entries, "stop") if entry.record["kind"] == "hardstop"]
+    terms = identify([entry.load() for entry in training], hardstops, station)
+    inertia = _twin_inertia(terms["inertia"], training or held_out)
+    models = {model.name: model for model in ladder(terms, inertia.value, station, subject.folder)}
+
+    wanted = [
+        (model.name, model.twin, entry)
+        for model in models.values()
+        for entry in (held_out + training if model.name == FULL else held_out)
+        if model.twin
+    ]
+    # Two models are often the same twin. The longest replays go first, so that no core idles at the end.
+    unique = {(twin, entry.label): entry for _, twin, entry in sorted(wanted, key=lambda job: -job[2].record["rows"])}
+    results: dict[tuple[Twin, str], tuple[Score, Curves]] = {}
+    jobs = list(unique)
+    for job, result in zip(jobs, in_parallel(lambda job: score_twin(unique[job].load(), job[0]), jobs), strict=True):
+        results[job] = result
+        on_progress(f"CAN {station.can_id}: replaying, {len(results)} of {len(jobs)}")
+
+    card = Card(subject, terms, inertia, station_floor(entries), models, {name: {} for name in models}, {})
+    for name, twin, entry in wanted:
+        card.scores[name][entry.label], curves = results[twin, entry.label]
+        if name == FULL:
+            card.curves[entry.label] = curves
+    return card
+
+
+def _twin_inertia(term: Term, usable: Sequence[Entry]) -> TwinInertia:
+    if term.measured:
+        return TwinInertia(term.measured, None)
+    if term.high and term.high > 0:
+        return TwinInertia(term.high, "it was refused, so this is its interval's upper bound")
+    if not usable:
+        return TwinInertia(None, None)
+    return TwinInertia(inertia_from_gains(usable[-1].record), "nothing measured it, so this is what the gains suit")

@@ -1,0 +1,89 @@
+"""Real minus twin, over the rows that came from the tape."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from acquire.analysis.bootstrap import RESAMPLES, block_counts, block_sums
+from acquire.analysis.replay import Twin, replay
+from acquire.evidence.run import Run
+from acquire.plan.tape import Floats
+from acquire.review.thinning import extremes
+
+_BLOCK_S = 1.0
+_FEWEST_BLOCKS, _MOST_BLOCKS = 4, 400
+_MOST_POINTS = 700
+
+Curve = tuple[Floats, Floats]
+
+
+@dataclass(frozen=True, eq=False)
+class Error:
+    """Infinite where the twin blew up."""
+
+    resampled_rms: Floats  # The first is of the data as it is.
+    max: float
+
+    @property
+    def rms(self) -> float:
+        return float(self.resampled_rms[0])
+
+    def as_json(self) -> dict[str, float]:
+        low, high = np.quantile(self.resampled_rms[1:], [0.025, 0.975], method="nearest")
+        return {"rms": self.rms, "low": low, "high": high, "max": self.max}
+
+
+@dataclass(frozen=True)
+class Score:
+    angle_rad: Error
+    torque_nm: Error
+
+
+@dataclass(frozen=True)
+class Curves:
+    """Against time, thinned. Each pair is real, then twin."""
+
+    angle_rad: tuple[Curve, Curve]
+    torque_nm: tuple[Curve, Curve]
+    error_rad: Curve
+
+
+def score_twin(run: Run, twin: Twin) -> tuple[Score, Curves]:
+    replayed = replay(run, twin)
+    rows = (run.raw["tape_row"] >= 0) & np.isfinite(run.position_rad) & np.isfinite(run.torque_nm)
+    real_rad, twin_rad = (each[rows] - run.origin_rad for each in (run.position_rad, replayed.position_rad))
+    real_nm, twin_nm = (each[rows] * twin.torque_scale for each in (run.torque_nm, replayed.torque_nm))
+    count = int(rows.sum())
+    block_rows = np.clip(_BLOCK_S * run.record["rate_hz"], count / _MOST_BLOCKS, count / _FEWEST_BLOCKS)
+
+    def thinned(values: Floats) -> Curve:
+        shown = extremes(values, _MOST_POINTS)
+        return run.t_s[rows][shown], values[shown]
+
+    return (
+        Score(_error(real_rad - twin_rad, block_rows), _error(real_nm - twin_nm, block_rows)),
+        Curves(
+            (thinned(real_rad), thinned(twin_rad)), (thinned(real_nm), thinned(twin_nm)), thinned(real_rad - twin_rad)
+        ),
+    )
+
+
+def _error(differences: Floats, block_rows: float) -> Error:
+    if not np.isfinite(differences).all():
+        return Error(np.full(1 + RESAMPLES, math.inf), math.inf)
+    sums = block_sums(np.column_stack([differences**2, np.ones(len(differences))]), max(1.0, block_rows))
+    squares, counts = (block_counts(len(sums)) @ sums).T
+    return Error(np.sqrt(squares / counts), float(np.abs(differences).max()))
+
+
+def median_score(scores: Sequence[Score]) -> Score | None:
+    """Over runs. The maximum is the largest of them all."""
+
+    def median(errors: Sequence[Error]) -> Error:
+        return Error(np.median([each.resampled_rms for each in errors], axis=0), max(each.max for each in errors))
+
+    if not scores:
+        return None
+    return Score(median([each.angle_rad for each in scores]), median([each.torque_nm for each in scores]))

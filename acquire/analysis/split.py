@@ -1,0 +1,43 @@
+"""Which runs may teach the twin, and which may only judge it. It is decided before any data is looked at."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from acquire.review.ledger import Entry, Ledger
+
+Role = Literal["train", "held_out", "stop", "left_out"]
+
+_TRAINING_KINDS = ("gravity", "friction", "chirp")
+
+
+def role_of(entry: Entry) -> Role:
+    """A twin has no stop to touch, so a run that seeks one cannot be replayed."""
+    if entry.left_out_because:
+        return "left_out"
+    if any(segment["until"] == "contact" for segment in entry.record["segments"]):
+        return "stop"
+    return "train" if entry.record["kind"] in _TRAINING_KINDS else "held_out"
+
+
+def in_role(entries: Sequence[Entry], role: Role) -> list[Entry]:
+    return [entry for entry in entries if role_of(entry) == role]
+
+
+def hashes_of(entry: Entry) -> dict[str, Any]:
+    hashes = {key: entry.record.get(key) for key in ("json_sha256", "npz_sha256")}
+    return {"name": entry.label, **hashes, "tape_sha256": entry.record.get("tape", {}).get("sha256")}
+
+
+def declared_split(ledger: Ledger) -> dict[str, Any]:
+    """A file too damaged to say what it is counts as a run. The digest is of `runs`, as compact and sorted JSON."""
+    runs = [
+        hashes_of(entry)
+        | {key: entry.record.get(key) for key in ("can_id", "simulated", "kind")}
+        | {"role": role_of(entry), "reason": entry.left_out_because}
+        for entry in sorted(ledger.entries, key=lambda entry: entry.label)
+        if entry.is_run or not entry.record
+    ]
+    canonical = json.dumps(runs, sort_keys=True, separators=(",", ":"))
+    return {"digest": hashlib.sha256(canonical.encode()).hexdigest(), "runs": runs}
