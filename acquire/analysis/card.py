@@ -7,14 +7,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from acquire.analysis.identify import identify
-from acquire.analysis.inertia import inertia_from_gains
-from acquire.analysis.ladder import FULL, Model, ladder
-from acquire.analysis.replay import Twin
-from acquire.analysis.scores import Curves, Score, median_score, score_twin
+from acquire.analysis.fit.identify import identify
+from acquire.analysis.fit.inertia import inertia_from_gains
 from acquire.analysis.split import in_role, role_of
 from acquire.analysis.subject import Subject
 from acquire.analysis.terms import Term
+from acquire.analysis.twin.ladder import FULL, Model, ladder
+from acquire.analysis.twin.replay import Twin
+from acquire.analysis.twin.scores import Curves, Score, median_score, score_twin
 from acquire.analysis.workers import in_parallel
 from acquire.review.floor import Floor, station_floor
 from acquire.review.ledger import Entry

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from acquire.analysis.card import TWIN_GRADE, Card, make_card
-from acquire.analysis.report import report_html
+from acquire.analysis.report.page import report_html
 from acquire.analysis.results import Results
 from acquire.analysis.split import declared_split, hashes_of, role_of
 from acquire.analysis.subject import subjects

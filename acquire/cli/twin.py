@@ -60,7 +60,7 @@ def scorecard(
 
 
 def _show_card(output: Output, card: "Card") -> None:
-    from acquire.analysis.report import digits_for, figure
+    from acquire.analysis.report.page import digits_for, figure
 
     head, entries = card.headline, card.subject.entries
     output.say(f"CAN {head['can_id']}  {head['name']}  {marks(entries[-1].record)}".rstrip(), "bold")

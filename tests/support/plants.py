@@ -78,7 +78,7 @@ def take_runs(seed, folder, kinds=KINDS, station=None):
 
 
 def true_mechanics(station):
-    from acquire.analysis.scene import Mechanics
+    from acquire.analysis.twin.scene import Mechanics
 
     sim, ratio = station["sim"], station["frame"]["board_ratio"]
     same = ("inertia_kg_m2", "gravity_nm", "gravity_bottom_rad", "coulomb_nm", "viscous_nm_s_rad")

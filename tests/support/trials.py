@@ -6,10 +6,10 @@ import shutil
 import statistics
 
 from acquire.analysis.card import make_card
-from acquire.analysis.replay import Twin
-from acquire.analysis.scene import twin_scene
-from acquire.analysis.scores import median_score, score_twin
 from acquire.analysis.subject import subjects
+from acquire.analysis.twin.replay import Twin
+from acquire.analysis.twin.scene import twin_scene
+from acquire.analysis.twin.scores import median_score, score_twin
 from acquire.plan.rack import Rack
 from acquire.plan.station import Cad
 from acquire.review.ledger import read_ledger

@@ -3,16 +3,16 @@
 import math
 from collections.abc import Sequence
 
-from acquire.analysis import remedies
-from acquire.analysis.hard_stop import stop_terms
-from acquire.analysis.harmonics import choose_orders
-from acquire.analysis.inertia import Inertia, fit_inertia, inertia_from_gains
-from acquire.analysis.lag import lag_term
-from acquire.analysis.plateaus import find_plateaus
-from acquire.analysis.shaking import fit_shaking
-from acquire.analysis.signals import even_signals
-from acquire.analysis.sliding import SlidingModel, fit_sliding
-from acquire.analysis.sliding_terms import Ripple, SlidingTerms, unanswered
+from acquire.analysis.fit import remedies
+from acquire.analysis.fit.hard_stop import stop_terms
+from acquire.analysis.fit.harmonics import choose_orders
+from acquire.analysis.fit.inertia import Inertia, fit_inertia, inertia_from_gains
+from acquire.analysis.fit.lag import lag_term
+from acquire.analysis.fit.plateaus import find_plateaus
+from acquire.analysis.fit.shaking import fit_shaking
+from acquire.analysis.fit.signals import even_signals
+from acquire.analysis.fit.sliding import SlidingModel, fit_sliding
+from acquire.analysis.fit.sliding_terms import Ripple, SlidingTerms, unanswered
 from acquire.analysis.terms import EXACTLY_ONE, Estimate, Question, Term, too_loose
 from acquire.evidence.record import Record
 from acquire.evidence.run import Run

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from matplotlib.figure import Figure
 
-from acquire.analysis.scores import Curves
+from acquire.analysis.twin.scores import Curves
 from acquire.review.plot import drawing
 
 # matplotlib knows no CSS variables, so each of these colours is swapped for one afterwards.

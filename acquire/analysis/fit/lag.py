@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from acquire.analysis.bootstrap import block_counts, block_sums, lowest_of_parabola, telling_blocks
-from acquire.analysis.signals import Signals
+from acquire.analysis.fit.signals import Signals
 from acquire.analysis.terms import Estimate, Question, Term, too_loose
 
 _LAGS_S = np.linspace(-0.05, 0.25, 151)

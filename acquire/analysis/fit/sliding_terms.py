@@ -5,13 +5,13 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from acquire.analysis import remedies, sliding
-from acquire.analysis.harmonics import HIGHEST_ORDERS, unaliased
-from acquire.analysis.plateaus import SETTLING_S, Plateau, travel_rad
-from acquire.analysis.scene import GRAVITY_M_S2
-from acquire.analysis.signals import OTHER_WINDOWS
-from acquire.analysis.sliding import SlidingFit, SlidingModel, fit_sliding
+from acquire.analysis.fit import remedies, sliding
+from acquire.analysis.fit.harmonics import HIGHEST_ORDERS, unaliased
+from acquire.analysis.fit.plateaus import SETTLING_S, Plateau, travel_rad
+from acquire.analysis.fit.signals import OTHER_WINDOWS
+from acquire.analysis.fit.sliding import SlidingFit, SlidingModel, fit_sliding
 from acquire.analysis.terms import EXACTLY_ONE, Estimate, Question, Term, moves_with_window, too_loose
+from acquire.analysis.twin.scene import GRAVITY_M_S2
 from acquire.plan.station import Station
 from acquire.plan.tape import Floats
 

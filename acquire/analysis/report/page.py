@@ -9,11 +9,11 @@ from typing import Any
 import jinja2
 
 from acquire.analysis.card import TWIN_GRADE, Card
-from acquire.analysis.charts import real_against_twin
-from acquire.analysis.ladder import FULL, Model
-from acquire.analysis.scores import Score
+from acquire.analysis.report.charts import real_against_twin
 from acquire.analysis.split import role_of
 from acquire.analysis.terms import Term
+from acquire.analysis.twin.ladder import FULL, Model
+from acquire.analysis.twin.scores import Score
 from acquire.analysis.workers import in_parallel
 from acquire.review.ledger import Entry, Stray
 
@@ -26,7 +26,7 @@ def figure(value: float | None, factor: float = 1.0, digits: int = 3) -> str:
     if math.isinf(value):
         return "blew up"
     value *= factor
-    if not 1e-3 <= abs(value) < 1e6:
+    if not 1e-5 <= abs(value) < 1e6:
         return f"{value:.{digits - 1}e}".replace("-", "−") if value else "0"
     return f"{value:.{max(0, digits - 1 - math.floor(math.log10(abs(value))))}f}".replace("-", "−")
 
@@ -49,7 +49,8 @@ def held_out_tests(card: Card) -> dict[str, list[Entry]]:
         by_tape.setdefault(entry.record["tape"]["sha256"], []).append(entry)
     tests: dict[str, list[Entry]] = {}
     for sha256, entries in by_tape.items():
-        name = re.sub(r"^can\d+_|_r\d+$", "", entries[0].record["name"])
+        record = entries[0].record
+        name = record["options"].get("tape") or re.sub(r"^(\d+_)?can\d+_|_r\d+$", "", record["name"])
         tests[f"{name} {sha256[:6]}" if name in tests else name] = entries
     return tests
 
@@ -67,7 +68,7 @@ def bar_end_rad(card: Card, scores: Sequence[Score | None]) -> float:
 
 def report_html(cards: Sequence[Card], split: dict[str, Any], strays: Sequence[Stray]) -> str:
     pages = jinja2.Environment(
-        loader=jinja2.PackageLoader("acquire.analysis"), autoescape=True, trim_blocks=True, lstrip_blocks=True
+        loader=jinja2.PackageLoader(__package__), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
     pages.filters |= {"figure": figure, "change": change}
     curves = {label: each for card in cards for label, each in card.curves.items()}

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from acquire.analysis.bootstrap import residual_resamples
-from acquire.analysis.plateaus import Plateau
-from acquire.analysis.scene import Mechanics
+from acquire.analysis.fit.plateaus import Plateau
 from acquire.analysis.terms import Estimate
+from acquire.analysis.twin.scene import Mechanics
 from acquire.plan.tape import Floats
 
 COULOMB, VISCOUS, GRAVITY_SIN, GRAVITY_COS, FIRST_RIPPLE = range(5)

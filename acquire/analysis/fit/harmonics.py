@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from acquire.analysis.plateaus import Plateau, travel_rad
-from acquire.analysis.sliding import FIRST_RIPPLE, SlidingModel, equations, fit_sliding
+from acquire.analysis.fit.plateaus import Plateau, travel_rad
+from acquire.analysis.fit.sliding import FIRST_RIPPLE, SlidingModel, equations, fit_sliding
 from acquire.plan.tape import Floats
 
 HIGHEST_ORDERS = (32, 64, 128)

@@ -5,21 +5,21 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from acquire.analysis.replay import Twin
-from acquire.analysis.scene import Mechanics, cad_scene, twin_scene
 from acquire.analysis.terms import Term
+from acquire.analysis.twin.replay import Twin
+from acquire.analysis.twin.scene import Mechanics, cad_scene, twin_scene
 from acquire.errors import BadInput
 from acquire.plan.options import user_path
 from acquire.plan.station import Station
 
 FULL = "full"
 
-# Each rung's name, what it is, and the terms that it adds.
+# Each rung's name, and the terms that it adds.
 _RUNGS = (
-    ("bare", "Inertia and gravity", ("inertia", "gravity")),
-    ("friction", "+ Coulomb and viscous friction", ("coulomb", "viscous")),
-    ("weakening", "+ weakening", ("weakening",)),
-    ("ripple", "+ ripple", ("ripple",)),
+    ("bare", ("inertia", "gravity")),
+    ("friction", ("coulomb", "viscous")),
+    ("weakening", ("weakening",)),
+    ("ripple", ("ripple",)),
 )
 
 
@@ -46,14 +46,14 @@ def ladder(terms: Mapping[str, Term], inertia_kg_m2: float | None, station: Stat
         return Twin(twin_scene(Mechanics(**fields), f"can{station.can_id}"), current_loop, scale)
 
     models, climbed = [], []
-    for name, about, wanted in _RUNGS:
+    for name, wanted in _RUNGS:
         if added := [term for term in wanted if term in parts]:
             climbed += added
-            models.append(Model(name, about, "ladder", twin(climbed, current_loop=False)))
+            models.append(Model(name, f"adds {' and '.join(added)}", "ladder", twin(climbed, current_loop=False)))
         else:
             lacks = " and ".join(f"{term} was {terms[term].status.replace('_', ' ')}" for term in wanted)
-            models.append(Model(name, about, "ladder", None, lacks))
-    models += [Model(FULL, "+ the current loop", "ladder", twin(parts)), _cad(station, folder, scale)]
+            models.append(Model(name, "", "ladder", None, lacks))
+    models += [Model(FULL, "adds the current loop", "ladder", twin(parts)), _cad(station, folder, scale)]
     for name in list(parts)[1:]:
         models.append(Model(f"without_{name}", name, "ablation", twin(each for each in parts if each != name)))
     return [*models, Model("without_current_loop", "current loop", "ablation", twin(parts, current_loop=False))]
@@ -87,4 +87,4 @@ def _cad(station: Station, folder: Path, scale: float) -> Model:
             reason = "the station has no [cad] table"
     except BadInput as error:
         reason = str(error)
-    return Model("cad", "Your model, as exported", "cad", twin, reason)
+    return Model("cad", "as exported", "cad", twin, reason)

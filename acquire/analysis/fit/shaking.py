@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from acquire.analysis.bootstrap import block_counts, telling_blocks
-from acquire.analysis.signals import Signals
-from acquire.analysis.sliding import waves
+from acquire.analysis.fit.signals import Signals
+from acquire.analysis.fit.sliding import waves
 from acquire.analysis.terms import Estimate
 
 DELAYS_S = np.linspace(-0.025, 0.025, 101)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from acquire.analysis.signals import OTHER_WINDOWS, Signals
+from acquire.analysis.fit.signals import OTHER_WINDOWS, Signals
 from acquire.plan.tape import Floats
 
 SETTLING_S = 0.5

@@ -10,11 +10,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from acquire.analysis.bootstrap import block_counts, block_sums, telling_blocks
-from acquire.analysis.replay import Twin, replay
-from acquire.analysis.scene import Mechanics, twin_scene
-from acquire.analysis.shaking import DELAYS_S, fit_shaking
-from acquire.analysis.signals import OTHER_WINDOWS, Signals
+from acquire.analysis.fit.shaking import DELAYS_S, fit_shaking
+from acquire.analysis.fit.signals import OTHER_WINDOWS, Signals
 from acquire.analysis.terms import Estimate, moves_with_window
+from acquire.analysis.twin.replay import Twin, replay
+from acquire.analysis.twin.scene import Mechanics, twin_scene
 from acquire.analysis.workers import in_parallel
 from acquire.evidence.record import Record
 from acquire.evidence.run import Run

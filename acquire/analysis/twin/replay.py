@@ -7,7 +7,7 @@ from typing import NamedTuple
 import mujoco
 import numpy as np
 
-from acquire.analysis.scene import Scene
+from acquire.analysis.twin.scene import Scene
 from acquire.evidence.record import Record
 from acquire.evidence.run import Run, conversion_of, sampled_s
 from acquire.model.drive import Drive, IdealDrive, Motor

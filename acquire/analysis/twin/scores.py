@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from acquire.analysis.bootstrap import RESAMPLES, block_counts, block_sums
-from acquire.analysis.replay import Twin, replay
+from acquire.analysis.twin.replay import Twin, replay
 from acquire.evidence.run import Run
 from acquire.plan.tape import Floats
 from acquire.review.thinning import extremes

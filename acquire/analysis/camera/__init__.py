@@ -1,0 +1,1 @@
+"""The camera as a witness of what the encoder cannot see."""

@@ -1,0 +1,1 @@
+"""Identifying the terms of a twin from training runs."""

@@ -1,0 +1,1 @@
+"""Building twins, replaying runs through them, and scoring them."""
