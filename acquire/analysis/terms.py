@@ -2,10 +2,11 @@
 
 import dataclasses
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
+import numpy as np
 from scipy import stats
 
 _WIDEST_SHARE = 0.5
@@ -32,6 +33,16 @@ class Estimate:
 
 
 EXACTLY_ONE = Estimate(1.0, 0.0, math.inf)
+
+
+def pooled(estimates: Sequence[Estimate]) -> Estimate:
+    """For repeats that share their errors: never surer than the best of them, and less so if they disagree."""
+    best = min(estimates, key=lambda each: each.half_width)
+    if not 0 < best.half_width < math.inf:
+        return best
+    values, weights = np.array([(each.value, each.half_width**-2) for each in estimates]).T
+    value = float(np.average(values, weights=weights))
+    return Estimate(value, max(best.sd, math.sqrt(np.average((values - value) ** 2, weights=weights))), best.dof)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,10 +76,10 @@ class Question:
     remedy: str
 
     def not_run(self, lack: str) -> Term:
-        return Term(unit=self.unit, status="not_run", method=self.method, reason=self._advised(lack))
+        return Term(unit=self.unit, status="not_run", method=self.method, reason=self.advised(lack))
 
     def refused(self, objection: str) -> Term:
-        return Term(unit=self.unit, status="refused", method=self.method, reason=self._advised(objection))
+        return Term(unit=self.unit, status="refused", method=self.method, reason=self.advised(objection))
 
     def between(self, value: float, low: float, high: float, *objections: str | None, **details: Any) -> Term:
         """Measured, unless there is an objection. The first is the reason."""
@@ -82,7 +93,7 @@ class Question:
             unit=self.unit,
             status="refused" if objection else "measured",
             method=self.method,
-            reason=objection and self._advised(objection),
+            reason=objection and self.advised(objection),
             details=details,
         )
 
@@ -90,7 +101,7 @@ class Question:
         value, half = estimate.value, estimate.half_width
         return self.between(value, value - half, value + half, *objections, **details)
 
-    def _advised(self, words: str) -> str:
+    def advised(self, words: str) -> str:
         return f"{words}. To settle it: {self.remedy}" if self.remedy else f"{words}."
 
 

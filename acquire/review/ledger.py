@@ -16,6 +16,7 @@ from acquire.evidence.record import Damaged, Foreign, NewerFormat, Record, read_
 from acquire.evidence.run import Run, read_run
 from acquire.evidence.verdict import USABLE, Verdict, judge
 from acquire.review.discovery import discover, holds_our_data
+from acquire.review.overlap import mark_filmed
 
 QUICK_HASH_BYTES = 300_000_000  # About ten seconds of film, and a fifth of a second of hashing.
 
@@ -28,6 +29,7 @@ class Entry:
     damage: list[str]
     changed: str = ""  # What the station's newest evidence no longer has.
     copy_of: str | None = None
+    filmed_by: list["Entry"] = field(default_factory=list)  # The recordings that overlap it in wall time.
 
     @property
     def verdict(self) -> Verdict:
@@ -109,6 +111,7 @@ def read_ledger(paths: Sequence[Path], hash_up_to_bytes: float = QUICK_HASH_BYTE
     for entries in ledger.by_station().values():
         _mark_superseded([entry for entry in entries if "board" in entry.record])
     _mark_copies(ledger.entries)
+    mark_filmed(ledger.entries)
     return ledger
 
 

@@ -18,6 +18,7 @@ SHOWN = [
     ("gravity", 21, {}),
     ("swing", 21, {"wait_s": 6}),
     ("hardstop", 1, {"touches": 2}),
+    ("staircase", 14, {}),
 ]
 
 

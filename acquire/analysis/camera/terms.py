@@ -1,0 +1,139 @@
+"""From what the camera saw to terms: the ratio, the latency and the backlash of one tag on one motor."""
+
+import collections
+import dataclasses
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from acquire.analysis.camera.backlash import FEWEST_LEVELS
+from acquire.analysis.camera.pairing import Pairing
+from acquire.analysis.camera.witness import Sighting
+from acquire.analysis.terms import Estimate, Question, Term, pooled, too_loose
+from acquire.vision.detect import TagId
+
+ARCMIN_PER_RAD = 180 * 60 / math.pi
+RATIO_TOLERANCE = 0.02
+_LOOSEST_LATENCY_S = 0.02
+
+_RATIO = "the tag's turn about its own axis over the encoder's, by IPPE_SQUARE; block bootstrap"
+_LATENCY = "cross-correlation of tag and encoder, with the play allowed for; block bootstrap"
+_UP_LESS_DOWN = "tag against encoder at each hold of a staircase, up less down; t-interval over the levels"
+_REVERSAL = "tag against encoder at each hold of a staircase, across the reversal of the load's weight; t-interval"
+
+
+@dataclass(frozen=True)
+class Mount:
+    """A tag, and the runs of one motor that it followed."""
+
+    tag: TagId
+    seen: list[tuple[Sighting, Pairing]]
+
+    @property
+    def best(self) -> tuple[Sighting, Pairing]:
+        """The one to draw: a staircase, else the longest sweep."""
+        return max(self.seen, key=lambda each: (each[1].backlash is not None, each[1].sweep_rad))
+
+
+def mounts(sightings: Sequence[Sighting]) -> list[Mount]:
+    """Of one motor. First comes the tag that followed the most runs, and then the most closely."""
+    by_tag = collections.defaultdict(list)
+    for sighting in sightings:
+        for pairing in sighting.followers:
+            by_tag[pairing.tag].append((sighting, pairing))
+    found = [Mount(tag, seen) for tag, seen in by_tag.items()]
+    return sorted(found, key=lambda each: (-len(each.seen), min(one.residual_rad or 0.0 for _, one in each.seen)))
+
+
+def _questions(can_id: int) -> dict[str, Question]:
+    stairs = f"acquire staircase --can-id {can_id} --camera"
+    return {
+        "camera_ratio": Question("1", _RATIO, stairs),
+        "camera_latency": Question("s", _LATENCY, f"acquire tape --can-id {can_id} --camera"),
+        "backlash": Question("rad", _UP_LESS_DOWN, stairs),
+    }
+
+
+def motor_terms(sightings: Sequence[Sighting], can_id: int) -> dict[str, Term]:
+    if found := mounts(sightings):
+        return mount_terms(found[0], sightings)
+    if not sightings:
+        return {name: ask.not_run("No usable run was filmed") for name, ask in _questions(can_id).items()}
+    return {name: _objected(ask, sightings[-1]) for name, ask in _questions(can_id).items()}
+
+
+def _objected(question: Question, sighting: Sighting) -> Term:
+    """An objection brings its own remedy."""
+    return dataclasses.replace(question, remedy="").refused(sighting.objection or "It filmed another tag")
+
+
+def mount_terms(mount: Mount, sightings: Sequence[Sighting]) -> dict[str, Term]:
+    record = mount.seen[-1][0].run.record
+    ask, fits = _questions(record["can_id"]), [pairing.following for _, pairing in mount.seen if pairing.following]
+    ratio = pooled([dataclasses.replace(fit.ratio, value=abs(fit.ratio.value)) for fit in fits])
+    latency = pooled([fit.latency_s for fit in fits])
+    loose = (
+        f"Its interval is over ±{_LOOSEST_LATENCY_S * 1e3:.0f} ms" if latency.half_width > _LOOSEST_LATENCY_S else None
+    )
+    frame = record["station"]["frame"]["output_per_board"]
+    return {
+        "camera_ratio": ask["camera_ratio"].answer(
+            ratio,
+            too_loose(ratio),
+            tag=str(mount.tag),
+            verdict=_verdict(ratio),
+            output_per_board=frame,
+            implied_output_per_board=frame * ratio.value,
+            residual_rad=math.sqrt(sum((pairing.residual_rad or 0.0) ** 2 for _, pairing in mount.seen) / len(fits)),
+        ),
+        "camera_latency": ask["camera_latency"].answer(latency, loose),
+        "backlash": _backlash(ask["backlash"], mount, sightings),
+    }
+
+
+def _verdict(ratio: Estimate) -> str:
+    off = abs(ratio.value - 1)
+    if off + ratio.half_width <= RATIO_TOLERANCE:
+        return "confirmed"
+    return "contradicted" if off - ratio.half_width > RATIO_TOLERANCE else "undecided"
+
+
+def _backlash(question: Question, mount: Mount, sightings: Sequence[Sighting]) -> Term:
+    stairs = [each for each in sightings if each.run.record["kind"] == "staircase"]
+    found = [pairing.backlash for _, pairing in mount.seen if pairing.backlash]
+    if not stairs:
+        return question.not_run("No staircase was filmed")
+    if not found and stairs[-1].objection:
+        return _objected(question, stairs[-1])
+    if not found:
+        return question.refused(f"Too few frames: the tag was seen both ways at under {FEWEST_LEVELS} levels")
+    found = [each for each in found if not each.lower_bound_because] or found
+    estimate, because = pooled([each.estimate for each in found]), found[-1].lower_bound_because
+    remedy = (
+        f"put a light brake on the output, and run: {question.remedy}" if because else f"{question.remedy} --levels 40"
+    )
+    question = Question(question.unit, _REVERSAL if found[-1].across_reversal else _UP_LESS_DOWN, remedy)
+    objection = too_loose(estimate)
+    if because:
+        objection = objection and f"{objection}, and it is only a lower bound: {because}"
+    ends = {"value": 0, "low": -1, "high": 1}
+    arcmin = {name: (estimate.value + side * estimate.half_width) * ARCMIN_PER_RAD for name, side in ends.items()}
+    term = question.answer(estimate, objection, arcmin=arcmin, lower_bound=bool(because))
+    caveat = because and question.advised(f"It is only a lower bound: {because}")
+    return dataclasses.replace(term, reason=term.reason or caveat)
+
+
+def frame_words(ratio: Term) -> str | None:
+    """Whether the camera bears out the station, for people."""
+    if not ratio.measured:
+        return None
+    facts = ratio.details
+    said = f"output_per_board = {facts['output_per_board']:g}"
+    if facts["verdict"] == "contradicted":
+        return (
+            f"Tag {facts['tag']} CONTRADICTS {said}: it implies {facts['implied_output_per_board']:.3g}. "
+            "Until [frame] is corrected, every angle, torque and limit of this station is off."
+        )
+    if facts["verdict"] == "confirmed":
+        return f"Tag {facts['tag']} bears out {said}, within {RATIO_TOLERANCE:.0%}."
+    return f"Tag {facts['tag']} cannot tell whether {said} is within {RATIO_TOLERANCE:.0%}. Film a longer sweep."

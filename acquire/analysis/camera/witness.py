@@ -1,0 +1,69 @@
+"""Every recording against every run that it overlaps."""
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from acquire.analysis.camera.encoder import EncoderPath
+from acquire.analysis.camera.pairing import FEWEST_FRAMES, SHORTEST_SWEEP_RAD, SMALLEST_TAG_PX, Pairing, pair
+from acquire.analysis.camera.tracks import Tracks, track_tags
+from acquire.review.ledger import Entry
+from acquire.review.overlap import wall_span
+
+
+@dataclass(frozen=True, eq=False)
+class Sighting:
+    """One run in one recording."""
+
+    run: Entry
+    recording: Entry
+    frames: int
+    sweep_rad: float  # By the encoder.
+    pairings: list[Pairing]
+
+    @property
+    def followers(self) -> list[Pairing]:
+        return [each for each in self.pairings if each.following]
+
+    @property
+    def objection(self) -> str | None:
+        """Why no tag could be measured against the run."""
+        if self.followers:
+            return None
+        if self.frames < FEWEST_FRAMES:
+            return f"Too few frames: {self.frames} fall within the run, and it takes {FEWEST_FRAMES}. Film all of it"
+        if objection := next((each.objection for each in self.pairings if each.objection), None):
+            return objection
+        if self.sweep_rad < SHORTEST_SWEEP_RAD:
+            turned = f"{self.sweep_rad:.3f} rad, and it takes {SHORTEST_SWEEP_RAD}"
+            return f"Too short a sweep: the encoder turned {turned}. Use a larger --amplitude-rad"
+        lack = "No tag moves with the run" if self.pairings else "No tag was found"
+        return f"{lack}: its own may be hidden, blurred, or too small (under {SMALLEST_TAG_PX} px). See: acquire plot"
+
+
+def witness(runs: Sequence[Entry], on_progress: Callable[[str], None]) -> list[Sighting]:
+    """In the order of the runs. Each recording is read once."""
+    runs = [run for run in runs if run.filmed_by]
+    sightings = []
+    for recording in {each.label: each for run in runs for each in run.filmed_by}.values():
+
+        def note(label: str, done: int, frames: int) -> None:
+            on_progress(f"Tracking tags, frame {done} of {frames}: {label}")
+
+        filmed = [run for run in runs if any(each is recording for each in run.filmed_by)]
+        tracks = track_tags(recording, map(wall_span, filmed), functools.partial(note, recording.label))
+        sightings += [_sighting(run, recording, tracks) for run in filmed]
+    return sorted(sightings, key=lambda each: each.run.order)
+
+
+def _sighting(entry: Entry, recording: Entry, tracks: Tracks) -> Sighting:
+    run = entry.load()
+    if np.isfinite(run.position_rad).sum() < 2:
+        return Sighting(entry, recording, 0, 0.0, [])
+    encoder = EncoderPath(run)
+    t_s = tracks.wall - encoder.start_wall
+    t_s = t_s[encoder.is_known(t_s)]
+    pairings = [each for track in tracks.tracks if (each := pair(track, recording.record, run, encoder))]
+    return Sighting(entry, recording, len(t_s), float(np.ptp(encoder.angle_rad(t_s))) if len(t_s) else 0.0, pairings)
