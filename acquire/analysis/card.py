@@ -7,6 +7,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from acquire.analysis.camera.terms import Mount, frame_words, motor_terms, mounts
+from acquire.analysis.camera.witness import witness
 from acquire.analysis.fit.identify import identify
 from acquire.analysis.fit.inertia import inertia_from_gains
 from acquire.analysis.split import in_role, role_of
@@ -34,6 +36,7 @@ class Card:
     terms: dict[str, Term]
     inertia: TwinInertia
     floor: Floor
+    mounts: list[Mount]
     models: dict[str, Model]
     scores: dict[str, dict[str, Score]]  # By model, then by run. Training runs meet only the full twin.
     curves: dict[str, Curves]  # Of the full twin, by run.
@@ -65,6 +68,8 @@ class Card:
         can_id, cad = self.subject.station.can_id, self.models["cad"]
         repeat = f"acquire tape --can-id {can_id} --tape pickplace --repeat 5"
         notes = [
+            frame_words(self.terms["camera_ratio"]),
+            len(self.mounts) > 1 and f"{len(self.mounts)} tags move with this motor. For the others, run: acquire tags",
             not self.held_out and f"No run is held out, so the twin is not judged. Run: {repeat}",
             self.held_out and self.floor.floor_mrad is None and f"There is no floor, and so no gate. Run: {repeat}",
             self.floor.stand_in and f"The floor is a stand-in, from the cycles of a sine. To measure it: {repeat}",
@@ -93,6 +98,7 @@ class Card:
             "floor_stand_in": self.floor.stand_in,
             "floor_multiple": self.multiple(full),
             "gate": self.gate,
+            "frame_by_camera": self.terms["camera_ratio"].details.get("verdict"),
             "notes": self.notes,
         }
 
@@ -132,6 +138,9 @@ def make_card(subject: Subject, on_progress: Callable[[str], None] = lambda _: N
     on_progress(f"CAN {station.can_id}: identifying")
     hardstops = [entry.load() for entry in in_role(entries, "stop") if entry.record["kind"] == "hardstop"]
     terms = identify([entry.load() for entry in training], hardstops, station)
+    sightings = witness([entry for entry in entries if not entry.left_out_because], on_progress)
+    terms |= motor_terms(sightings, station.can_id)
+    training += in_role(entries, "backlash")
     inertia = _twin_inertia(terms["inertia"], training or held_out)
     models = {model.name: model for model in ladder(terms, inertia.value, station, subject.folder)}
 
@@ -149,7 +158,9 @@ def make_card(subject: Subject, on_progress: Callable[[str], None] = lambda _: N
         results[job] = result
         on_progress(f"CAN {station.can_id}: replaying, {len(results)} of {len(jobs)}")
 
-    card = Card(subject, terms, inertia, station_floor(entries), models, {name: {} for name in models}, {})
+    card = Card(
+        subject, terms, inertia, station_floor(entries), mounts(sightings), models, {name: {} for name in models}, {}
+    )
     for name, twin, entry in wanted:
         card.scores[name][entry.label], curves = results[twin, entry.label]
         if name == FULL:

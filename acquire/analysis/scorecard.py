@@ -39,10 +39,12 @@ def write_scorecard(ledger: Ledger, rack: Rack, results: Results, on_progress: C
 
 
 def _write_motor(card: Card, split_digest: str, results: Results) -> None:
-    fitted = [entry for entry in card.subject.entries if role_of(entry) in ("train", "stop")]
+    fitted = [entry for entry in card.subject.entries if role_of(entry) in ("train", "stop", "backlash")]
+    filmed = [sighting.recording for mount in card.mounts[:1] for sighting, _ in mount.seen]
     identified = card.identity | {
         "terms": {name: term.as_json() for name, term in card.terms.items()},
         "runs": [hashes_of(entry) for entry in fitted],
+        "recordings": [hashes_of(each) for each in {one.label: one for one in filmed}.values()],
         "split_digest": split_digest,
         "notes": card.notes,
     }

@@ -7,17 +7,19 @@ from typing import Any, Literal
 
 from acquire.review.ledger import Entry, Ledger
 
-Role = Literal["train", "held_out", "stop", "left_out"]
+Role = Literal["train", "held_out", "stop", "backlash", "left_out"]
 
 _TRAINING_KINDS = ("gravity", "friction", "chirp")
 
 
 def role_of(entry: Entry) -> Role:
-    """A twin has no stop to touch, so a run that seeks one cannot be replayed."""
+    """A twin has no stop to touch, so a run that seeks one cannot be replayed. A filmed staircase gives a term."""
     if entry.left_out_because:
         return "left_out"
     if any(segment["until"] == "contact" for segment in entry.record["segments"]):
         return "stop"
+    if entry.record["kind"] == "staircase" and entry.filmed_by:
+        return "backlash"
     return "train" if entry.record["kind"] in _TRAINING_KINDS else "held_out"
 
 

@@ -1,6 +1,7 @@
 """One motor's evidence, and the station that it is read with."""
 
 import dataclasses
+from collections.abc import Container
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -22,10 +23,15 @@ class Subject:
     notes: list[str] = field(default_factory=list)
 
 
+def stem_of(key: tuple[int, bool], all_keys: Container[tuple[int, bool]]) -> str:
+    can_id, simulated = key
+    return f"can{can_id}" + "_simulated" * (simulated and (can_id, False) in all_keys)
+
+
 def subjects(ledger: Ledger, rack: Rack) -> list[Subject]:
     found, stations = [], ledger.by_station()
     for (can_id, simulated), entries in stations.items():
-        stem = f"can{can_id}" + "_simulated" * (simulated and (can_id, False) in stations)
+        stem = stem_of((can_id, simulated), stations)
         newest = next((entry for entry in reversed(entries) if not entry.left_out_because), entries[-1])
         station = stored_station(newest.record["station"], newest.files.json)
         found.append(Subject(stem, simulated, entries, station, Path() if rack.is_example else rack.folder))

@@ -34,7 +34,8 @@ _COMMANDS = {
     "plot": ("convert", "Evidence"),
     "export": ("convert", "Evidence"),
     "recover": ("recover", "Evidence"),
-    "scorecard": ("twin", "Twins"),
+    "scorecard": ("analysis", "Analysis"),
+    "tags": ("analysis", "Analysis"),
 }
 _ABOUT = (
     "Move moteus motors on a test rack under guard, and keep evidence fit for a simulation twin. "

@@ -45,7 +45,7 @@ def drawing(file: BinaryIO, file_format: str) -> Iterator[Figure]:
         figure.savefig(file, format=file_format)
 
 
-def _line(words: str, width: int = 150) -> str:
+def one_line(words: str, width: int = 150) -> str:
     return textwrap.shorten("".join(char if char.isprintable() else " " for char in words), width, placeholder="…")
 
 
@@ -53,7 +53,7 @@ def _add_title(figure: Figure, entries: Sequence[Entry], what: str) -> None:
     first = entries[0]
     verdict = f"{len(entries)} repeats" if len(entries) > 1 else "{}: {}".format(*first.verdict)
     lines = [f"{marks(first.record)} {first.label[-80:]} · {what}", verdict, first.record["note"]]
-    figure.suptitle("\n".join(filter(None, map(_line, lines))), x=0.01, ha="left", size=10)
+    figure.suptitle("\n".join(filter(None, map(one_line, lines))), x=0.01, ha="left", size=10)
 
 
 def draw_runs(figure: Figure, entries: Sequence[Entry]) -> None:
@@ -69,7 +69,7 @@ def draw_runs(figure: Figure, entries: Sequence[Entry]) -> None:
     panels = [figure.add_subplot(grid[6 // count * row : 6 // count * (row + 1), 3:]) for row in range(count)]
     for index, entry in enumerate(entries):
         run, colour = entry.load(), _COLOURS[index % len(_COLOURS)]
-        name = f"{_line(entry.label[-40:])}: {entry.verdict.name}" if len(entries) > 1 else "measured"
+        name = f"{one_line(entry.label[-40:])}: {entry.verdict.name}" if len(entries) > 1 else "measured"
         _draw_curves(over_time, run, colour, name if index < len(_COLOURS) else "")
         _draw_marks(over_time, run)
         if draw_panels:

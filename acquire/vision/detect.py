@@ -7,6 +7,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from acquire.vision.edges import refined_corners
+
 # A smaller dictionary is the start of the largest of its size.
 FAMILIES = {
     "4x4": cv2.aruco.DICT_4X4_1000,
@@ -32,8 +34,6 @@ class TagFinder:
         cv2.setNumThreads(0)  # The cores go to whole frames, in forked workers.
         self._families = families
         settings = cv2.aruco.DetectorParameters()
-        settings.cornerRefinementMethod = cv2.aruco.CORNER_REFINE_SUBPIX
-        settings.cornerRefinementMinAccuracy = 0.005
         # Two thresholds and not three: the default's smallest mostly finds noise, and takes half of the time.
         settings.adaptiveThreshWinSizeMin, settings.adaptiveThreshWinSizeStep = 7, 16
         dictionaries = [cv2.aruco.getPredefinedDictionary(FAMILIES[name]) for name in families]
@@ -41,7 +41,9 @@ class TagFinder:
 
     def find(self, picture: NDArray[np.uint8]) -> Iterator[tuple[TagId, NDArray[np.float32]]]:
         """Each tag's four corners, clockwise from its own top left."""
-        corners, numbers, _, families = self._detector.detectMarkersMultiDict(cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY))
-        if numbers is not None:
+        grey = np.asarray(cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY), np.uint8)
+        rough, numbers, _, families = self._detector.detectMarkersMultiDict(grey)
+        if rough:
+            corners = refined_corners(grey, np.concatenate(rough, dtype=np.float32))
             for points, number, family in zip(corners, np.ravel(numbers), np.ravel(families), strict=True):
-                yield TagId(self._families[int(family)], int(number)), np.asarray(points[0], np.float32)
+                yield TagId(self._families[int(family)], int(number)), points

@@ -29,7 +29,7 @@ class EncoderPath:
 
     def speed_rad_s(self, t_s: Floats) -> Floats:
         after, before = (np.interp(t_s + step_s, self._grid_s, self._smooth_rad) for step_s in (_STEP_S, -_STEP_S))
-        return np.asarray(after - before) / (2 * _STEP_S)
+        return np.asarray((after - before) / (2 * _STEP_S))
 
     def torque_nm(self, t_s: Floats) -> Floats:
         return np.asarray(np.interp(t_s, self._grid_s, self._torque_nm))

@@ -18,8 +18,7 @@ _FIRST_PLAY_RAD, _PLAY_RANGE_RAD = 0.004, (0.001, 0.1)
 _BLOCKS = 24
 _OUTLIER_SIGMAS = 8.0
 # A corner's error depends on how the tag lies on the pixels. It repeats with the angle, so no bootstrap sees it all.
-_CORNER_BIAS_PX = 0.1
-_BIAS_WAVE_RAD = 0.5
+_CORNER_BIAS_PX = 0.05
 _STAMP_BIAS_S = 0.0005
 
 _ANGLE, _SPEED, _DRAGGED = 0, 1, 2
@@ -92,7 +91,7 @@ def follow(t_s: Floats, tag_rad: Floats, encoder: EncoderPath, side_px: float) -
     spreads = [_spread(columns[order], residual_rad[order]) for order in (np.argsort(columns[:, _ANGLE]), slice(None))]
     ratio_sd, speed_sd = (max((each[column] for each in spreads), key=lambda one: one.half_width) for column in (0, 1))
     bias_rad = _CORNER_BIAS_PX / side_px
-    ratio_bias = bias_rad / max(float(np.ptp(tag_rad)), _BIAS_WAVE_RAD) * abs(ratio)
+    ratio_bias = bias_rad / float(np.ptp(columns[:, _ANGLE]))
     return Following(
         Estimate(ratio, ratio_sd.sd, ratio_sd.dof).widened(ratio_bias),
         Estimate(lag_s, speed_sd.sd / abs(ratio), speed_sd.dof).widened(_STAMP_BIAS_S),

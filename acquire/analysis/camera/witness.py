@@ -11,6 +11,7 @@ from acquire.analysis.camera.pairing import FEWEST_FRAMES, SHORTEST_SWEEP_RAD, S
 from acquire.analysis.camera.tracks import Tracks, track_tags
 from acquire.review.ledger import Entry
 from acquire.review.overlap import wall_span
+from acquire.vision.detect import TagId
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +23,9 @@ class Sighting:
     frames: int
     sweep_rad: float  # By the encoder.
     pairings: list[Pairing]
+
+    def of(self, tag: TagId) -> Pairing | None:
+        return next((each for each in self.pairings if each.tag == tag), None)
 
     @property
     def followers(self) -> list[Pairing]:
@@ -41,6 +45,10 @@ class Sighting:
             return f"Too short a sweep: the encoder turned {turned}. Use a larger --amplitude-rad"
         lack = "No tag moves with the run" if self.pairings else "No tag was found"
         return f"{lack}: its own may be hidden, blurred, or too small (under {SMALLEST_TAG_PX} px). See: acquire plot"
+
+
+def tags_in(sightings: Sequence[Sighting]) -> list[TagId]:
+    return sorted({pairing.tag for sighting in sightings for pairing in sighting.pairings})
 
 
 def witness(runs: Sequence[Entry], on_progress: Callable[[str], None]) -> list[Sighting]:

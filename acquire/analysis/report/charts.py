@@ -1,23 +1,28 @@
-"""The report's pictures, as inline SVG whose colours are the page's own."""
+"""The pictures of the analysis. Inline, they take the page's own colours."""
 
 import io
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
+import numpy as np
 from matplotlib.figure import Figure
 
+from acquire.analysis.camera.pairing import Pairing
+from acquire.analysis.camera.terms import ARCMIN_PER_RAD
+from acquire.analysis.camera.witness import Sighting, tags_in
 from acquire.analysis.twin.scores import Curves
-from acquire.review.plot import drawing
+from acquire.evidence.record import marks
+from acquire.review.plot import drawing, one_line
 
 # matplotlib knows no CSS variables, so each of these colours is swapped for one afterwards.
 INK, REAL, TWIN, _GRID, _PAPER = "#000000", "#0072b2", "#d55e00", "#b0b0b0", "#ffffff"
 _VARIABLES = {INK: "ink", REAL: "real", TWIN: "twin", _GRID: "soft", _PAPER: "card"}
 
 
-def inline_svg(draw: Callable[[Figure], None], height_in: float) -> str:
+def inline_svg(draw: Callable[[Figure], None]) -> str:
     file = io.BytesIO()
     with drawing(file, "svg") as figure:
-        figure.set_size_inches(10, height_in)
+        figure.set_size_inches(10, 5.6)
         draw(figure)
     svg = file.getvalue().decode()
     svg = re.sub(
@@ -32,16 +37,55 @@ def inline_svg(draw: Callable[[Figure], None], height_in: float) -> str:
     return svg
 
 
-def real_against_twin(curves: Curves) -> str:
-    def draw(figure: Figure) -> None:
-        angle, error, torque = figure.subplots(3, sharex=True)
-        for axes, (real, twin) in ((angle, curves.angle_rad), (torque, curves.torque_nm)):
-            axes.plot(*real, color=REAL, label="measured", linewidth=1.6 if axes is angle else 0.7)
-            axes.plot(*twin, color=TWIN, label="twin")
-        error.plot(curves.error_rad[0], curves.error_rad[1] * 1e3, color=INK, linewidth=0.7)
-        angle.set_ylabel("angle from the origin, rad")
-        error.set_ylabel("measured − twin, mrad")
-        torque.set(ylabel="torque, N·m", xlabel="time, s")
-        figure.legend(*angle.get_legend_handles_labels(), loc="outside upper right", ncols=2, frameon=False)
+def draw_twin(curves: Curves, figure: Figure) -> None:
+    angle, error, torque = figure.subplots(3, sharex=True)
+    for axes, (real, twin) in ((angle, curves.angle_rad), (torque, curves.torque_nm)):
+        axes.plot(*real, color=REAL, label="measured", linewidth=2.4 if axes is angle else 0.7)
+        axes.plot(*twin, color=TWIN, label="twin")
+    error.plot(curves.error_rad[0], curves.error_rad[1] * 1e3, color=INK, linewidth=0.7)
+    angle.set_ylabel("angle, rad")
+    error.set_ylabel("measured − twin, mrad")
+    torque.set(ylabel="torque, N·m", xlabel="time, s")
+    figure.legend(*angle.get_legend_handles_labels(), loc="outside upper right", ncols=2, frameon=False)
 
-    return inline_svg(draw, 5.6)
+
+def draw_tag(sighting: Sighting, pairing: Pairing, figure: Figure) -> None:
+    assert pairing.following
+    fit, levels = pairing.following, pairing.levels
+    ratio, tag_rad = abs(fit.ratio.value), np.sign(fit.ratio.value) * fit.tag_rad
+    whole, rest = figure.subplots(1, 2, width_ratios=(2, 3))
+    ends_rad = [fit.encoder_rad.min(), fit.encoder_rad.max()]
+    whole.plot(fit.encoder_rad, tag_rad, color=REAL, linewidth=2.4, label=f"tag, slope {ratio:.4f}")
+    whole.plot(ends_rad, ends_rad, "--", color=TWIN, label="if the station is right")
+    rest.plot(fit.encoder_rad, (tag_rad - ratio * fit.encoder_rad) * ARCMIN_PER_RAD, color=_GRID, label="frames")
+    if levels:
+        offsets_arcmin = levels.offset_rad * ARCMIN_PER_RAD
+        rest.plot(levels.encoder_rad[:, 0], offsets_arcmin[:, 0], "^", color=REAL, label="held, going up")
+        rest.plot(levels.encoder_rad[:, 1], offsets_arcmin[:, 1], "v", color=TWIN, label="held, going down")
+    whole.set(xlabel="encoder, rad", ylabel="tag, rad")
+    rest.set(xlabel="encoder, rad", ylabel="tag − slope × encoder, arcmin")
+    figure.legend(loc="outside lower center", ncols=5, frameon=False)
+    figure.suptitle(
+        one_line(f"{marks(sighting.run.record)} Tag {pairing.tag} in {sighting.run.label[-80:]}"),
+        x=0.01,
+        ha="left",
+        size=10,
+    )
+
+
+def draw_mapping(sightings: Sequence[Sighting], figure: Figure) -> None:
+    tags = tags_in(sightings)
+    figure.set_size_inches(5.5 + 1.1 * len(tags), 1.3 + 0.4 * len(sightings))
+    axes, strengths = figure.subplots(), np.zeros((len(sightings), len(tags)))
+    for row, sighting in enumerate(sightings):
+        for column, tag in enumerate(tags):
+            found = each.correlation if (each := sighting.of(tag)) else None
+            strengths[row, column] = strength = found.coefficient**2 if found else 0.0
+            words = f"r {found.coefficient:+.3f}\nslope {found.slope:+.3f}" if found else "—"
+            axes.text(column, row, words, ha="center", va="center", size=8, color=_PAPER if strength > 0.6 else INK)
+    axes.imshow(strengths, cmap="Blues", vmin=0, vmax=1, aspect="auto")
+    axes.set_xticks(range(len(tags)), map(str, tags))
+    names = (f"{marks(each.run.record)} CAN {each.run.record['can_id']} {each.run.label[-36:]}" for each in sightings)
+    axes.set_yticks(range(len(sightings)), map(one_line, names))
+    axes.grid(visible=False)
+    figure.suptitle("Each tag's angle in the picture against each run's encoder", size=10)

@@ -20,6 +20,7 @@ _RUNGS = (
     ("friction", ("coulomb", "viscous")),
     ("weakening", ("weakening",)),
     ("ripple", ("ripple",)),
+    ("backlash", ("backlash",)),
 )
 
 
@@ -74,6 +75,7 @@ def _measured_parts(terms: Mapping[str, Term], station: Station) -> dict[str, di
         "ripple": {
             "ripple": tuple((each["order"] / per_rotor, each["amplitude_nm"], each["phase_rad"]) for each in harmonics)
         },
+        "backlash": {"backlash_rad": terms["backlash"].value},
     }
     return {name: fields for name, fields in parts.items() if terms[name].measured}
 

@@ -1,0 +1,52 @@
+"""Figures and terms as people read them, on the page and in the terminal."""
+
+import math
+
+from acquire.analysis.terms import Term
+
+NOTHING = "—"
+
+
+def figure(value: float | None, factor: float = 1.0, digits: int = 3) -> str:
+    if value is None:
+        return NOTHING
+    if math.isinf(value):
+        return "blew up"
+    value *= factor
+    if not 1e-5 <= abs(value) < 1e6:
+        return f"{value:.{digits - 1}e}".replace("-", "−") if value else "0"
+    return f"{value:.{max(0, digits - 1 - math.floor(math.log10(abs(value))))}f}".replace("-", "−")
+
+
+def change(value: float, factor: float) -> str:
+    return f"{round(value * factor, 2) + 0.0:+.2f}".replace("-", "−") if math.isfinite(value) else NOTHING
+
+
+def figures_of(term: Term) -> list[str]:
+    """Its value, low and high, to the place that shows the width of its interval."""
+    if term.value is None or term.low is None or term.high is None or term.high <= term.low:
+        return [figure(each) for each in (term.value, term.low, term.high)]
+    places = max(0, 1 - math.floor(math.log10(term.high - term.low)))
+    return [f"{each:.{places}f}".replace("-", "−") for each in (term.value, term.low, term.high)]
+
+
+def remark(term: Term) -> str:
+    """What a term's details say."""
+    facts = term.details
+    if harmonics := facts.get("harmonics"):
+        return f"orders {', '.join(str(each['order']) for each in harmonics)}"
+    if "gate" in facts:
+        return f"gate of {figure(facts['gate_value'])} {term.unit}: {facts['gate']}"
+    if arcmin := facts.get("arcmin"):
+        return "{value:.1f} arcmin, {low:.1f} to {high:.1f}".format(**arcmin).replace("-", "−")
+    if "residual_rad" in facts:
+        return f"tag {facts['tag']}, residual {figure(facts['residual_rad'], 1e3, 2)} mrad"
+    return ""
+
+
+def in_a_line(term: Term) -> str:
+    if term.status != "measured":
+        return f"{remark(term)}. " * ("arcmin" in term.details) + (term.reason or "")
+    value, low, high = figures_of(term)
+    unit = "" if term.unit == "1" else f" {term.unit}"
+    return "; ".join(filter(None, [f"{value}{unit}, {low} to {high}", remark(term), term.reason]))
