@@ -13,15 +13,15 @@ from acquire.analysis.twin.scores import median_score, score_twin
 from acquire.plan.rack import Rack
 from acquire.plan.station import Cad
 from acquire.review.ledger import read_ledger
-from tests.support.plants import draw_station, take_runs, true_mechanics
+from tests.support.plants import KINDS, draw_station, take_runs, true_mechanics
 
 COVERED = ("coulomb", "viscous", "gravity", "gravity_bottom", "ripple", "inertia")
 
 
-def trial(seed, folder):
+def trial(seed, folder, kinds=KINDS):
     if not (folder / "taken").exists():
         shutil.rmtree(folder, ignore_errors=True)
-        take_runs(seed, folder)
+        take_runs(seed, folder, kinds)
         (folder / "taken").touch()
     truth = true_mechanics(draw_station(seed))
     # Right in all but its gravity, which makes it harder to beat than any real export.

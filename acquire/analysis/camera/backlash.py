@@ -15,6 +15,7 @@ from acquire.plan.tape import Floats
 FEWEST_LEVELS = 3
 _SETTLING_SHARE = 0.35  # Of a hold.
 _FEWEST_FRAMES = 3
+_CLEAR_OF_TURN = 1.5  # Times the play.
 _PINNING = 1.3  # A weight of this many times the friction holds the play shut, whichever way the shaft came.
 _MOST_SCATTER_SHARE = 0.25
 
@@ -50,7 +51,13 @@ def settled_levels(run: Run, encoder: EncoderPath, following: Following) -> Leve
         for label in holds
         if " up " in label and (down := label.replace(" up ", " down ")) in holds
     ]
-    return Levels(*np.reshape(pairs, (-1, 2, 3)).transpose(2, 0, 1))
+    table = np.reshape(pairs, (-1, 2, 3)).transpose(2, 0, 1)
+    if not pairs:
+        return Levels(*table)
+    # After a turn, small steps go into the friction's dead band and the play, and do not get to the other flank.
+    (up_rad, down_rad), play_rad = table[0].T, np.median(np.abs(np.diff(table[1])))
+    since_turn_rad = np.minimum(up_rad - following.encoder_rad.min(), following.encoder_rad.max() - down_rad)
+    return Levels(*table[:, since_turn_rad * abs(ratio) > _CLEAR_OF_TURN * play_rad + following.bias_rad])
 
 
 def measure_backlash(levels: Levels, bias_rad: float) -> Backlash | None:

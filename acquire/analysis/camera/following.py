@@ -20,8 +20,9 @@ _OUTLIER_SIGMAS = 8.0
 # A corner's error depends on how the tag lies on the pixels. It repeats with the angle, so no bootstrap sees it all.
 _CORNER_BIAS_PX = 0.05
 _STAMP_BIAS_S = 0.0005
+_RATTLE_SHARE = 0.7  # An output that rattles in its play does so in step with the motion, and that looks like latency.
 
-_ANGLE, _SPEED, _DRAGGED = 0, 1, 2
+_ANGLE, _SPEED, _FLANKS = 0, 1, slice(2, 4)
 
 
 class Correlation(NamedTuple):
@@ -85,16 +86,18 @@ def follow(t_s: Floats, tag_rad: Floats, encoder: EncoderPath, side_px: float) -
         # A hand across a corner spoils a frame without losing the tag.
         kept = np.abs(residual_rad) <= _OUTLIER_SIGMAS * np.quantile(np.abs(residual_rad), 0.8)
         lag_s -= float(values[_SPEED] / values[_ANGLE])
-        play_rad = float(np.clip(-2 * values[_DRAGGED] / values[_ANGLE], *_PLAY_RANGE_RAD))
+        play_rad = float(np.clip(-2 * values[_FLANKS].sum() / values[_ANGLE], *_PLAY_RANGE_RAD))
     columns, residual_rad, ratio = columns[kept], residual_rad[kept], float(values[_ANGLE])
     # By angle, so that the passes over one place, which err alike, are drawn together. And by time; the wider counts.
     spreads = [_spread(columns[order], residual_rad[order]) for order in (np.argsort(columns[:, _ANGLE]), slice(None))]
     ratio_sd, speed_sd = (max((each[column] for each in spreads), key=lambda one: one.half_width) for column in (0, 1))
     bias_rad = _CORNER_BIAS_PX / side_px
     ratio_bias = bias_rad / float(np.ptp(columns[:, _ANGLE]))
+    rattle_rad = math.sqrt(max(0.0, residual_rad.var() - bias_rad**2))
+    rattle_s = _RATTLE_SHARE * rattle_rad / abs(ratio) / float(columns[:, _SPEED].std())
     return Following(
         Estimate(ratio, ratio_sd.sd, ratio_sd.dof).widened(ratio_bias),
-        Estimate(lag_s, speed_sd.sd / abs(ratio), speed_sd.dof).widened(_STAMP_BIAS_S),
+        Estimate(lag_s, speed_sd.sd / abs(ratio), speed_sd.dof).widened(_STAMP_BIAS_S, rattle_s),
         t_s[kept],
         tag_rad[kept] - values[-1],
         columns[:, _ANGLE],

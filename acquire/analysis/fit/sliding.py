@@ -13,7 +13,8 @@ from acquire.analysis.twin.scene import Mechanics
 from acquire.plan.tape import Floats
 
 COULOMB, VISCOUS, GRAVITY_SIN, GRAVITY_COS, FIRST_RIPPLE = range(5)
-_BLOCK_S = 2.5  # Friction wanders over about half a second.
+_BLOCK_S = (1.25, 2.5)  # Friction wanders over about half a second. The longer, if there is enough of them.
+_ENOUGH_BLOCKS = 8
 
 
 @dataclass(frozen=True)
@@ -101,7 +102,8 @@ def fit_sliding(plateaus: Sequence[Plateau], model: SlidingModel, *, resample: b
         # Friction errs along the motion, so its errors are drawn as seen in that direction.
         along = instruments[kept, COULOMB]
         residuals_nm = (torque_nm[kept] - columns[kept] @ values) * along
-        moves, dof = residual_resamples(influence * along, residuals_nm, round(_BLOCK_S / weights[kept].mean()), 4)
+        block_rows = round(np.clip(weights.sum() / _ENOUGH_BLOCKS, *_BLOCK_S) / weights[kept].mean())
+        moves, dof = residual_resamples(influence * along, residuals_nm, block_rows, FIRST_RIPPLE)
     return SlidingFit(model, values, values + moves, dof, -influence @ accel_rad_s2[kept])
 
 

@@ -1,0 +1,8 @@
+import pytest
+
+from tests.support.camera import require_libraries
+
+
+@pytest.fixture(autouse=True)
+def analysis_libraries():
+    require_libraries("cv2, mujoco, scipy, jinja2")

@@ -1,0 +1,132 @@
+import hashlib
+import json
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+FORMAT_1 = Path(__file__).parents[1] / "evidence/format1"
+HOSTILE = "<script>alert(1)</script> {{ 7*7 }} $x^$"
+ARM = """
+<mujoco><worldbody><body><freejoint/><geom size="0.1"/>
+  <body><joint name="elbow" axis="0 -1 0" frictionloss="0.012"/><geom size="0.02" pos="0 0 -0.2" mass="0.3"/>
+    <body pos="0 0 -0.2"><joint name="wrist"/><geom size="0.01" mass="0.01"/></body>
+  </body>
+</body></worldbody><actuator><position joint="wrist"/></actuator></mujoco>
+"""
+
+
+def read(path):
+    return json.loads(Path(path).read_text())
+
+
+def quick(bench, words, can_id=14, out="evidence"):
+    return bench.run(*words.split(), "--rate-hz", 100, "--out", out, can_id=can_id)
+
+
+def test_a_pendulum_whose_board_misjudges_its_torque(bench):
+    changes = {"name": HOSTILE, "sim": {"config": {"motor.Kv": 40 / 1.36}}, "load": {"mass_kg": 0.153, "arm_m": 0.2}}
+    bench.station(21, **changes)
+    for words in ("gravity --sweeps 1", "friction --speeds-rad-s 0.5,1", "chirp --duration-s 6"):
+        quick(bench, words, 21, "monday")
+    bench.tape("--rate-hz", 100, "--repeat", 2, "--note", HOSTILE, "--out", "tuesday", can_id=21)
+    quick(bench, "sine --inject fault:33@0.3", 21, "tuesday")
+    Path("tuesday/broken.json").write_text('{"command_id": ')
+    # The model is named only after the runs.
+    bench.station(21, **changes, cad={"mjcf": "arm.xml", "joint": "elbow", "sign": -1})
+    (bench.stations / "arm.xml").write_text(ARM)
+
+    outcome = bench.acquire("scorecard", "--evidence", "monday", "--evidence", "tuesday", "--out", "out")
+    assert outcome.exit == 0
+    split, scorecard, found = (read(f"out/{name}.json") for name in ("split", "scorecard", "identified/can21"))
+    assert {run["name"]: run["role"] for run in split["runs"]} == {
+        **{f"monday/can21_{kind}": "train" for kind in ("gravity", "friction", "chirp")},
+        **{f"tuesday/can21_tape_r{number}": "held_out" for number in (1, 2)},
+        **dict.fromkeys(("tuesday/can21_sine", "tuesday/broken"), "left_out"),
+    }
+    digest = hashlib.sha256(json.dumps(split["runs"], sort_keys=True, separators=(",", ":")).encode()).hexdigest()
+    assert split["digest"] == scorecard["split_digest"] == found["split_digest"] == digest
+    assert {run["npz_sha256"] for run in found["runs"]} == {
+        read(p)["npz_sha256"] for p in Path("monday").glob("*.json")
+    }
+
+    terms = found["terms"]
+    assert all({"value", "low", "high", "unit", "status", "method", "reason"} <= set(term) for term in terms.values())
+    for name, truth in (("torque_scale", 1 / 1.36), ("gravity", 0.3), ("coulomb", 0.012), ("inertia", 6e-3)):
+        assert (terms[name]["status"], terms[name]["value"]) == ("measured", pytest.approx(truth, rel=0.15)), name
+    (card,) = scorecard["stations"]
+    errors = {name: (model["held_out"] or {}).get("angle_rad", {}).get("rms") for name, model in card["models"].items()}
+    assert errors["full"] < 0.001 < errors["bare"] < min(errors["cad"], errors["without_gravity"])
+    assert errors["weakening"] is None
+    assert card["floor_multiple"] == pytest.approx(errors["full"] * 1e3 / card["floor_mrad"])
+    assert card["gate"] == ("pass" if card["floor_multiple"] <= 1.5 else "fail")
+    assert {f"twins/{path.name}" for path in Path("out/twins").iterdir()} == {
+        model["scene"] for model in card["models"].values()
+    } - {None}
+
+    page = Path("out/report.html").read_text()
+    assert "<script" not in page
+    assert "&lt;script&gt;alert(1)&lt;/script&gt; {{ 7*7 }} $x^$" in page
+    assert not re.search(r"""(src|href)=["'](?!#)|url\((?!#)|\b(nan|None)\b""", page)
+    assert all(words in page for words in ("simulated", "assumed frame", "hard-fault", "tuesday/broken"))
+    assert page.count("<svg") == 5
+
+
+def test_held_out_runs_never_touch_the_fit_and_the_split_comes_first(bench, monkeypatch):
+    from acquire.analysis import card
+
+    quick(bench, "friction --speeds-rad-s 0.3,0.6 --plateau-s 2")
+    bench.acquire("scorecard", "--evidence", "evidence", "--out", "alone")
+    (alone,) = read("alone/scorecard.json")["stations"]
+    assert (alone["gate"], alone["twin_error_mrad"], alone["floor_mrad"]) == (None, None, None)
+    assert "gains" in alone["twin_inertia"]["chosen_because"]
+
+    bench.station(14, sim={"coulomb_nm": 0.1})
+    quick(bench, "sine --cycles 3 --freq-hz 1")
+    identify, declared = card.identify, []
+    monkeypatch.setattr(card, "identify", lambda *given: declared.append(read("both/split.json")) or identify(*given))
+    (both,) = bench.acquire("scorecard", "--evidence", "evidence", "--out", "both").result["stations"]
+    assert declared == [read("both/split.json")]
+    assert read("both/identified/can14.json")["terms"] == read("alone/identified/can14.json")["terms"]
+    assert (both["gate"], both["floor_stand_in"]) == ("fail", True)
+    assert "stand-in floor" in Path("both/report.html").read_text()
+
+
+def test_a_refused_inertia_enters_the_twin_as_its_upper_bound(bench):
+    quick(bench, "chirp --duration-s 5 --f1-hz 1.5")
+    _, text = bench.text("scorecard", "--evidence", "evidence")
+    inertia = read("scorecard/identified/can14.json")["terms"]["inertia"]
+    assert inertia["status"] == "refused"
+    assert "acquire chirp --can-id 14 --f0-hz" in inertia["reason"]
+    assert read("scorecard/scorecard.json")["stations"][0]["twin_inertia"]["value"] == inertia["high"]
+    assert "upper bound" in text
+
+
+def test_stored_evidence_is_scored_and_a_second_scorecard_leaves_nothing_of_the_first(bench):
+    shutil.copytree(FORMAT_1, "evidence")
+    bench.station(1, cad={"mjcf": "missing.xml", "joint": "knee"})
+    outcome = bench.acquire("scorecard", "--evidence", "evidence", "--out", "evidence/out")
+    assert [each["can_id"] for each in outcome.result["stations"]] == [1, 14]
+    assert "cannot load" in " ".join(outcome.result["stations"][0]["notes"])
+    Path("evidence/out/twins/mine.xml").write_text(ARM)
+    for path in Path("evidence").glob("can1_*"):
+        path.unlink()
+    outcome = bench.acquire("scorecard", "--evidence", "evidence", "--out", "evidence/out")
+    assert outcome.result["problems"] == []
+    assert [path.name for path in Path("evidence/out").glob("*/*") if "can14" not in path.name] == ["mine.xml"]
+
+
+@pytest.mark.parametrize("name", ["split", "scorecard"])
+def test_it_never_writes_over_evidence(bench, name):
+    before = quick(bench, f"tape --speed fast --name {name}").paths[0].read_bytes()
+    outcome = bench.acquire("scorecard", "--evidence", "evidence", "--out", "evidence")
+    assert (outcome.exit, Path(f"evidence/{name}.json").read_bytes()) == (2, before)
+    assert "Choose another --out" in outcome.error
+
+
+def test_runs_from_before_a_known_mass_was_mounted_are_superseded(bench):
+    quick(bench, "tape --speed fast", 21)
+    bench.station(21, load={"mass_kg": 0.1, "arm_m": 0.2})
+    quick(bench, "tape --speed fast", 21)
+    assert [run["verdict"] for run in bench.acquire("runs", "evidence").result["runs"]] == ["superseded", "usable"]
