@@ -56,10 +56,10 @@ def test_gravity_over_a_short_travel_is_ill_conditioned(bench):
 
 
 def test_a_high_harmonic_needs_a_second_run_to_show_its_gain(bench):
-    sim, words = {"cogging": [[24, 0.004], [84, 0.004]]}, "friction --speeds-rad-s 0.4,0.8 --plateau-s 2"
-    once, twice = (identified(bench, 21, *[words] * count, sim=sim)["ripple"].details for count in (1, 2))
-    assert [each["order"] for each in once["harmonics"]] == [24]
-    assert [each["order"] for each in twice["harmonics"]] == [24, 84]
+    sim, words = {"cogging": [[14, 0.006], [42, 0.005]]}, "friction --speeds-rad-s 0.35 --plateau-s 2"
+    once, twice = (identified(bench, 14, *[words] * count, sim=sim)["ripple"].details for count in (1, 2))
+    assert [each["order"] for each in once["harmonics"]] == [14]
+    assert [each["order"] for each in twice["harmonics"]] == [14, 42]
 
 
 def test_a_hard_stop_is_judged_against_the_stations_gates(bench):
