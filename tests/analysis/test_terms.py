@@ -56,7 +56,7 @@ def test_gravity_over_a_short_travel_is_ill_conditioned(bench):
 
 
 def test_a_high_harmonic_needs_a_second_run_to_show_its_gain(bench):
-    sim, words = {"cogging": [[14, 0.006], [42, 0.005]]}, "friction --speeds-rad-s 0.35 --plateau-s 2"
+    sim, words = {"cogging": [[14, 0.006], [42, 0.005]]}, "friction --speeds-rad-s 0.2 --plateau-s 4.2"
     once, twice = (identified(bench, 14, *[words] * count, sim=sim)["ripple"].details for count in (1, 2))
     assert [each["order"] for each in once["harmonics"]] == [14]
     assert [each["order"] for each in twice["harmonics"]] == [14, 42]
