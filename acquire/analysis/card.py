@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from acquire.analysis.camera.terms import Mount, frame_words, motor_terms, mounts
+from acquire.analysis.camera.terms import Mount, motor_terms, mounts
 from acquire.analysis.camera.witness import witness
 from acquire.analysis.fit.identify import identify
 from acquire.analysis.fit.inertia import inertia_from_gains
@@ -68,7 +68,6 @@ class Card:
         can_id, cad = self.subject.station.can_id, self.models["cad"]
         repeat = f"acquire tape --can-id {can_id} --tape pickplace --repeat 5"
         notes = [
-            frame_words(self.terms["camera_ratio"]),
             len(self.mounts) > 1 and f"{len(self.mounts)} tags move with this motor. For the others, run: acquire tags",
             not self.held_out and f"No run is held out, so the twin is not judged. Run: {repeat}",
             self.held_out and self.floor.floor_mrad is None and f"There is no floor, and so no gate. Run: {repeat}",

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 Evidence = Annotated[tuple[Path, ...], "A folder of evidence, searched to any depth. Give it again for more."]
 _STYLES = {"measured": "", "refused": "yellow", "not_run": "dim"}
+_STYLES |= {"confirmed": "green", "undecided": "yellow", "contradicted": "bold red"}
 
 
 @contextlib.contextmanager
@@ -86,22 +87,21 @@ def _show_card(output: Output, card: "Card") -> None:
     output.say(f"{error}, {floor}, ratio {figure(head['floor_multiple'])}: {verdict[0]}", f"bold {verdict[1]}")
     _show_terms(output, card.terms)
     for note in card.notes:
-        _say_note(output, note)
+        output.say(note, "yellow")
     if left_out := sum(bool(entry.left_out_because) for entry in entries):
         output.say(f"{left_out} of {len(entries)} runs were left out; the report says why.", "yellow")
     output.say("")
 
 
 def _show_terms(output: Output, terms: "dict[str, Term]") -> None:
+    from acquire.analysis.camera.terms import frame_words
     from acquire.analysis.report.wording import in_a_line
 
     rows = [[name, term.status.replace("_", " "), in_a_line(term)] for name, term in terms.items()]
     styles = [_STYLES[term.status] for term in terms.values()]
     output.table(["term", "status", "value and 95% interval, or reason"], rows, styles)
-
-
-def _say_note(output: Output, note: str) -> None:
-    output.say(note, "bold red" if "CONTRADICTS" in note else "green" if "bears out" in note else "yellow")
+    if words := frame_words(ratio := terms["camera_ratio"]):
+        output.say(words, _STYLES[ratio.details["verdict"]])
 
 
 @command()
@@ -113,7 +113,6 @@ def tags(
 ) -> None:
     """Check each encoder against its tag in the recordings: which tag, the ratio, the latency and the backlash."""
     with needing("analysis"):
-        from acquire.analysis.camera.terms import frame_words
         from acquire.analysis.tags import INDEX, write_tags
 
     ledger, results = _open(output, evidence, out, INDEX)
@@ -126,8 +125,6 @@ def tags(
     for result in report.results:
         output.say(f"\nCAN {result.record['can_id']}  tag {result.mount.tag}  {marks(result.record)}".rstrip(), "bold")
         _show_terms(output, result.terms)
-        if words := frame_words(result.terms["camera_ratio"]):
-            _say_note(output, words)
     output.say(f"\nFigures and pictures: {out}", "bold")
 
 

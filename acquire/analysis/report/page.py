@@ -9,6 +9,7 @@ from typing import Any
 
 import jinja2
 
+from acquire.analysis.camera.terms import frame_words
 from acquire.analysis.card import TWIN_GRADE, Card
 from acquire.analysis.report.charts import draw_tag, draw_twin, inline_svg
 from acquire.analysis.report.wording import change, figure, figures_of, remark
@@ -64,6 +65,6 @@ def report_html(cards: Sequence[Card], split: dict[str, Any], strays: Sequence[S
         TWIN_GRADE=TWIN_GRADE,
         **{
             helper.__name__: helper
-            for helper in (figures_of, remark, tag_chart, held_out_tests, ranked, bar_end_rad, role_of)
+            for helper in (figures_of, frame_words, remark, tag_chart, held_out_tests, ranked, bar_end_rad, role_of)
         },
     )
