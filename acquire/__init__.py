@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from acquire.bench.api import campaign, run
     from acquire.errors import Aborted, AcquireError, BadInput, Interrupted, Refused, StopNotConfirmed
-    from acquire.evidence.run import Run, load
+    from acquire.evidence.run import Run, load, load_frames
 
 __all__ = [
     "Aborted",
@@ -18,10 +18,11 @@ __all__ = [
     "StopNotConfirmed",
     "campaign",
     "load",
+    "load_frames",
     "run",
 ]
 
-_HOMES = {"run": "bench.api", "campaign": "bench.api", "load": "evidence.run", "Run": "evidence.run"}
+_HOMES = dict.fromkeys(("run", "campaign"), "bench.api") | dict.fromkeys(("load", "load_frames", "Run"), "evidence.run")
 
 
 def __getattr__(name: str) -> Any:

@@ -39,6 +39,7 @@ class CameraProcess:
         self.facts: Record = {}
         self.recording = False
         self._clock = clock
+        self._asked_wall: list[float | None] = [None, None]
         self._failure: Refused | CameraFailed | None = None
         self._channel, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         self._beats = memoryview(mmap.mmap(-1, 8)).cast("q")
@@ -90,14 +91,16 @@ class CameraProcess:
     def start(self, writer: RecordingWriter) -> None:
         descriptor = writer.begin()
         self.recording = True
+        writer.record["asked_wall"] = self._asked_wall = [from_wall := self._clock.wall(), None]
         try:
-            self._order(descriptor, writer.journal.fileno(), from_wall=self._clock.wall())
+            self._order(descriptor, writer.journal.fileno(), from_wall=from_wall)
         finally:
             os.close(descriptor)
 
     def stop_in(self, delay_s: float) -> float:
         """`recording` turns false once every frame up to then is stored. Return the time to `wait` for."""
-        self._order(until_wall=self._clock.wall() + delay_s)
+        self._asked_wall[1] = until_wall = self._clock.wall() + delay_s
+        self._order(until_wall=until_wall)
         return self._clock.now() + delay_s + _DELIVERED_WITHIN_S
 
     def _order(self, *descriptors: int, **order: float) -> None:

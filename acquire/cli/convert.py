@@ -55,7 +55,10 @@ def plot(
             f"--out {out} would hold a picture in {file_format}. End it with .{file_format}, or give a folder."
         )
     entries = _with_data(output, paths, recordings_too=True)
-    groups = repeats(entry for entry in entries if entry.is_run) + [[entry] for entry in entries if not entry.is_run]
+    # Over its repeats, an aborted run's gaps and marks would seem to be theirs.
+    alone = [entry for entry in entries if not entry.is_run or entry.record["abort"]]
+    groups = repeats(entry for entry in entries if entry.is_run and not entry.record["abort"])
+    groups += [[entry] for entry in alone]
     destination = Destination(out, f".{file_format}", len(groups))
     for group in groups:
         path = destination.path_for(group[0].label + f"+{len(group) - 1}" * (len(group) > 1))

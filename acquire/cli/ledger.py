@@ -82,7 +82,7 @@ def runs(
         for entry, each in zip(entries, list_entries(output, entries), strict=True)
     ]
     if rows:
-        headings = ["time", "CAN", "kind", ">s", ">Hz", ">mrad", "verdict", "run"]
+        headings = ["time", "CAN", "kind", ">secs", ">Hz", ">mrad", "verdict", "run"]
         output.table(headings, rows, [_STYLES.get(entry.verdict.name, "red") for entry in entries])
         output.say("mrad: tracking error, RMS.  s: simulated.  ?: assumed frame.", "dim")
     else:

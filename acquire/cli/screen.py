@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 from rich.align import Align
 from rich.console import Group, RenderableType
+from rich.constrain import Constrain
 from rich.live import Live
 from rich.panel import Panel
 from rich.table import Table
@@ -82,7 +83,8 @@ class RunScreen(Observer):
                     redirect_stderr=False,
                 )
                 self._live.start()
-            self._live.update(renderable, refresh=True)
+            # An echoed ^C must fit on the last line, or the top one is left behind.
+            self._live.update(Constrain(renderable, self._console.width - 3), refresh=True)
 
     def notice(self, finding: Finding) -> None:
         if finding not in self._noticed:
@@ -162,7 +164,7 @@ class RunScreen(Observer):
         torque_nm, cap_nm = row["torque_nm"] * output_nm, row["cmd_max_torque_nm"] * output_nm
         codes = np.unique(rows["fault"][rows["fault"] >= modes.FIRST_LIMITER])
         limiting = ", ".join(modes.LIMITER_NAMES.get(int(code), str(code)) for code in codes)
-        width = max(10, min(40, self._console.width - 54))
+        width = max(10, min(40, self._console.width - 57))
         self._tape_row = max(row["tape_row"], self._tape_row)
         label = tape.spans[row["segment"]].label if row["segment"] >= 0 else "easing"
         marks = [
@@ -198,6 +200,7 @@ class RunScreen(Observer):
             facts: dict[str, RenderableType] = {
                 "Time": f"{taken_s:.1f} s {ends}",
                 "Frames": f"{len(stamps)} of {request.width}×{request.height} at {request.fps} a second",
+                "Dropped": str(np.maximum(np.diff(stamps["frame_number"]) - 1, 0).sum()),
                 "Size": f"{len(stamps) * request.frame_bytes / 1e6:.0f} MB",
             }
             self._draw(facts_panel(Text(f"Recording {name}", "bold"), facts))

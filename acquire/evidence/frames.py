@@ -23,7 +23,7 @@ from acquire.evidence.record import Damaged
 
 Picture = NDArray[np.uint8]
 
-_MEMBER = "frames.npy"
+MEMBER = "frames.npy"
 _ZIP_HEADER_BYTES = 60
 _FIRST_FRAME_AT = _ZIP_HEADER_BYTES + 128  # numpy pads its header, so that the count can grow.
 _CHUNK_BYTES = 1 << 22
@@ -41,7 +41,7 @@ def seal(path: Path, shape: tuple[int, ...], columns: Mapping[str, NDArray[Any]]
     """Whatever follows the last of `shape`'s frames is cut off, so sealing can be interrupted and done again."""
     header = io.BytesIO()
     npy.write_array_header_1_0(header, {"descr": "|u1", "fortran_order": False, "shape": shape})
-    member = zipfile.ZipInfo(_MEMBER)
+    member = zipfile.ZipInfo(MEMBER)
     member.file_size = member.compress_size = header.tell() + math.prod(shape)
     member.header_offset = member.CRC = 0
     with path.open("r+b") as file:
@@ -67,7 +67,7 @@ def read_frames(path: Path, indices: Iterable[int] | None = None) -> Iterator[Pi
     """`np.load` would read them all into memory, even when asked to map them."""
     try:
         with path.open("rb") as file:
-            file.seek(zipfile.ZipFile(file).getinfo(_MEMBER).header_offset + 26)
+            file.seek(zipfile.ZipFile(file).getinfo(MEMBER).header_offset + 26)
             file.seek(sum(struct.unpack("<2H", file.read(4))), os.SEEK_CUR)
             npy.read_magic(file)
             (count, *shape), _, _ = npy.read_array_header_1_0(file)

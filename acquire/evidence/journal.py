@@ -12,7 +12,7 @@ import numpy as np
 from acquire.evidence.files import write_at
 from acquire.evidence.record import Damaged
 
-_MAGIC = b"acquire journal 1\n"
+MAGIC = b"acquire journal 1\n"
 
 
 class Journal:
@@ -30,7 +30,7 @@ class Journal:
         journal = cls(path, descriptor, dtype)
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX)
-            os.write(descriptor, _MAGIC)
+            os.write(descriptor, MAGIC)
         except OSError:
             journal.remove()
             raise
@@ -42,7 +42,7 @@ class Journal:
         descriptor = os.open(path, os.O_RDONLY)
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            if not _MAGIC.startswith(os.pread(descriptor, len(_MAGIC), 0)):
+            if not MAGIC.startswith(os.pread(descriptor, len(MAGIC), 0)):
                 raise Damaged(f"{path} is not a journal that this release can read.")
         except BaseException:
             os.close(descriptor)
@@ -51,18 +51,18 @@ class Journal:
 
     def write(self, first_row: int, data: bytes) -> None:
         """Rows go to a fixed place, so a process that takes over may write some of them again."""
-        write_at(self._descriptor, data, len(_MAGIC) + first_row * self._dtype.itemsize)
+        write_at(self._descriptor, data, len(MAGIC) + first_row * self._dtype.itemsize)
 
     def fileno(self) -> int:
         return self._descriptor
 
     def rows(self) -> "np.ndarray[tuple[int], np.dtype[np.void]]":
         """Every whole row, mapped rather than read."""
-        count = (os.fstat(self._descriptor).st_size - len(_MAGIC)) // self._dtype.itemsize
+        count = (os.fstat(self._descriptor).st_size - len(MAGIC)) // self._dtype.itemsize
         if count <= 0:
             return np.empty(0, self._dtype)
         mapped = mmap.mmap(self._descriptor, 0, access=mmap.ACCESS_READ)
-        return np.frombuffer(mapped, self._dtype, count, len(_MAGIC))
+        return np.frombuffer(mapped, self._dtype, count, len(MAGIC))
 
     def close(self) -> None:
         if self._descriptor >= 0:

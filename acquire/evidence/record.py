@@ -81,7 +81,7 @@ def read_record(path: Path) -> Record:
     except (ValueError, RecursionError):
         record = None
     if not isinstance(record, dict):
-        if ours or path.with_suffix(".npz").exists():
+        if ours or (record is None and path.with_suffix(".npz").exists()):
             raise Damaged(f"{path} is not valid JSON: it was cut short or changed. Restore it from a copy.")
         raise Foreign(f"{path} is not acquire evidence.")
     version = record.get("format")

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from acquire.evidence import frames
 from acquire.evidence.files import RunFiles, file_sha256, sync_folder
 from acquire.evidence.journal import Journal
-from acquire.evidence.record import FORMAT, Record, write_record
+from acquire.evidence.record import FORMAT, Damaged, Record, write_record
 from acquire.evidence.rows import Rows
 
 # A frame's row is written after its pixels, so every row has its frame.
@@ -24,6 +24,8 @@ STAMP_DTYPE = np.dtype(
     ]
 )
 RESERVE_BYTES = 200_000_000  # Left free on the disk, for everything else that must still be written.
+_NO_STAMP = (np.nan, np.nan, np.nan, -1, "lost")
+_JITTER_FRAMES = 0.5
 _CATCH_UP_FRAMES = 15
 _CLOCK_JUMP_S = 0.1
 _MOST_GAPS_LISTED = 1000
@@ -49,18 +51,28 @@ class RecordingWriter:
 
     def end(self, reason: str | None = None, detail: str = "") -> None:
         """Quick, unlike `seal`. Nothing may be writing frames any more."""
-        timing = self._add_timing(self.journal.rows())
+        if reason and "asked_wall" in self.record:
+            self.record["asked_wall"][1] = None  # What follows an abort was not dropped.
+        timing = self._add_timing(self._stamps())
         abort = {"reason": reason, "detail": detail, "t_s": timing["duration_s"]} if reason else None
         self.record |= {"status": "aborted" if abort else "complete", "abort": abort}
         write_record(self.files.json, self.record)
 
     def seal(self) -> None:
-        files, stream = self.files, self.record["stream"]
+        files, stream, stamps = self.files, self.record["stream"], self._stamps()
+        if files.npz.exists() and files.frames.exists():
+            raise Damaged(f"{files.npz} is not this recording's, and is in the way. Move it elsewhere.")
         if not files.npz.exists():
+            if len(stamps) and not files.frames.exists():
+                raise Damaged(f"{files.frames} is missing. Restore it from a copy.")
             files.frames.touch()
             size = stream["height"], stream["width"], 3
-            stamps = self.journal.rows()[: frames.whole_frames(files.frames, size[0] * size[1] * 3)]
-            self._add_timing(stamps)
+            whole = frames.whole_frames(files.frames, size[0] * size[1] * 3)
+            stamps = stamps[:whole]
+            # A kill may part one frame from its time. A power cut may part many, and those are kept without.
+            untimed = whole - len(stamps) if whole > len(stamps) + 1 else 0
+            self._add_timing(stamps)["untimed_frames"] = untimed
+            stamps = np.append(stamps, np.array([_NO_STAMP] * untimed, STAMP_DTYPE))
             frames.seal(files.frames, (len(stamps), *size), {name: stamps[name] for name in STAMP_DTYPE.names or ()})
             files.frames.rename(files.npz)
             sync_folder(files.folder)
@@ -68,15 +80,27 @@ class RecordingWriter:
         write_record(files.json, self.record)
         self.journal.remove()
 
+    def _stamps(self) -> Rows:
+        """After a power cut a file may end in zeros."""
+        rows = self.journal.rows()
+        return rows[: np.append(rows["arrival_wall"] > 0, False).argmin()]
+
     def _add_timing(self, stamps: Rows) -> Record:
-        self.record["timing"] = timing = recording_figures(stamps, self.record["stream"]["fps"])
+        asked_wall = self.record.get("asked_wall", (None, None))
+        self.record["timing"] = timing = recording_figures(stamps, self.record["stream"]["fps"], *asked_wall)
         return timing
 
 
-def recording_figures(stamps: Rows, fps: float) -> Record:
+def recording_figures(
+    stamps: Rows, fps: float, from_wall: float | None = None, until_wall: float | None = None
+) -> Record:
     arrival_s = stamps["arrival_wall"]
     duration_s = float(arrival_s[-1] - arrival_s[0]) if len(stamps) else 0.0
-    dropped = dropped_frames(stamps, fps)
+    dropped = np.zeros(0, np.int64)
+    if len(stamps):
+        ends_s = np.array([arrival_s[0] - (from_wall or np.inf), (until_wall or 0.0) - arrival_s[-1]])
+        before, after = np.maximum(ends_s * fps - _JITTER_FRAMES, 0).astype(np.int64)
+        dropped = np.concatenate([[before], dropped_frames(stamps, fps), [after]])
     domains, counts = np.unique(stamps["timestamp_domain"], return_counts=True)
     return {
         "frames": len(stamps),
@@ -84,7 +108,8 @@ def recording_figures(stamps: Rows, fps: float) -> Record:
         "duration_s": duration_s,
         "achieved_rate_hz": (len(stamps) - 1) / duration_s if duration_s else None,
         "dropped_frames": int(dropped.sum()),
-        "gaps": [{"after_frame": at, "dropped": dropped[at]} for at in np.flatnonzero(dropped)[:_MOST_GAPS_LISTED]],
+        "gaps": [{"after_frame": at - 1, "dropped": dropped[at]} for at in np.flatnonzero(dropped)[:_MOST_GAPS_LISTED]],
+        "untimed_frames": 0,
         "doubtful_stamps": int(np.count_nonzero(doubtful_stamps(stamps["wall"], arrival_s))),
         "timestamp_domains": dict(zip(domains, counts, strict=True)),
     }
@@ -112,6 +137,6 @@ def _missed_periods(times_s: NDArray[Any], fps: float) -> NDArray[np.int64]:
 def doubtful_stamps(wall: NDArray[Any], arrival_wall: NDArray[Any]) -> NDArray[np.bool_]:
     """Frames whose time has jumped away from their arrival, or has not moved on since the frame before."""
     delay_s = arrival_wall - wall
-    usual_s = np.median(delay_s) if len(wall) else 0.0
+    usual_s = np.nanmedian(delay_s) if np.isfinite(delay_s).any() else 0.0
     doubtful: NDArray[np.bool_] = (np.abs(delay_s - usual_s) > _CLOCK_JUMP_S) | (np.diff(wall, prepend=0.0) <= 0)
     return doubtful

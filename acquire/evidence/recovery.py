@@ -46,7 +46,7 @@ def _recover_recording(writer: RecordingWriter) -> Path:
     with contextlib.closing(writer.journal):
         if writer.record["status"] == "running":
             writer.record["recovered"] = True
-            writer.end("killed", _KILLED)
+            writer.end("killed", "it was left unfinished; recovered from its journal")
         writer.seal()
     return writer.files.json
 

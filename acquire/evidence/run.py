@@ -1,6 +1,6 @@
 """A finished run, read back."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from acquire.errors import BadInput
 from acquire.evidence.files import RunFiles
+from acquire.evidence.frames import Picture, read_frames
 from acquire.evidence.integrity import damaged_files
 from acquire.evidence.record import Damaged, Record, read_record
 from acquire.evidence.verdict import judge
@@ -124,15 +125,27 @@ def load(path: str | Path) -> Run:
 
     Raises `BadInput` for files that do not match their hashes, and for a format newer than this release's.
     """
+    return read_run(*_checked(path, "run"))
+
+
+def load_frames(path: str | Path) -> Iterator[tuple[float, Picture]]:
+    """Read a recording one frame at a time: its `wall` and its picture, H×W×3 in BGR. It checks as `load` does."""
+    files, _ = _checked(path, "recording")
+    with np.load(files.npz) as npz:
+        return zip(npz["wall"].tolist(), read_frames(files.npz), strict=True)
+
+
+def _checked(path: str | Path, wanted: str) -> tuple[RunFiles, Record]:
     files = RunFiles.beside(user_path(path))
     record = read_record(files.json)
-    if record["type"] != "run":
-        raise BadInput(f"{files.json} is a recording, not a run. Read its npz with numpy.")
+    if record["type"] != wanted:
+        reader = "load_frames" if wanted == "run" else "load"
+        raise BadInput(f"{files.json} is a {record['type']}, not a {wanted}. Read it with acquire.{reader}.")
     if damage := damaged_files(files, record):
         raise Damaged(" ".join(damage))
     if not record["npz_sha256"]:
         raise BadInput(f"{files.json} has no data: {judge(record).figure}.")
-    return read_run(files, record)
+    return files, record
 
 
 def read_run(files: RunFiles, record: Record) -> Run:

@@ -51,16 +51,24 @@ def _judge_record(record: Record) -> Verdict:
         unconfirmed = "STOP was not confirmed; " * (record.get("stop_confirmed") is False)
         return Verdict(name, f"{unconfirmed}{abort['reason']} at {abort['t_s']:.2f} s: {abort['detail']}")
     if record["type"] == "recording":
-        return _judge_recording(record["timing"])
+        return _judge_recording(record["timing"], record["stream"]["fps"])
     if not record["stop_confirmed"]:
         return Verdict("aborted", "STOP was not confirmed")
     return _judge_figures(record["timing"], {name: value or 0.0 for name, value in record["tracking"].items()})
 
 
-def _judge_recording(timing: Record) -> Verdict:
+def _judge_recording(timing: Record, fps: float) -> Verdict:
+    if untimed := timing.get("untimed_frames"):
+        return Verdict("too-many-gaps", f"{untimed} frames have lost their times")
     bad, due = timing["dropped_frames"] + timing["doubtful_stamps"], timing["frames"] + timing["dropped_frames"]
     figure = f"{bad} of {due} frames were dropped or have a doubtful time"
-    return Verdict("too-many-gaps" if bad > _MOST_GAP_SHARE * due or not due else USABLE, figure)
+    if bad > _MOST_GAP_SHARE * due or not due:
+        return Verdict("too-many-gaps", figure)
+    if timing["duration_s"] * fps > (1 + 2 * _MOST_GAP_SHARE) * due:
+        return Verdict(
+            "too-many-gaps", f"it ran at {timing['achieved_rate_hz']:.1f} of {fps} frames a second: add light"
+        )
+    return Verdict(USABLE, figure)
 
 
 def _judge_figures(timing: Record, tracking: Record) -> Verdict:

@@ -8,10 +8,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from acquire.errors import BadInput
+from acquire.evidence import frames
 from acquire.evidence.files import ENDINGS, RunFiles
+from acquire.evidence.journal import MAGIC
 from acquire.plan.tape_text import HEADER
 
 _OUR_COLUMNS = {"cmd_position_rev.npy", "timestamp_domain.npy"}
+_ZIP_NAME_AT = 30
 
 
 @dataclass
@@ -66,14 +69,22 @@ def _listings(folder: Path, visited: set[Path], found: Found) -> Iterator[tuple[
 
 
 def holds_our_data(files: RunFiles) -> bool:
-    """Whether the npz or the tape is ours, whatever became of the JSON."""
+    """Whether the npz, the tape or the journal is ours, whatever became of the JSON."""
     with contextlib.suppress(OSError, ValueError, zipfile.BadZipFile):
         if files.npz.is_file():
             with zipfile.ZipFile(files.npz) as archive:
-                if _OUR_COLUMNS & set(archive.namelist()):
-                    return True
+                return bool(_OUR_COLUMNS & set(archive.namelist())) or _start_of(files.tape).startswith(HEADER.encode())
+    journal = _start_of(files.journal)
+    return (
+        _start_of(files.tape).startswith(HEADER.encode())
+        or _start_of(files.npz)[_ZIP_NAME_AT:].startswith(frames.MEMBER.encode())
+        or (journal.startswith(MAGIC) and journal != MAGIC)
+    )
+
+
+def _start_of(path: Path) -> bytes:
     with contextlib.suppress(OSError):
-        if files.tape.is_file():
-            with files.tape.open("rb") as file:
-                return file.read(len(HEADER)) == HEADER.encode()
-    return False
+        if path.is_file():
+            with path.open("rb") as file:
+                return file.read(1024)
+    return b""

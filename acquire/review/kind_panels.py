@@ -42,6 +42,7 @@ def _pressing(panels: Sequence[Axes], run: Run, colour: str) -> None:
             angle_rad = run.position_rad[rows] - run.origin_rad
             panel.plot(angle_rad, run.torque_nm[rows], ".", color=colour, markersize=2, alpha=0.4)
         panel.set(title=title, xlabel=ANGLE, ylabel=TORQUE)
+        panel.locator_params("x", nbins=5)
 
 
 def _bode(panels: Sequence[Axes], run: Run, colour: str) -> None:

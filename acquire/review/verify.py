@@ -23,10 +23,16 @@ _FLOAT32 = 1e-6  # Several roundings' worth, relative.
 
 def audit(entry: Entry) -> list[str]:
     """For an entry whose hashes match. A sentence for each problem."""
-    if not entry.has_data or not entry.is_run:
+    if not entry.has_data:
         return []
     files, record = entry.files, entry.record
     try:
+        if not entry.is_run:
+            count = record["timing"]["frames"] + record["timing"].get("untimed_frames", 0)
+            with np.load(files.npz) as npz:
+                return [f"{files.npz} does not have the {count} frames that its JSON counts."] * (
+                    len(npz["wall"]) != count
+                )
         run = entry.load()
         plan = parse_tape(files.tape.read_text(), files.tape)
         tape = build_tape(plan.runs[""], Common(rate_hz=plan.rate_hz or 0, cap_nm=0.0))
@@ -38,7 +44,7 @@ def audit(entry: Entry) -> list[str]:
         return [f"{files.npz}: {problem}." for problem in (*_off_the_tape(run, tape), *_over_the_limits(run, tape))]
     except BadInput as error:
         return [str(error)]
-    except (OSError, ValueError, zipfile.BadZipFile) as error:
+    except (OSError, ValueError, KeyError, zipfile.BadZipFile) as error:
         return [f"{files.npz} or its tape cannot be read: {error}. Restore them from a copy."]
 
 
@@ -90,6 +96,8 @@ def _over_the_limits(run: Run, tape: Tape) -> Iterator[str]:
 def loose_ends(entry: Entry) -> list[str]:
     """What fails verification without spoiling the entry's own data."""
     files, record = entry.files, entry.record
+    if entry.verdict.name == "unfinished" and not files.journal.exists():
+        return [f"{files.json} is unfinished, and {files.journal.name} is missing. Restore that, and recover it."]
     if entry.verdict.name == "unfinished":
         return [f"{files.json} is unfinished. If no command is writing it, run: acquire recover {files.folder}"]
     partner = record.get("camera" if entry.is_run else "run")

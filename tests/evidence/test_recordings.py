@@ -1,8 +1,16 @@
+import os
+
 import numpy as np
 import pytest
 
+import acquire
 from acquire.evidence import frames
-from acquire.evidence.recording import STAMP_DTYPE, recording_figures
+from acquire.evidence.files import RunFiles
+from acquire.evidence.journal import Journal
+from acquire.evidence.record import read_record
+from acquire.evidence.recording import STAMP_DTYPE, RecordingWriter, recording_figures
+from acquire.evidence.recovery import recover
+from acquire.evidence.verdict import judge
 
 
 def stamps(slots, *, late=None, jump_from=None):
@@ -39,3 +47,59 @@ def test_sealing_cuts_a_half_frame_and_can_be_done_again(tmp_path, count):
         frames.seal(path, pictures[:count].shape, {"wall": np.arange(count)})
         with np.load(path) as npz:
             assert (np.array_equal(npz["frames"], pictures[:count]), len(npz["wall"])) == (True, count)
+
+
+def test_frames_lost_at_either_end_are_drops_too():
+    figures = recording_figures(stamps(range(5, 50)), 30, 1e9 - 0.01, 1e9 + 2)
+    assert figures["gaps"] == [{"after_frame": -1, "dropped": 4}, {"after_frame": 44, "dropped": 10}]
+    assert recording_figures(stamps(range(60)), 30, 1e9 - 0.033, 1e9 + 2)["dropped_frames"] == 0
+
+
+@pytest.mark.parametrize(("rate_hz", "verdict"), [(29.97, "usable"), (25, "too-many-gaps")])
+def test_a_camera_that_runs_slow_is_not_usable(rate_hz, verdict):
+    timing = recording_figures(stamps(np.arange(300) * 29.97 / rate_hz), 30)
+    record = {"type": "recording", "status": "complete", "npz_sha256": "0", "abort": None, "stream": {"fps": 30}}
+    assert judge(record | {"timing": timing}).name == verdict
+
+
+@pytest.fixture
+def killed(tmp_path):
+    """What ten frames leave when both processes die."""
+    files = RunFiles(tmp_path, "film")
+    facts = {"kind": "record", "command_id": "c", "note": "", "can_id": None, "simulated": True, "run": None}
+    facts["stream"] = {"width": 8, "height": 6, "fps": 30}
+    writer = RecordingWriter(files, Journal.create(files.journal, STAMP_DTYPE), facts)
+    with os.fdopen(writer.begin(), "wb") as file:
+        for index in range(10):
+            frames.write_frame(file.fileno(), index, np.full((6, 8, 3), index, np.uint8))
+    writer.journal.write(0, stamps(range(10)).tobytes())
+    writer.journal.close()
+    return files
+
+
+def test_frames_whose_times_a_power_cut_took_are_kept(killed):
+    lost = 6 * STAMP_DTYPE.itemsize
+    killed.journal.write_bytes(killed.journal.read_bytes()[:-lost] + bytes(lost))
+    record = read_record(recover(killed.journal))
+    assert (record["timing"]["frames"], record["timing"]["untimed_frames"]) == (4, 6)
+    wall, pictures = zip(*acquire.load_frames(killed.json), strict=True)
+    assert [picture.max() for picture in pictures] == list(range(10))
+    assert np.isnan(wall).tolist() == [False] * 4 + [True] * 6
+
+
+@pytest.mark.parametrize("spoil", [lambda files: files.npz.touch(), lambda files: files.frames.unlink()])
+def test_recover_keeps_the_journal_if_the_frames_are_not_as_they_were_left(killed, spoil):
+    spoil(killed)
+    with pytest.raises(acquire.BadInput):
+        recover(killed.journal)
+    assert killed.journal.exists()
+
+
+@pytest.mark.parametrize("sealed", [False, True])
+def test_a_recording_that_lost_its_json_fails_verification(bench, killed, sealed):
+    if sealed:
+        recover(killed.journal)
+        killed.npz.write_bytes(killed.npz.read_bytes()[:500])
+    killed.json.unlink()
+    outcome = bench.acquire("verify", killed.folder)
+    assert (outcome.exit, "film.json is missing" in outcome.screen) == (1, True)

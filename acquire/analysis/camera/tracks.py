@@ -52,9 +52,10 @@ def track_tags(
     with np.load(path) as npz:
         wall, domains = npz["wall"], npz["timestamp_domain"]
         trusted = ~doubtful_stamps(wall, npz["arrival_wall"])
+    trusted &= np.any([(wall >= first) & (wall <= last) for first, last in spans], axis=0)
     # Each clock has a latency of its own, so only the usual one will do.
-    trusted &= domains == collections.Counter(domains.tolist()).most_common(1)[0][0]
-    frames = np.flatnonzero(trusted & np.any([(wall >= first) & (wall <= last) for first, last in spans], axis=0))
+    usual = [name for name, _ in collections.Counter(domains[trusted].tolist()).most_common(1)]
+    frames = np.flatnonzero(trusted & np.isin(domains, usual))
     frames = frames[np.argsort(wall[frames], kind="stable")]
     # Each family costs as much as the first, so a few frames tell which are in use.
     surveyed = frames[:: max(1, min(_SURVEY_EVERY, len(frames) // _FEWEST_SURVEYED))]

@@ -113,7 +113,9 @@ def cad_scene(cad: Cad, path: Path) -> Scene:
             spec.delete(joint)
         spec.option.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_CONTACT)
         spec.option.timestep = EVERYDAY_STEP_S
-        spec.meshdir, spec.texturedir = (str(path.parent.absolute() / each) for each in (spec.meshdir, spec.texturedir))
+        if spec.meshes or spec.textures or spec.hfields:
+            folder = path.parent.absolute()
+            spec.meshdir, spec.texturedir = str(folder / spec.meshdir), str(folder / spec.texturedir)
         spec.compile()
         text = spec.to_xml()
         mujoco.MjModel.from_xml_string(text)
