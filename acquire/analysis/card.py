@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -65,19 +65,36 @@ class Card:
     @property
     def notes(self) -> list[str]:
         """What a reader must know before trusting the figures."""
-        can_id, cad = self.subject.station.can_id, self.models["cad"]
-        repeat = f"acquire tape --can-id {can_id} --tape pickplace --repeat 5"
-        notes = [
-            len(self.mounts) > 1 and f"{len(self.mounts)} tags move with this motor. For the others, run: acquire tags",
-            not self.held_out and f"No run is held out, so the twin is not judged. Run: {repeat}",
-            self.held_out and self.floor.floor_mrad is None and f"There is no floor, and so no gate. Run: {repeat}",
-            self.floor.stand_in and f"The floor is a stand-in, from the cycles of a sine. To measure it: {repeat}",
-            self.inertia.chosen_because and f"The twin's inertia is chosen: {self.inertia.chosen_because}.",
-            self.subject.station.cad and cad.reason and f"The cad model was not scored. {cad.reason}",
-            not self.terms["torque_scale"].measured
-            and "Torques are the board's own estimate, and its error is outside the intervals.",
-        ]
-        return [note for note in notes if isinstance(note, str) and note] + self.subject.notes
+        return [*self._notes_on_judging(), *self._notes_on_terms(), *self.subject.notes]
+
+    def _notes_on_judging(self) -> Iterator[str]:
+        repeat = f"acquire tape --can-id {self.subject.station.can_id} --tape pickplace --repeat 5"
+        repeated = {label for tape in self.floor.tapes for label in tape.runs}
+        if not self.held_out:
+            yield f"No run is held out, so the twin is not judged. Run: {repeat}"
+        elif not repeated:
+            yield f"There is no floor, and so no gate. Run: {repeat}"
+        elif self.floor.stand_in:
+            yield f"The floor is a stand-in, from the cycles of a sine. To measure it: {repeat}"
+        elif not repeated & {entry.label for entry in self.held_out}:
+            yield f"The floor is from training runs alone, which move otherwise. To measure it better: {repeat}"
+        if (full := self.medians[FULL]) and math.isinf(full.angle_rad.max):
+            yield "The full twin blew up: its inertia is too small for the gains. Measure that with a chirp."
+        if self.subject.station.cad and (reason := self.models["cad"].reason):
+            yield f"The cad model was not scored. {reason}"
+
+    def _notes_on_terms(self) -> Iterator[str]:
+        terms = self.terms
+        if self.inertia.chosen_because:
+            yield f"The twin's inertia is chosen: {self.inertia.chosen_because}."
+        if not terms["coulomb"].measured:
+            yield "The twin has no friction, since none was measured."
+        if terms["gravity"].status == "refused" and (terms["gravity"].low or 0.0) > 0:
+            yield "The twin has no gravity: there seems to be some, but it was refused."
+        if terms["backlash"].measured and terms["backlash"].details["lower_bound"]:
+            yield "The twin's backlash is only a lower bound."
+        if not terms["torque_scale"].measured:
+            yield "Torques are the board's own estimate, and its error is outside the intervals."
 
     def scene_file(self, model: Model) -> str | None:
         return f"twins/{self.subject.stem}_{model.name}.xml" if model.twin else None

@@ -81,10 +81,13 @@ def _show_card(output: Output, card: "Card") -> None:
 
     head, entries = card.headline, card.subject.entries
     output.say(f"CAN {head['can_id']}  {head['name']}  {marks(entries[-1].record)}".rstrip(), "bold")
-    verdict = {"pass": ("twin-grade", "green"), "fail": ("not twin-grade", "red")}.get(head["gate"], ("not judged", ""))
     floor = f"{'stand-in ' * head['floor_stand_in']}floor {figure(head['floor_mrad'])} mrad"
     error = f"Twin error {figure(head['twin_error_mrad'])} mrad"
-    output.say(f"{error}, {floor}, ratio {figure(head['floor_multiple'])}: {verdict[0]}", f"bold {verdict[1]}")
+    if head["gate"]:
+        verdict, style = ("twin-grade", "green") if head["gate"] == "pass" else ("not twin-grade", "red")
+        output.say(f"{error}, {floor}, ratio {figure(head['floor_multiple'])}: {verdict}", f"bold {style}")
+    else:
+        output.say(f"{error}, with no floor" if card.held_out else "Not judged", "bold")
     _show_terms(output, card.terms)
     for note in card.notes:
         output.say(note, "yellow")

@@ -9,7 +9,7 @@ import pytest
 FORMAT_1 = Path(__file__).parents[1] / "evidence/format1"
 HOSTILE = "<script>alert(1)</script> {{ 7*7 }} $x^$"
 ARM = """
-<mujoco><worldbody><body><freejoint/><geom size="0.1"/>
+<mujoco><custom><numeric name="ripple" data="1"/></custom><worldbody><body><freejoint/><geom size="0.1"/>
   <body><joint name="elbow" axis="0 -1 0" frictionloss="0.012"/><geom size="0.02" pos="0 0 -0.2" mass="0.3"/>
     <body pos="0 0 -0.2"><joint name="wrist"/><geom size="0.01" mass="0.01"/></body>
   </body>
@@ -34,8 +34,8 @@ def test_a_pendulum_whose_board_misjudges_its_torque(bench):
     quick(bench, "sine --inject fault:33@0.3", 21, "tuesday")
     Path("tuesday/broken.json").write_text('{"command_id": ')
     # The model is named only after the runs.
-    bench.station(21, **changes, cad={"mjcf": "arm.xml", "joint": "elbow", "sign": -1})
-    (bench.stations / "arm.xml").write_text(ARM)
+    bench.station(21, **changes, cad={"mjcf": "arm.mjcf", "joint": "elbow", "sign": -1})
+    (bench.stations / "arm.mjcf").write_text(ARM)
 
     outcome = bench.acquire("scorecard", "--evidence", "monday", "--evidence", "tuesday", "--out", "out")
     assert outcome.exit == 0

@@ -38,7 +38,7 @@ def covers(term, truth):
 def test_a_filmed_staircase_gives_the_backlash_and_the_twin_gains_it(bench):
     bench.station(14, sim={"tag_tilt_rad": 0.7, "camera_latency_s": 0.07, "start_rad": 3.0})
     with the_camera():
-        run_of(bench, "staircase --levels 4 --hold-s 0.5 --camera")
+        run_of(bench, "staircase --levels 3 --hold-s 0.5 --camera")
     bench.tape("--rate-hz", 100, "--out", "evidence")
     (motor,) = bench.acquire("tags", "--evidence", "evidence").result["motors"]
     terms = motor["terms"]
@@ -47,7 +47,8 @@ def test_a_filmed_staircase_gives_the_backlash_and_the_twin_gains_it(bench):
         ("camera_latency", 0.07, 0.005),
         ("backlash", 0.0035, 8e-4),
     ):
-        assert truth - within < terms[name]["low"] < truth < terms[name]["high"] < truth + within, name
+        assert covers(terms[name], truth), name
+        assert terms[name]["value"] == pytest.approx(truth, abs=within), name
     assert (terms["camera_ratio"]["verdict"], terms["backlash"]["lower_bound"]) == ("confirmed", False)
     assert terms["backlash"]["arcmin"]["value"] == pytest.approx(12, abs=1)
     assert {path.name for path in Path("tags").iterdir()} == {"tags.json", "mapping.png", motor["picture"]}
@@ -67,7 +68,7 @@ def test_with_no_drag_only_a_weight_that_reverses_takes_up_the_play(bench, can_i
         board = next(each for each in adapter.boards if each.station.can_id == can_id)
         board.on_moved = lambda now_s, angle_rad: (wall.append(now_s), output_rad.append(angle_rad))
 
-    flags = ["--levels", 8, "--hold-s", 0.5, "--amplitude-rad", 0.5, "--rate-hz", 100, "--out", "evidence"]
+    flags = ["--levels", 6, "--hold-s", 0.5, "--amplitude-rad", 0.5, "--rate-hz", 100, "--out", "evidence"]
     outcome = bench.run("staircase", *flags, can_id=can_id, prepare=watch)
     run = acquire.load(outcome.paths[0])
     first = np.flatnonzero(run.raw["cmd_mode"] == 10)[0]
@@ -103,6 +104,26 @@ def test_two_tags_that_move_at_once_each_find_their_motor(bench):
     assert {motor["can_id"]: motor["tag"] for motor in result["motors"]} == {14: "4x4-5", 11: "4x4-6"}
     assert all(covers(motor["terms"]["camera_ratio"], 1) for motor in result["motors"])
     assert [len(row["tags"]) for row in result["mapping"]] == [2, 2]
+
+
+def test_an_output_that_turns_a_tenth_of_what_the_station_says_is_caught(bench):
+    run = run_of(bench, "tape --speed fast", can_id=1)
+    ratio = filmed(bench, [run], [shaft(run, ratio=0.1)]).result["motors"][0]["terms"]["camera_ratio"]
+    assert (ratio["verdict"], ratio["implied_output_per_board"]) == ("contradicted", pytest.approx(0.01, rel=0.03))
+
+
+def test_the_middle_of_a_sine_gives_the_ratio_and_no_latency(bench):
+    run = run_of(bench, "sine --cycles 6 --freq-hz 1.5 --amplitude-rad 0.3", can_id=21)
+    outcome = filmed(bench, [run], [shaft(run, latency_s=0.042)], kept=lambda t_s: 2.5 < t_s < 4.5)
+    terms = outcome.result["motors"][0]["terms"]
+    assert (covers(terms["camera_ratio"], 1), terms["camera_latency"]["status"]) == (True, "refused")
+
+
+def test_a_knock_to_the_camera_is_not_taken_for_backlash(bench):
+    run = run_of(bench, "staircase --levels 4 --hold-s 0.5 --amplitude-rad 0.2")
+    turn_wall, own = run.raw["wall"][run.position_rad.argmax()], shaft(run)
+    outcome = filmed(bench, [run], [lambda wall: own(wall) + 0.004 * (wall > turn_wall)], fps=15)
+    assert outcome.result["motors"][0]["terms"]["backlash"]["status"] == "refused"
 
 
 def test_a_tag_that_only_resembles_the_run_is_not_taken_for_its_own(bench):

@@ -55,6 +55,13 @@ def test_gravity_over_a_short_travel_is_ill_conditioned(bench):
     assert terms["gravity_bottom"].status == "refused"
 
 
+def test_cogging_with_under_a_cycle_in_the_travel_is_not_taken_for_gravity(bench):
+    sim = {"gravity_nm": 0.0, "coulomb_nm": 0.1, "cogging": [[8, 0.035], [16, 0.015]]}
+    terms = identified(bench, 21, "gravity", sim=sim, limits={"amplitude_rad": 0.35}, gains={"kp_nm_rad": 20.0})
+    assert terms["gravity"].status == "refused"
+    assert terms["gravity"].low < 0
+
+
 def test_a_high_harmonic_needs_a_second_run_to_show_its_gain(bench):
     sim, words = {"cogging": [[14, 0.006], [42, 0.005]]}, "friction --speeds-rad-s 0.2 --plateau-s 4.2"
     once, twice = (identified(bench, 14, *[words] * count, sim=sim)["ripple"].details for count in (1, 2))

@@ -40,7 +40,7 @@ def film(path, runs, tags, angles_rad, *, size=(320, 240), fps=30, seed=0, kept=
     return files.json
 
 
-def shaft_of(run, *, ratio=1.0, latency_s=0.04, start_rad=0.0):
+def shaft_of(run, *, ratio=1.0, latency_s=0.042, start_rad=0.0):
     """An output with no play, as a function of wall time."""
     answered = np.isfinite(run.position_rad)
     wall = (run.raw["wall"] + (run.raw["t_reply_s"] - run.t_s) / 2)[answered]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from acquire.analysis.bootstrap import block_counts, block_sums, lowest_of_parabola, telling_blocks
 from acquire.analysis.camera.encoder import EncoderPath
@@ -14,11 +15,14 @@ from acquire.plan.tape import Floats
 LAGS_S = np.linspace(-0.1, 0.5, 121)
 _LOST_AFTER_FRAMES = 2.5
 _MOST_SCANNED = 5000
+_RIVAL_FACTOR, _LIKELY_LAG_S = 3.0, 0.05
 _FIRST_PLAY_RAD, _PLAY_RANGE_RAD = 0.004, (0.001, 0.1)
 _BLOCKS = 24
 _OUTLIER_SIGMAS = 8.0
 # A corner's error depends on how the tag lies on the pixels. It repeats with the angle, so no bootstrap sees it all.
 _CORNER_BIAS_PX = 0.05
+_MAKING_BIAS = 0.001  # No print is quite square, and no lens quite as calibrated.
+_LEAN_SHARE = 0.35  # A tag that leans turns about its normal by only the cosine.
 _STAMP_BIAS_S = 0.0005
 _RATTLE_SHARE = 0.7  # An output that rattles in its play does so in step with the motion, and that looks like latency.
 
@@ -29,6 +33,7 @@ class Correlation(NamedTuple):
     coefficient: float
     slope: float
     lag_s: float
+    rival_s: float  # How far off the furthest lag is that does about as well.
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,18 +63,32 @@ def correlate(t_s: Floats, angle_rad: Floats, encoder: EncoderPath) -> Correlati
     """At the lag where the two agree best."""
     every = 1 + len(t_s) // _MOST_SCANNED
     tag_rad = angle_rad[::every] - angle_rad[::every].mean()
-    lagged_rad = encoder.angle_rad(t_s[::every] - LAGS_S[:, None])
-    lagged_rad -= lagged_rad.mean(axis=1, keepdims=True)
-    products, powers = lagged_rad @ tag_rad, np.maximum((lagged_rad**2).sum(axis=1), 1e-100)
-    coefficients = products / np.sqrt(powers * max(tag_rad @ tag_rad, 1e-100))
-    best = np.abs(coefficients).argmax()
-    lag_s = np.interp(lowest_of_parabola(-np.abs(coefficients)), np.arange(len(LAGS_S)), LAGS_S)
-    return Correlation(float(coefficients[best]), float(products[best] / powers[best]), float(lag_s))
+
+    def at(lags_s: Floats) -> tuple[Floats, Floats]:
+        lagged_rad = encoder.angle_rad(t_s[::every] - lags_s[:, None])
+        lagged_rad -= lagged_rad.mean(axis=1, keepdims=True)
+        products, powers = lagged_rad @ tag_rad, np.maximum((lagged_rad**2).sum(axis=1), 1e-100)
+        return products / np.sqrt(powers * max(tag_rad @ tag_rad, 1e-100)), products / powers
+
+    around = sliding_window_view(np.pad(-np.abs(at(LAGS_S)[0]), 1, "edge"), 3)
+    peaks = np.flatnonzero(around[:, 1] == around.min(axis=1))
+    lags_s = np.interp(peaks + lowest_of_parabola(around[peaks]) - 1, np.arange(len(LAGS_S)), LAGS_S)
+    coefficients, slopes = at(lags_s)
+    # The middle of a sine agrees just as well every half period.
+    unexplained = np.maximum(1 - coefficients**2, 1e-6)
+    rivals = np.flatnonzero(unexplained <= min(_RIVAL_FACTOR * unexplained.min(), unexplained.min() + 0.01))
+    best = rivals[np.abs(lags_s[rivals] - _LIKELY_LAG_S).argmin()]
+    rival_s = np.abs(lags_s[rivals] - lags_s[best]).max()
+    return Correlation(*map(float, (coefficients[best], slopes[best], lags_s[best], rival_s)))
 
 
-def follow(t_s: Floats, tag_rad: Floats, encoder: EncoderPath, side_px: float) -> Following:
-    """Play delays the output too, by more the slower it goes, so the correlation's peak is found again with it."""
-    lag_s, play_rad = correlate(t_s, tag_rad, encoder).lag_s, _FIRST_PLAY_RAD
+def follow(t_s: Floats, tag_rad: Floats, encoder: EncoderPath, side_px: float, lean: float) -> Following:
+    """Play delays the output too, by more the slower it goes, so the correlation's peak is found again with it.
+
+    `lean` is the sine of the angle between the tag's normal and the axis that it seems to turn about.
+    """
+    _, _, lag_s, rival_s = correlate(t_s, tag_rad, encoder)
+    play_rad = _FIRST_PLAY_RAD
     kept = np.ones(len(t_s), bool)
     for _ in range(3):
         then_s = t_s - lag_s
@@ -96,8 +115,10 @@ def follow(t_s: Floats, tag_rad: Floats, encoder: EncoderPath, side_px: float) -
     rattle_rad = math.sqrt(max(0.0, residual_rad.var() - bias_rad**2))
     rattle_s = _RATTLE_SHARE * rattle_rad / abs(ratio) / float(columns[:, _SPEED].std())
     return Following(
-        Estimate(ratio, ratio_sd.sd, ratio_sd.dof).widened(ratio_bias),
-        Estimate(lag_s, speed_sd.sd / abs(ratio), speed_sd.dof).widened(_STAMP_BIAS_S, rattle_s),
+        Estimate(ratio, ratio_sd.sd, ratio_sd.dof).widened(
+            ratio_bias, ratio * _MAKING_BIAS, ratio * _LEAN_SHARE * lean**2
+        ),
+        Estimate(lag_s, speed_sd.sd / abs(ratio), speed_sd.dof).widened(_STAMP_BIAS_S, rattle_s, rival_s),
         t_s[kept],
         tag_rad[kept] - values[-1],
         columns[:, _ANGLE],

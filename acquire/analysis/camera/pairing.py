@@ -20,6 +20,7 @@ from acquire.vision.detect import TagId
 FEWEST_FRAMES = 30
 SMALLEST_TAG_PX = 24
 SHORTEST_SWEEP_RAD = 0.05
+_LEAST_SWEEP_PX = 1.0
 _FEWEST_CORRELATED = 5
 _LEAST_CORRELATION = 0.9
 _MOST_RESIDUAL_SHARE = 0.03  # Of the motion, on top of what the corners explain.
@@ -78,19 +79,21 @@ def pair(track: Track, recording: Record, run: Run, encoder: EncoderPath) -> Pai
         return pairing
     spin_rad, normals = pose.turning(corners, recording["intrinsics"])
     usable = np.isfinite(spin_rad) & encoder.is_known(t_s - correlation.lag_s)
-    if objection := _too_little(pairing, int(usable.sum()), recording["intrinsics"]["model"]):
+    encoder_sweep_rad = float(np.ptp(encoder.angle_rad(t_s)))
+    if objection := _too_little(pairing, int(usable.sum()), encoder_sweep_rad, recording["intrinsics"]["model"]):
         return dataclasses.replace(pairing, objection=objection)
     t_s, spin_rad = t_s[usable], unwrapped(t_s[usable], spin_rad[usable], encoder)
-    following = follow(t_s, spin_rad, encoder, pairing.side_px)
+    leaning_rad = _leaning_rad(spin_rad, normals[usable])
+    following = follow(t_s, spin_rad, encoder, pairing.side_px, min(1.0, leaning_rad / min(spin_rad.std(), 1.0)))
     pairing = dataclasses.replace(pairing, residual_rad=math.sqrt(np.mean(following.residual_rad**2)))
-    if objection := _misfit(pairing, following, _leaning_rad(spin_rad, normals[usable])):
+    if objection := _misfit(pairing, following, leaning_rad):
         return dataclasses.replace(pairing, objection=objection)
     levels = settled_levels(run, encoder, following) if run.kind == "staircase" else None
     backlash = measure_backlash(levels, following.bias_rad) if levels else None
     return dataclasses.replace(pairing, following=_thinned(following), levels=levels, backlash=backlash)
 
 
-def _too_little(pairing: Pairing, frames: int, lens_model: str) -> str | None:
+def _too_little(pairing: Pairing, frames: int, encoder_sweep_rad: float, lens_model: str) -> str | None:
     tag = f"Tag {pairing.tag}"
     if lens_model not in pose.LENS_MODELS:
         return f"The lens model {lens_model} is not known. Film with a D400's colour camera"
@@ -98,9 +101,11 @@ def _too_little(pairing: Pairing, frames: int, lens_model: str) -> str | None:
         return f"Too few frames: {frames} show tag {pairing.tag}, and it takes {FEWEST_FRAMES}. Keep it in view and lit"
     if pairing.side_px < SMALLEST_TAG_PX:
         return f"{tag} is too small: {pairing.side_px:.0f} px, and it takes {SMALLEST_TAG_PX}. Move the camera closer"
-    if pairing.sweep_rad < SHORTEST_SWEEP_RAD:
-        turned = f"{pairing.sweep_rad:.3f} rad, and it takes {SHORTEST_SWEEP_RAD}"
-        return f"Too short a sweep: tag {pairing.tag} turned {turned}. Use a larger --amplitude-rad"
+    # A tag that turns far less than its encoder says is the very thing to catch.
+    needed_rad = SHORTEST_SWEEP_RAD if encoder_sweep_rad < 2 * SHORTEST_SWEEP_RAD else _LEAST_SWEEP_PX / pairing.side_px
+    if pairing.sweep_rad < needed_rad:
+        turned = f"{pairing.sweep_rad:.3f} rad, and it takes {needed_rad:.2g}"
+        return f"Too short a sweep: tag {pairing.tag} turned {turned}. Film a longer one, or from closer"
     return None
 
 
@@ -112,13 +117,14 @@ def _leaning_rad(spin_rad: Floats, normals: Floats) -> float:
 
 def _misfit(pairing: Pairing, following: Following, leaning_rad: float) -> str | None:
     motion_rad, residual_rad = float(following.tag_rad.std()), pairing.residual_rad or 0.0
+    if not LAGS_S[0] < following.latency_s.value < LAGS_S[-1]:
+        off = f"Tag {pairing.tag} is over {LAGS_S[-1]} s late or {-LAGS_S[0]} s early"
+        return f"{off}. It may be another motor's, or was filmed by another computer's clock"
     if leaning_rad > _MOST_LEANING_SHARE * min(motion_rad, 1.0) + _LEANING_NOISE_PX / pairing.side_px:
         return f"Tag {pairing.tag} does not turn in its own plane. Mount it square to the shaft"
     if residual_rad > _MOST_RESIDUAL_SHARE * motion_rad + _MOST_CORNER_NOISE_PX / pairing.side_px:
         loosely = f"Tag {pairing.tag} follows only loosely, {residual_rad * 1e3:.0f} mrad off"
-        return f"{loosely}. It may be another motor's, or loose, or the camera moved"
-    if not LAGS_S[0] < following.latency_s.value < LAGS_S[-1]:
-        return f"Tag {pairing.tag} is over {LAGS_S[-1]} s late or {-LAGS_S[0]} s early. Film on the run's own computer"
+        return f"{loosely}. It may be another motor's, loose or short of white margin, or the camera moved"
     return None
 
 

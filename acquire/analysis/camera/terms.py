@@ -42,7 +42,10 @@ def mounts(sightings: Sequence[Sighting]) -> list[Mount]:
         for pairing in sighting.followers:
             by_tag[pairing.tag].append((sighting, pairing))
     found = [Mount(tag, seen) for tag, seen in by_tag.items()]
-    return sorted(found, key=lambda each: (-len(each.seen), min(one.residual_rad or 0.0 for _, one in each.seen)))
+    return sorted(
+        found,
+        key=lambda each: (-len(each.seen), min((one.residual_rad or 0.0) / one.sweep_rad for _, one in each.seen)),
+    )
 
 
 def _questions(can_id: int) -> dict[str, Question]:
@@ -106,7 +109,7 @@ def _backlash(question: Question, mount: Mount, sightings: Sequence[Sighting]) -
     if not found and stairs[-1].objection:
         return _objected(question, stairs[-1])
     if not found:
-        return question.refused(f"Too few frames: the tag was seen both ways at under {FEWEST_LEVELS} levels")
+        return question.refused(f"Too few frames: the tag was seen on every pass at under {FEWEST_LEVELS} levels")
     found = [each for each in found if not each.lower_bound_because] or found
     estimate, because = pooled([each.estimate for each in found]), found[-1].lower_bound_because
     remedy = (

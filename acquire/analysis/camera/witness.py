@@ -37,14 +37,18 @@ class Sighting:
         if self.followers:
             return None
         if self.frames < FEWEST_FRAMES:
-            return f"Too few frames: {self.frames} fall within the run, and it takes {FEWEST_FRAMES}. Film all of it"
+            remedy = "The run was aborted: run it again" if self.run.record["abort"] else "Film all of it"
+            return f"Too few frames: {self.frames} fall within the run, and it takes {FEWEST_FRAMES}. {remedy}"
         if objection := next((each.objection for each in self.pairings if each.objection), None):
             return objection
         if self.sweep_rad < SHORTEST_SWEEP_RAD:
             turned = f"{self.sweep_rad:.3f} rad, and it takes {SHORTEST_SWEEP_RAD}"
             return f"Too short a sweep: the encoder turned {turned}. Use a larger --amplitude-rad"
-        lack = "No tag moves with the run" if self.pairings else "No tag was found"
-        return f"{lack}: its own may be hidden, blurred, or too small (under {SMALLEST_TAG_PX} px). See: acquire plot"
+        unseen = f"hidden, blurred, or too small (under {SMALLEST_TAG_PX} px). See: acquire plot"
+        if self.pairings:
+            causes = f"Another motor may have this id, the output may slip, or its tag is {unseen}"
+            return f"No tag moves with the run. {causes}"
+        return f"No tag was found. It may be {unseen}"
 
 
 def tags_in(sightings: Sequence[Sighting]) -> list[TagId]:

@@ -14,6 +14,8 @@ HIGHEST_ORDERS = (32, 64, 128)
 _ROWS_PER_CYCLE = 4
 _MOST_HARMONICS = 8
 _LEAST_CYCLES = 1.0  # Within the travel. Any slower wave is gravity's business.
+_LOWEST_COGGING, _CLEAR_CYCLES = 6, 1.3  # No motor cogs less often in a turn. Fewer cycles can pass for gravity.
+_ANGLE_BINS = 32
 _LEAST_OWN_SHARE = 0.2  # Of a harmonic's power, what those already chosen must not be able to mimic.
 _LEAST_SIGMAS = 4.0
 _LEAST_GAIN = 0.02  # Of the squared error on the runs left out.
@@ -25,6 +27,22 @@ def unaliased(plateaus: Sequence[Plateau], cycles_per_turn: float) -> list[Plate
         for each in plateaus
         if abs(each.cmd_rad_s) * cycles_per_turn / math.tau * _ROWS_PER_CYCLE * each.signals.step_s <= 1
     ]
+
+
+def bumpiness_nm(plateaus: Sequence[Plateau], output_per_rotor: float, inertia_kg_m2: float) -> float | None:
+    """The RMS of what varies with the angle and is not gravity. None if the travel is long enough to tell them apart.
+
+    Part of a cogging cycle looks like a slope, and there may be about as much of that as of what can be seen.
+    """
+    if _LOWEST_COGGING * travel_rad(plateaus) / output_per_rotor >= _CLEAR_CYCLES * math.tau:
+        return None
+    model = SlidingModel((), inertia_kg_m2)
+    columns, torque_nm = map(np.concatenate, zip(*(equations(each, model) for each in plateaus), strict=True))
+    weights = np.concatenate([each.weights(model.stretch) for each in plateaus])
+    angle_rad = np.concatenate([each.signals.angle_rad for each in plateaus])
+    rest_nm = torque_nm - columns @ fit_sliding(plateaus, model, resample=False).values
+    sums, times_s = (np.histogram(angle_rad, _ANGLE_BINS, weights=each)[0] for each in (weights * rest_nm, weights))
+    return math.sqrt((sums**2 / np.maximum(times_s, 1e-300)).sum() / times_s.sum())
 
 
 def choose_orders(plateaus: Sequence[Plateau], output_per_rotor: float, inertia_kg_m2: float) -> tuple[list[int], int]:
@@ -39,9 +57,7 @@ def choose_orders(plateaus: Sequence[Plateau], output_per_rotor: float, inertia_
             continue
         grams = _grams(slow, SlidingModel(tuple(candidates / output_per_rotor), inertia_kg_m2))
         before = int((candidates <= allowed).sum())
-        if highest == allowed or _left_out_error(grams, len(candidates)) < (1 - _LEAST_GAIN) * _left_out_error(
-            grams, before
-        ):
+        if highest == allowed or _gains(grams, len(candidates), before):
             allowed, orders = highest, candidates[_pursue(grams.sum(axis=0), len(candidates))].tolist()
             orders = _significant(orders, slow, SlidingModel((), inertia_kg_m2), output_per_rotor)
     return sorted(orders), allowed
@@ -80,6 +96,10 @@ def _pursue(gram: Floats, count: int) -> list[int]:
             better = _best_addition(gram, chosen[:place] + chosen[place + 1 :], count)
             chosen[place] = was if better is None else better
     return chosen
+
+
+def _gains(grams: Floats, more: int, fewer: int) -> bool:
+    return _left_out_error(grams, more) < (1 - _LEAST_GAIN) * _left_out_error(grams, fewer)
 
 
 def _left_out_error(grams: Floats, count: int) -> float:

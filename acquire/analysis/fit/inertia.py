@@ -38,7 +38,7 @@ class Inertia:
 
 
 def inertia_from_gains(record: Record) -> float:
-    """What a run's gains would damp critically. It is no measurement, but a loop with it is stable."""
+    """What a run's gains would damp critically. It is no measurement."""
     return float(record["gains"]["kd_nm_s_rad"] ** 2 / (4 * record["gains"]["kp_nm_rad"]))
 
 

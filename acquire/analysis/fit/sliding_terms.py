@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from acquire.analysis.fit import remedies, sliding
-from acquire.analysis.fit.harmonics import HIGHEST_ORDERS, unaliased
+from acquire.analysis.fit.harmonics import HIGHEST_ORDERS, bumpiness_nm, unaliased
 from acquire.analysis.fit.plateaus import SETTLING_S, Plateau, travel_rad
 from acquire.analysis.fit.signals import OTHER_WINDOWS
 from acquire.analysis.fit.sliding import SlidingFit, SlidingModel, fit_sliding
@@ -16,6 +16,7 @@ from acquire.plan.station import Station
 from acquire.plan.tape import Floats
 
 _LEAST_GRAVITY_TRAVEL_RAD = 0.5
+_HIDDEN_SHARE = 0.8
 _FROM_PLATEAUS = f"plateau rows {SETTLING_S:g} s after each change of speed, without stick-slip; block bootstrap"
 _NO_SCALE = (
     "Torques are the board's own estimate, which can be off by a third, and that error is outside every interval"
@@ -28,7 +29,7 @@ def questions(station: Station) -> dict[str, Question]:
     return {
         "gravity": Question("N·m", f"size of the sine of the angle, on {_FROM_PLATEAUS}", gravity),
         "gravity_bottom": Question("rad", f"phase of the sine of the angle, on {_FROM_PLATEAUS}", gravity),
-        "coulomb": Question("N·m", f"friction at zero speed, on {_FROM_PLATEAUS}", speeds),
+        "coulomb": Question("N·m", f"a straight line of friction against speed, at zero, on {_FROM_PLATEAUS}", speeds),
         "viscous": Question("N·m·s/rad", f"rise of friction with speed, on {_FROM_PLATEAUS}", speeds),
         "weakening": Question("N·m·s/rad", f"fall of friction with speed, on {_FROM_PLATEAUS}", speeds),
         "ripple": Question(
@@ -54,7 +55,7 @@ def unanswered(station: Station, *, stick_slip: bool) -> dict[str, Term]:
         else:
             kind = "gravity" if name.startswith("gravity") else "friction"
             question = dataclasses.replace(question, remedy=remedies.first_run(kind, station))
-            terms[name] = question.not_run(f"There is no usable {kind} run with a plateau")
+            terms[name] = question.not_run(f"There is no usable {kind} run, or it has no plateau")
     return terms
 
 
@@ -79,6 +80,7 @@ class SlidingTerms:
         self._ask = questions(station)
         self._model = SlidingModel(ripple.cycles_per_turn, inertia.value)
         self._fits = self._fitted(plateaus)
+        self._bumpiness_nm = bumpiness_nm(plateaus, ripple.output_per_rotor, inertia.value)
         self.scale = EXACTLY_ONE
         self.terms = self._gravity(swept=swept)
         self.terms |= self._friction() | {"ripple": self._ripple(ripple)}
@@ -87,15 +89,18 @@ class SlidingTerms:
         others = (dataclasses.replace(self._model, stretch=stretch) for stretch in OTHER_WINDOWS)
         return [fit_sliding(plateaus, self._model), *(fit_sliding(plateaus, each, resample=False) for each in others)]
 
-    def _judged(self, quantity: Callable[[Floats], float], fits: Sequence[SlidingFit]) -> tuple[Estimate, str | None]:
-        estimate = fits[0].estimate(quantity, self._inertia.sd)
+    def _judged(
+        self, quantity: Callable[[Floats], float], fits: Sequence[SlidingFit], doubt: float = 0.0
+    ) -> tuple[Estimate, str | None]:
+        estimate = fits[0].estimate(quantity, self._inertia.sd).widened(doubt)
         moves = moves_with_window(estimate.value, (quantity(fit.values) for fit in fits[1:]))
         return estimate.times(self.scale), too_loose(estimate.times(self.scale)) or moves
 
     def _gravity(self, *, swept: bool) -> dict[str, Term]:
         load, ask = self._station.load, self._ask
-        gravity, objection = self._judged(sliding.gravity_nm, self._fits)
-        if (range_rad := travel_rad(self._plateaus)) < _LEAST_GRAVITY_TRAVEL_RAD:
+        range_rad, hidden_nm = travel_rad(self._plateaus), _HIDDEN_SHARE * (self._bumpiness_nm or 0.0)
+        gravity, objection = self._judged(sliding.gravity_nm, self._fits, hidden_nm / (range_rad / math.sqrt(12)))
+        if range_rad < _LEAST_GRAVITY_TRAVEL_RAD:
             objection = f"The fit is ill-conditioned: over {range_rad:.2f} rad, gravity looks like any steady torque"
         if objection and not swept:
             lacking = unanswered(self._station, stick_slip=False)
@@ -113,6 +118,7 @@ class SlidingTerms:
             return bottom_rad + math.remainder(sliding.gravity_bottom_rad(values) - bottom_rad, math.tau)
 
         bottom = self._fits[0].estimate(near_bottom_rad, self._inertia.sd)
+        bottom = bottom.widened(hidden_nm / max(sliding.gravity_nm(self._fits[0].values), 1e-12))
         return {
             "gravity": ask["gravity"].answer(gravity, objection),
             "gravity_bottom": ask["gravity_bottom"].answer(bottom, objection and "Gravity was refused"),
@@ -132,11 +138,9 @@ class SlidingTerms:
         top_rad_s = max(abs(each.cmd_rad_s) for each in self._plateaus)
         weakening = ask["weakening"].answer(fall, against_fall, until_rad_s=top_rad_s)
         if fall.value > fall.half_width:
-            viscous = dataclasses.replace(ask["viscous"], remedy="").refused("Friction falls with speed: see weakening")
+            viscous = dataclasses.replace(ask["viscous"], remedy="").refused("Friction falls with speed")
         elif rise.value > rise.half_width:
-            weakening = dataclasses.replace(ask["weakening"], remedy="").refused(
-                "Friction rises with speed: see viscous"
-            )
+            weakening = dataclasses.replace(ask["weakening"], remedy="").refused("Friction rises with speed")
         return {"coulomb": ask["coulomb"].answer(coulomb, objection), "viscous": viscous, "weakening": weakening}
 
     def _ripple(self, ripple: Ripple) -> Term:
@@ -153,5 +157,7 @@ class SlidingTerms:
                 ripple.orders, fits[0].mechanics(self._inertia.value).ripple, strict=True
             )
         ]
-        estimate, objection = self._judged(sliding.ripple_rms_nm, fits)
+        # Over a short travel, harmonics can cancel each other and gravity, and add up to more than there is to see.
+        unseen_nm = max(0.0, sliding.ripple_rms_nm(fits[0].values) - (self._bumpiness_nm or math.inf))
+        estimate, objection = self._judged(sliding.ripple_rms_nm, fits, unseen_nm)
         return question.answer(estimate, objection, harmonics=harmonics, highest_order=ripple.highest_order)

@@ -64,6 +64,11 @@ def draw_tag(sighting: Sighting, pairing: Pairing, figure: Figure) -> None:
         rest.plot(levels.encoder_rad[:, 1], offsets_arcmin[:, 1], "v", color=TWIN, label="held, going down")
     whole.set(xlabel="encoder, rad", ylabel="tag, rad")
     rest.set(xlabel="encoder, rad", ylabel="tag − slope × encoder, arcmin")
+    if backlash := pairing.backlash:
+        value, half = (each * ARCMIN_PER_RAD for each in (backlash.estimate.value, backlash.estimate.half_width))
+        rest.set_title(
+            f"Backlash {value:.1f} ± {half:.1f} arcmin{': only a lower bound' * bool(backlash.lower_bound_because)}"
+        )
     figure.legend(loc="outside lower center", ncols=5, frameon=False)
     figure.suptitle(
         one_line(f"{marks(sighting.run.record)} Tag {pairing.tag} in {sighting.run.label[-80:]}"),

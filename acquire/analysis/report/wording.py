@@ -34,7 +34,8 @@ def remark(term: Term) -> str:
     """What a term's details say."""
     facts = term.details
     if harmonics := facts.get("harmonics"):
-        return f"orders {', '.join(str(each['order']) for each in harmonics)}"
+        orders = ", ".join(str(each["order"]) for each in harmonics)
+        return f"orders {orders}; any over {facts['highest_order']} are left out"
     if "gate" in facts:
         return f"gate of {figure(facts['gate_value'])} {term.unit}: {facts['gate']}"
     if arcmin := facts.get("arcmin"):

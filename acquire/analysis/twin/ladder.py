@@ -52,7 +52,7 @@ def ladder(terms: Mapping[str, Term], inertia_kg_m2: float | None, station: Stat
             climbed += added
             models.append(Model(name, f"adds {' and '.join(added)}", "ladder", twin(climbed, current_loop=False)))
         else:
-            lacks = " and ".join(f"{term} was {terms[term].status.replace('_', ' ')}" for term in wanted)
+            lacks = terms[wanted[0]].status.replace("_", " ")
             models.append(Model(name, "", "ladder", None, lacks))
     models += [Model(FULL, "adds the current loop", "ladder", twin(parts)), _cad(station, folder, scale)]
     for name in list(parts)[1:]:

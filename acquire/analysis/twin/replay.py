@@ -1,5 +1,6 @@
 """Playing a run's logged commands into a MuJoCo scene, behind the simulator's own moteus controller."""
 
+import copy
 import math
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -21,6 +22,7 @@ from acquire.protocol.frames import Command
 _FINE_ENCODER_COUNTS = 2**30  # Real noise dithers the counts away. With none, they would ring.
 _WINDING_TIME_S = 0.001  # L/R, for a board that does not tell.
 _SLOW_FILTER_HZ = 400.0  # Faster filters and current loops need a shorter step.
+_SHORTEST_STEP_S = 2e-5
 _CLOCK_FROM_S = 3.0
 
 
@@ -43,7 +45,7 @@ class _Joint:
 
     def __init__(self, scene: Scene, output_per_rotor: float, angle_rad: float) -> None:
         mujoco.set_mju_user_warning(lambda _: None)  # Or it would write a log file into the user's folder.
-        self._model = model = mujoco.MjModel.from_xml_string(scene.text)
+        self._model = model = copy.copy(scene.compiled) or mujoco.MjModel.from_xml_string(scene.text)
         self.data = mujoco.MjData(model)
         joint, state = model.joint(scene.joint), self.data.joint(scene.joint)
         # Through a memoryview, one number costs a third of what it does through numpy.
@@ -55,6 +57,7 @@ class _Joint:
         self._nm_per_rotor_nm = scene.sign / output_per_rotor
         self._rotor_rev_per_rad, self._offset_rad = self._nm_per_rotor_nm / math.tau, scene.offset_rad
         self._step_s = 0.0
+        self.rotor_kg_m2 = float(joint.M0[0]) * output_per_rotor**2
         self._angle[0] = scene.sign * angle_rad + scene.offset_rad
         self.rotor_rev, self.rotor_rev_s = angle_rad / math.tau / output_per_rotor, 0.0
 
@@ -89,7 +92,7 @@ def _settings(record: Record) -> dict[str, float]:
     }
 
 
-def _servo(record: Record, twin: Twin, rotor_rev: float) -> Servo:
+def _servo(record: Record, twin: Twin, joint: _Joint) -> Servo:
     settings = _settings(record)
     # Calibration sets the current loop's gains in the ratio of the winding's inductance to its resistance.
     tuned_s = settings.get("servo.pid_dq.kp", 0.0) / (settings.get("servo.pid_dq.ki") or math.inf)
@@ -101,7 +104,11 @@ def _servo(record: Record, twin: Twin, rotor_rev: float) -> Servo:
         _SLOW_FILTER_HZ, *(value for key, value in settings.items() if key.endswith(("filter_hz", "dq_hz")))
     )
     step_s = EVERYDAY_STEP_S * _SLOW_FILTER_HZ / fastest_hz
-    return Servo(settings, record["board"]["firmware"], Encoder(rotor_rev), drive, step_s)
+    if twin.current_loop:
+        # Back-EMF brakes a light rotor within this time. A much longer step would blow up.
+        braking_s = 1.5 * joint.rotor_kg_m2 * resistance_ohm / motor.kt_nm_a**2
+        step_s = max(_SHORTEST_STEP_S, min(step_s, 1.5 * braking_s))
+    return Servo(settings, record["board"]["firmware"], Encoder(joint.rotor_rev), drive, step_s)
 
 
 def _clock_rate(run: Run) -> float:
@@ -118,7 +125,7 @@ def replay(run: Run, twin: Twin) -> Replayed:
     record, conversion = run.record, conversion_of(run.record)
     output_per_rotor = record["station"]["frame"]["board_ratio"] * conversion.output_per_board
     joint = _Joint(twin.scene, output_per_rotor, float(run.position_rad[np.isfinite(run.position_rad)][0]))
-    servo, clock_rate = _servo(record, twin, joint.rotor_rev), _clock_rate(run)
+    servo, clock_rate = _servo(record, twin, joint), _clock_rate(run)
     sent = {name: value for name, value in record["sent"].items() if value is not None and hasattr(ServoCommand, name)}
     spans_s = np.diff(sampled_s(run), prepend=sampled_s(run)[0])
     commands = np.column_stack([run.raw[f"cmd_{name}"] for name in Command._fields])

@@ -1,8 +1,9 @@
-"""A twin's MuJoCo scene. The text is all there is to a twin: replay reads nothing else."""
+"""A twin's MuJoCo scene. The text is all there is to one of our twins: replay reads nothing else."""
 
+import contextlib
 import math
 import xml.etree.ElementTree as xml
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import mujoco
@@ -43,6 +44,8 @@ class Scene:
     joint: str = JOINT
     sign: int = 1
     offset_rad: float = 0.0
+    # A user's model is replayed as it was compiled: as text it is rounded, and may have lost its way to a mesh.
+    compiled: mujoco.MjModel | None = field(default=None, compare=False)
 
 
 def _add(parent: xml.Element, tag: str, **attributes: str | float | tuple[float, ...]) -> xml.Element:
@@ -102,11 +105,11 @@ def _add_mechanism(world: xml.Element, mechanics: Mechanics) -> None:
 def cad_scene(cad: Cad, path: Path) -> Scene:
     """The user's model with its own numbers, every other joint fixed, and nothing else pushing on it."""
     try:
-        spec = mujoco.MjSpec.from_file(str(path))
+        spec = _parsed(path.absolute())
         hinges = [joint.name for joint in spec.joints if joint.type == mujoco.mjtJoint.mjJNT_HINGE and joint.name]
         if cad.joint not in hinges:
             raise BadInput(f"{path} has no hinge called {cad.joint}. Set cad.joint to one of: {', '.join(hinges)}.")
-        for elements in (spec.keys, spec.sensors, spec.actuators, spec.equalities, spec.tendons):
+        for elements in (spec.keys, spec.numerics, spec.sensors, spec.actuators, spec.equalities, spec.tendons):
             for element in list(elements):
                 spec.delete(element)
         for joint in [joint for joint in spec.joints if joint.name != cad.joint]:
@@ -116,9 +119,14 @@ def cad_scene(cad: Cad, path: Path) -> Scene:
         if spec.meshes or spec.textures or spec.hfields:
             folder = path.parent.absolute()
             spec.meshdir, spec.texturedir = str(folder / spec.meshdir), str(folder / spec.texturedir)
-        spec.compile()
-        text = spec.to_xml()
-        mujoco.MjModel.from_xml_string(text)
-    except (ValueError, mujoco.FatalError) as error:
+        model, text = spec.compile(), spec.to_xml()
+    except (OSError, ValueError, mujoco.FatalError) as error:
         raise BadInput(f"MuJoCo cannot load {path}: {' '.join(str(error).split())}. Mend it, or cad.mjcf.") from error
-    return Scene(text, cad.joint, cad.sign, cad.offset_rad)
+    return Scene(text, cad.joint, cad.sign, cad.offset_rad, model)
+
+
+def _parsed(path: Path) -> mujoco.MjSpec:
+    if path.suffix in (".xml", ".urdf"):  # It goes by the ending, and knows no others.
+        return mujoco.MjSpec.from_file(str(path))
+    with contextlib.chdir(path.parent):
+        return mujoco.MjSpec.from_string(path.read_text("utf-8-sig"))
