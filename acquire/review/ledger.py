@@ -16,7 +16,7 @@ from acquire.evidence.record import Damaged, Foreign, NewerFormat, Record, read_
 from acquire.evidence.run import Run, read_run
 from acquire.evidence.verdict import USABLE, Verdict, judge
 from acquire.review.discovery import discover, holds_our_data
-from acquire.review.overlap import mark_filmed
+from acquire.review.overlap import overlaps
 
 QUICK_HASH_BYTES = 300_000_000  # About ten seconds of film, and a fifth of a second of hashing.
 
@@ -111,7 +111,7 @@ def read_ledger(paths: Sequence[Path], hash_up_to_bytes: float = QUICK_HASH_BYTE
     for entries in ledger.by_station().values():
         _mark_superseded([entry for entry in entries if "board" in entry.record])
     _mark_copies(ledger.entries)
-    mark_filmed(ledger.entries)
+    _mark_filmed(ledger.entries)
     return ledger
 
 
@@ -169,6 +169,14 @@ def _mark_copies(entries: Iterable[Entry]) -> None:
             entry.copy_of = original.label
 
 
+def _mark_filmed(entries: Sequence[Entry]) -> None:
+    whole = [entry for entry in entries if entry.has_data and not entry.copy_of]
+    runs = [entry for entry in whole if entry.is_run]
+    recordings = [entry for entry in whole if not entry.is_run and entry.record["timing"]["frames"]]
+    for run, recording in overlaps([each.record for each in runs], [each.record for each in recordings]):
+        runs[run].filmed_by.append(recordings[recording])
+
+
 def repeats(entries: Iterable[Entry]) -> list[list[Entry]]:
     """Runs with data, grouped by tape, board, settings and the station's gains."""
     groups: dict[str, list[Entry]] = {}
@@ -176,7 +184,6 @@ def repeats(entries: Iterable[Entry]) -> list[list[Entry]]:
         record = entry.record
         # What has changed since the newest run stands for the conditions, which releases may store differently.
         made_on = conditions(record) if entry.changed else None
-        groups.setdefault(repr((entry.station_key, record["tape"]["sha256"], record["gains"], made_on)), []).append(
-            entry
-        )
+        key = repr((entry.station_key, record["tape"]["sha256"], record["gains"], made_on))
+        groups.setdefault(key, []).append(entry)
     return list(groups.values())

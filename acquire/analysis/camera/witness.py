@@ -65,7 +65,9 @@ def witness(runs: Sequence[Entry], on_progress: Callable[[str], None]) -> list[S
             on_progress(f"Tracking tags, frame {done} of {frames}: {label}")
 
         filmed = [run for run in runs if any(each is recording for each in run.filmed_by)]
-        tracks = track_tags(recording, map(wall_span, filmed), functools.partial(note, recording.label))
+        tracks = track_tags(
+            recording, [wall_span(run.record) for run in filmed], functools.partial(note, recording.label)
+        )
         sightings += [_sighting(run, recording, tracks) for run in filmed]
     return sorted(sightings, key=lambda each: each.run.order)
 
