@@ -1,8 +1,11 @@
+import compileall
 import os
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+import acquire
 from acquire.bus import adapters
 from acquire.camera import holders
 from acquire.shipped import shipped
@@ -15,6 +18,16 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+def pytest_xdist_auto_num_workers():
+    """One more than the cores, since the tests in real time mostly wait."""
+    return min(6, len(os.sched_getaffinity(0)) + 1)
+
+
+def pytest_sessionstart():
+    """Hundreds of child processes would each compile the package, since they may not write bytecode."""
+    compileall.compile_dir(Path(acquire.__file__).parent, quiet=2)
 
 
 @pytest.fixture(autouse=True)

@@ -1,5 +1,6 @@
 """Finding kinds through the entry-point group `acquire.kinds`. Ours are found the same way as a plugin's."""
 
+import functools
 import inspect
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
@@ -29,6 +30,7 @@ class Kind:
         return inspect.getdoc(self.function) or ""
 
 
+@functools.cache
 def registered() -> dict[str, EntryPoint]:
     """Where names clash, our own kind wins."""
     found: dict[str, EntryPoint] = {}

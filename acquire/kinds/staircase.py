@@ -12,7 +12,7 @@ def staircase(
     station: Station,
     common: Common,
     *,
-    levels: Annotated[int, "How many levels to stop at, on each pass.", Ge(3), Le(100)] = 10,
+    levels: Annotated[int, "How many levels to stop at, on each pass.", Ge(3), Le(100)] = 8,
     hold_s: Annotated[float, "How long each is held.", Ge(0.5)] = 0.8,
 ) -> Plan:
     """Step up, down and up through the same settled levels. With --camera, for backlash."""

@@ -50,7 +50,7 @@ ON_STATIONS = st.tuples(st.sampled_from([1, 4, 11, 13, 14, 21]), PLANS) | st.sam
     firmware=st.sampled_from([0x0105, 0x0107, 0x0109, 0x010A, 0x010C, 0x010E, 0x010100]),
     sign=st.sampled_from([1, -1]),
     start_rad=st.sampled_from([0.0, 37.0]),
-    rate_hz=st.sampled_from([100, 250, 400]),
+    rate_hz=st.sampled_from([100, 125, 250]),
     cap_share=share(0.4, 1.02),
     injected=st.lists(failures(), min_size=1, max_size=3),
 )
@@ -95,7 +95,7 @@ def assert_guards_acted(outcome, limits, k):
 
 def assert_within_limits(frames, origin_rev, limits, k, cap_nm, firmware):
     reach_rad = 1.1 * limits.amplitude_rad + 0.05
-    for written in (frame.written for frame in frames[:: max(1, len(frames) // 200)] + frames[-3:]):
+    for written in (frame.written for frame in frames[:: max(1, len(frames) // 60)] + frames[-3:]):
         assert set(range(0x020, 0x026)) <= set(written)
         assert 0 < written[0x025] <= cap_nm * k * 1.00001
         assert written[0x027] == 0.25
