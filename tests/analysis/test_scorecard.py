@@ -2,9 +2,12 @@ import hashlib
 import json
 import re
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
+
+from tests.support.rig import program
 
 FORMAT_1 = Path(__file__).parents[1] / "evidence/format1"
 HOSTILE = "<script>alert(1)</script> {{ 7*7 }} $x^$"
@@ -130,3 +133,10 @@ def test_runs_from_before_a_known_mass_was_mounted_are_superseded(bench):
     bench.station(21, load={"mass_kg": 0.1, "arm_m": 0.2})
     quick(bench, "tape --speed fast", 21)
     assert [run["verdict"] for run in bench.acquire("runs", "evidence").result["runs"]] == ["superseded", "usable"]
+
+
+@pytest.mark.parametrize(("name", "lacking"), [("scorecard", "mujoco"), ("tags", "cv2")])
+def test_without_the_extra_it_gives_the_line_that_installs_it(name, lacking):
+    command = [*program(f"import sys; sys.modules[{lacking!r}] = None"), name, "--evidence", FORMAT_1]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, "pip install '.[analysis]'" in done.stderr) == (3, True)

@@ -1,6 +1,6 @@
 """Whole commands, as real processes against the simulator.
 
-python -m tests.benchmarks.commands stop [TIMES] | launch | fast | long [MINUTES] | record [SECONDS] | ledger
+python -m tests.benchmarks.commands NAME [NUMBER], for each function at the end of this file.
 """
 
 import contextlib
@@ -139,5 +139,18 @@ def ledger(count=1000):
         report(f"acquire runs, {count} runs", [timed_ms([*ACQUIRE, "runs", rig.out]) for _ in range(5)], "ms")
 
 
+def scorecard(can_id=14):
+    """One station: the characterise campaign, and a filmed staircase."""
+    with fresh_rig() as rig:
+        flags = ["--can-id", can_id, "--dry-run", "--fast", "--countdown", 0, "--out", rig.out]
+        timed_ms([*ACQUIRE, "campaign", "characterise", *flags])
+        timed_ms([*ACQUIRE, "staircase", "--camera", *flags])
+        began_s = steady_s()
+        process = rig.spawn([*ACQUIRE, "scorecard", "--evidence", rig.out])
+        peak_mb = peak_memory_mb(process)
+        print(f"exit {process.returncode}: {steady_s() - began_s:.0f} s, {peak_mb:.0f} MB")
+
+
 if __name__ == "__main__":
-    {each.__name__: each for each in (stop, launch, fast, long, record, ledger)}[sys.argv[1]](*map(int, sys.argv[2:]))
+    benchmarks = {each.__name__: each for each in (stop, launch, fast, long, record, ledger, scorecard)}
+    benchmarks[sys.argv[1]](*map(int, sys.argv[2:]))
