@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+_SHORTEST_STEP_S = 2e-5
 _MODULATION = 0.5  # Of the supply, the most that reaches a phase.
 
 
@@ -14,6 +15,11 @@ class Motor:
     kt_nm_a: float
     resistance_ohm: float
     inductance_h: float
+
+    def longest_step_s(self, rotor_kg_m2: float) -> float:
+        """Back-EMF brakes a light rotor quickly. A step much longer than that takes would blow up."""
+        braking_s = 1.5 * rotor_kg_m2 * self.resistance_ohm / self.kt_nm_a**2
+        return max(_SHORTEST_STEP_S, 1.5 * braking_s)
 
 
 class Drive:

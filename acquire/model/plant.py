@@ -24,6 +24,7 @@ class Plant:
         self.speed_rad_s = 0.0
         self._rotor_rev_per_rad = 1.0 / (math.tau * output_per_rotor)
         self._output_per_rotor = output_per_rotor
+        self.rotor_kg_m2 = sim.inertia_kg_m2 * output_per_rotor**2
         self.rotor_rev = self.angle_rad * self._rotor_rev_per_rad
         self.rotor_rev_s = 0.0
         self.output_rad = self.angle_rad

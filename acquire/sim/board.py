@@ -8,7 +8,7 @@ from collections.abc import Callable
 from acquire.model.drive import Drive, Motor
 from acquire.model.encoder import Encoder
 from acquire.model.plant import Plant
-from acquire.model.servo import Servo, ServoCommand
+from acquire.model.servo import EVERYDAY_STEP_S, Servo, ServoCommand
 from acquire.model.settings import KT_TIMES_KV
 from acquire.plan.station import Station
 from acquire.protocol import firmware, frames, modes
@@ -34,8 +34,7 @@ class SimBoard:
         self.on_moved: Callable[[float, float], None] | None = None  # Told the time and the output's angle.
         self.now_s = math.nan
         self._rng = random.Random(f"{seed} {self.serial}")
-        sim, frame = station.sim, station.frame
-        self.plant = Plant(sim, sim.output_per_rotor or frame.board_ratio * frame.output_per_board, self._rng)
+        self.plant = Plant(station.sim, station.sim.output_per_rotor or station.output_per_rotor, self._rng)
         self._flash = board_settings(station, self.serial, factory=factory)
         self._identity = self._identity_registers()
         self._silent_until_s = -math.inf
@@ -46,7 +45,8 @@ class SimBoard:
         self.settings = dict(self._flash)
         encoder = Encoder(self.plant.rotor_rev, sim.encoder_noise_counts, self._rng)
         drive = Drive(Motor(KT_TIMES_KV / sim.kv_rpm_v, sim.resistance_ohm, sim.inductance_h), sim.supply_v)
-        self.servo = Servo(self.settings, sim.firmware, encoder, drive)
+        step_s = min(EVERYDAY_STEP_S, drive.motor.longest_step_s(self.plant.rotor_kg_m2))
+        self.servo = Servo(self.settings, sim.firmware, encoder, drive, step_s)
         self.home_state = 1
         self._uptime_s = self._resting_s = 0.0
         telemetry = identity_telemetry(sim.firmware, firmware.serial_words(self.serial), sim.family)

@@ -22,7 +22,6 @@ from acquire.protocol.frames import Command
 _FINE_ENCODER_COUNTS = 2**30  # Real noise dithers the counts away. With none, they would ring.
 _WINDING_TIME_S = 0.001  # L/R, for a board that does not tell.
 _SLOW_FILTER_HZ = 400.0  # Faster filters and current loops need a shorter step.
-_SHORTEST_STEP_S = 2e-5
 _CLOCK_FROM_S = 3.0
 
 
@@ -105,9 +104,7 @@ def _servo(record: Record, twin: Twin, joint: _Joint) -> Servo:
     )
     step_s = EVERYDAY_STEP_S * _SLOW_FILTER_HZ / fastest_hz
     if twin.current_loop:
-        # Back-EMF brakes a light rotor within this time. A much longer step would blow up.
-        braking_s = 1.5 * joint.rotor_kg_m2 * resistance_ohm / motor.kt_nm_a**2
-        step_s = max(_SHORTEST_STEP_S, min(step_s, 1.5 * braking_s))
+        step_s = min(step_s, motor.longest_step_s(joint.rotor_kg_m2))
     return Servo(settings, record["board"]["firmware"], Encoder(joint.rotor_rev), drive, step_s)
 
 
