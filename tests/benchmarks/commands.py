@@ -145,6 +145,7 @@ def scorecard(can_id=14):
         flags = ["--can-id", can_id, "--dry-run", "--fast", "--countdown", 0, "--out", rig.out]
         timed_ms([*ACQUIRE, "campaign", "characterise", *flags])
         timed_ms([*ACQUIRE, "staircase", "--camera", *flags])
+        rig.stations.mkdir()
         began_s = steady_s()
         process = rig.spawn([*ACQUIRE, "scorecard", "--evidence", rig.out])
         peak_mb = peak_memory_mb(process)

@@ -3,6 +3,7 @@
 import io
 import re
 from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -10,9 +11,11 @@ from matplotlib.figure import Figure
 from acquire.analysis.camera.pairing import Pairing
 from acquire.analysis.camera.terms import ARCMIN_PER_RAD
 from acquire.analysis.camera.witness import Sighting, tags_in
-from acquire.analysis.twin.scores import Curves
 from acquire.evidence.record import marks
 from acquire.review.plot import drawing, one_line
+
+if TYPE_CHECKING:
+    from acquire.analysis.twin.scores import Curves  # It would load MuJoCo for `tags`.
 
 # matplotlib knows no CSS variables, so each of these colours is swapped for one afterwards.
 INK, REAL, TWIN, _GRID, _PAPER = "#000000", "#0072b2", "#d55e00", "#b0b0b0", "#ffffff"
@@ -37,7 +40,7 @@ def inline_svg(draw: Callable[[Figure], None]) -> str:
     return svg
 
 
-def draw_twin(curves: Curves, figure: Figure) -> None:
+def draw_twin(curves: "Curves", figure: Figure) -> None:
     angle, error, torque = figure.subplots(3, sharex=True)
     for axes, (real, twin) in ((angle, curves.angle_rad), (torque, curves.torque_nm)):
         axes.plot(*real, color=REAL, label="measured", linewidth=2.4 if axes is angle else 0.7)
