@@ -24,7 +24,7 @@ _CORNER_BIAS_PX = 0.05
 _MAKING_BIAS = 0.001  # No print is quite square, and no lens quite as calibrated.
 _LEAN_SHARE = 0.35  # A tag that leans turns about its normal by only the cosine.
 _STAMP_BIAS_S = 0.0005
-_RATTLE_SHARE = 0.7  # An output that rattles in its play does so in step with the motion, and that looks like latency.
+_RATTLE_SHARE = 0.9  # An output that rattles in its play does so in step with the motion, and that looks like latency.
 
 _ANGLE, _SPEED, _FLANKS = 0, 1, slice(2, 4)
 
