@@ -6,13 +6,13 @@ from types import SimpleNamespace
 import pytest
 
 from acquire.bus import adapters
-from tests.support import require
 from tests.support.rig import ACQUIRE, HostStalled, as_another_user, can_switch_user, on_a_rig, until
 
 
 @on_a_rig
 def test_of_twenty_at_once_under_two_users_by_path_and_symlink_one_gets_the_bus(rig):
-    require(can_switch_user(), "only root can be two users")
+    if not can_switch_user():
+        pytest.skip("only root can be two users")
     rig.serve()
     os.chmod(rig.port, 0o666)  # noqa: PTH101
     (rig.folder / "link").symlink_to(rig.port)
