@@ -7,7 +7,7 @@ import shutil
 
 import numpy as np
 import pytest
-from hypothesis import event, given, settings
+from hypothesis import event, example, given, settings
 from hypothesis import strategies as st
 
 from acquire.sim.faults import FAILURES
@@ -53,6 +53,11 @@ ON_STATIONS = st.tuples(st.sampled_from([1, 4, 11, 13, 14, 21]), PLANS) | st.sam
     rate_hz=st.sampled_from([100, 125, 250]),
     cap_share=share(0.4, 1.02),
     injected=st.lists(failures(), min_size=1, max_size=3),
+)
+@example(
+    plan=(4, ("sine", "--cycles=1", "--freq-hz", 6.9)),
+    **{"firmware": 0x0105, "sign": 1, "start_rad": 0.0, "rate_hz": 100, "cap_share": 0.4},
+    injected=["ignore-stop@1.2+0.7"],
 )
 def test_whatever_happens(bench, shard, plan, firmware, sign, start_rad, rate_hz, cap_share, injected):
     can_id, arguments = plan
@@ -117,7 +122,9 @@ def assert_truthful(outcome):
         first_stop = np.flatnonzero(rows["cmd_mode"] == 0)[0]
         assert (rows["cmd_mode"][first_stop:] != 10).all()
         assert (np.diff(rows["t_s"]) >= 0).all()
-        assert record["status"] == "aborted" or set(rows["mode"][rows["replied"]]) <= {0, 2, 3, 4, 10}
+        # A board that ignores STOP for a while meets its watchdog, after a tape that was played whole.
+        played = slice(first_stop + 1)
+        assert record["status"] == "aborted" or set(rows["mode"][played][rows["replied"][played]]) <= {0, 2, 3, 4, 10}
         moving = rows["cmd_mode"] == 10
         logged += [
             each.tobytes() for each in np.column_stack([rows["cmd_position_rev"], rows["cmd_velocity_rev_s"]])[moving]

@@ -25,10 +25,18 @@ SHOWN = [
 def draw(axes, kind, can_id, options):
     (tape,) = build_step(find_kind(kind), station(can_id), {"can_id": can_id} | options).runs.values()
     t_s, path_rad = np.arange(len(tape)) / tape.rate_hz, np.where(tape.kp_scale > 0, tape.path_rad(), np.nan)
-    for span in tape.spans:
+    for index, span in enumerate(tape.spans):
+        if tape.needs_easing(index):  # It is bridged at run time, and is no step.
+            path_rad[span.start] = np.nan
         if span.until != "end" or span.label.endswith("step 1"):
             words = "press" if span.until == "end" else f"until {span.until}"
-            axes.annotate(words, (t_s[span.start], 0.75), xycoords=("data", "axes fraction"), size=8, color="0.35")
+            axes.annotate(
+                words,
+                (t_s[span.start], 0.15 if span.until == "end" else 0.75),
+                xycoords=("data", "axes fraction"),
+                size=8,
+                color="0.35",
+            )
     axes.plot(t_s, path_rad, linewidth=1)
     flags = "".join(f" --{name.replace('_', '-')} {value}" for name, value in options.items())
     axes.set_title(f"{kind} --can-id {can_id}{flags}", loc="left", size=9, family="monospace")
