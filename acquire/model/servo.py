@@ -15,7 +15,7 @@ NAN = math.nan
 EVERYDAY_STEP_S = 1 / 5000
 _ENABLING_S = 0.0045
 _CALIBRATING_CYCLES = 258
-_POSITION_STEPS_PER_REV = 65536
+POSITION_STEPS_PER_REV = 65536
 _MAX_VELOCITY_FADE_REV_S = 2.0
 
 
@@ -82,7 +82,7 @@ class Servo:
         self._cycle_s = 1.0 / settings["servo.pwm_rate_hz"]
         self._bounds_rev = settings["servopos.position_min"], settings["servopos.position_max"]
         # The control position stops at a whole position step.
-        self._stops_rev = [bound - math.fmod(bound, 1 / _POSITION_STEPS_PER_REV) for bound in self._bounds_rev]
+        self._stops_rev = [bound - math.fmod(bound, 1 / POSITION_STEPS_PER_REV) for bound in self._bounds_rev]
         self._slip_rev = settings["servo.max_position_slip"]
         self._max_rev_s = settings["servo.max_velocity"]
         sign = -settings["servo.pid_position.sign"]
@@ -93,7 +93,7 @@ class Servo:
     @property
     def position_rev(self) -> float:
         exact_rev = self.encoder.rotor_rev * self._rev_per_rotor_rev + self._offset_rev + self.shift_rev
-        return exact_rev * _POSITION_STEPS_PER_REV // 1 / _POSITION_STEPS_PER_REV
+        return exact_rev * POSITION_STEPS_PER_REV // 1 / POSITION_STEPS_PER_REV
 
     @property
     def velocity_rev_s(self) -> float:

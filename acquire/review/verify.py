@@ -30,9 +30,8 @@ def audit(entry: Entry) -> list[str]:
         if not entry.is_run:
             count = record["timing"]["frames"] + record["timing"].get("untimed_frames", 0)
             with np.load(files.npz) as npz:
-                return [f"{files.npz} does not have the {count} frames that its JSON counts."] * (
-                    len(npz["wall"]) != count
-                )
+                whole = len(npz["wall"]) == count
+            return [] if whole else [f"{files.npz} does not have the {count} frames that its JSON counts."]
         run = entry.load()
         plan = parse_tape(files.tape.read_text(), files.tape)
         tape = build_tape(plan.runs[""], Common(rate_hz=plan.rate_hz or 0, cap_nm=0.0))

@@ -5,9 +5,8 @@ from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from acquire.plan.tape import Floats
 
 # The lens models whose coefficients mean what OpenCV's do. "Inverse" or not, they are passed on unchanged.
 LENS_MODELS = ("none", "brown_conrady", "inverse_brown_conrady", "modified_brown_conrady")

@@ -8,10 +8,10 @@ from scipy import stats
 
 from acquire.analysis.terms import Estimate, Question, Term, too_loose
 from acquire.evidence.run import Run, conversion_of, segment_rows
+from acquire.model.servo import POSITION_STEPS_PER_REV
 from acquire.plan.station import Station
 from acquire.plan.tape import Floats
 
-_POSITION_STEPS_PER_REV = 65536
 _FEWEST_TOUCHES = 3
 
 
@@ -45,7 +45,7 @@ def _repeat(question: Question, runs: Sequence[Run], gate_rad: float) -> Term:
     dof = sum(len(each) - 1 for each in contacts_rad)
     if dof < _FEWEST_TOUCHES - 1:
         return question.refused(f"It rests on fewer than {_FEWEST_TOUCHES} touches")
-    step_rad = conversion_of(runs[0].record).rad_per_rev / _POSITION_STEPS_PER_REV
+    step_rad = conversion_of(runs[0].record).rad_per_rev / POSITION_STEPS_PER_REV
     sigma_rad = math.sqrt(max(sum(len(each) * each.var() for each in contacts_rad) / dof, step_rad**2 / 12))
     high_rad, low_rad = sigma_rad * np.sqrt(dof / stats.chi2.ppf([0.025, 0.975], dof))
     gate = _gate(high_rad <= gate_rad, low_rad > gate_rad)

@@ -50,11 +50,12 @@ class Signals:
 
 def even_signals(run: Run) -> Signals:
     rows = np.flatnonzero(np.isfinite(run.position_rad) & np.isfinite(run.torque_nm))
-    t_s, step_s = sampled_s(run)[rows], 1 / run.record["rate_hz"]
+    every_s = sampled_s(run)
+    t_s, step_s = every_s[rows], 1 / run.record["rate_hz"]
     # In step with the ticks, so that interpolating moves the samples as little as it can.
     grid_s = np.arange(round(t_s[-1] / step_s)) * step_s + np.median(t_s - np.round(run.t_s[rows] / step_s) * step_s)
     on_tape = rows[run.raw["tape_row"][rows] >= 0]
-    tape_s = sampled_s(run)[on_tape]
+    tape_s = every_s[on_tape]
     after = np.clip(np.searchsorted(tape_s, grid_s), 1, len(tape_s) - 1)
     sound = (tape_s[after] - tape_s[after - 1] < _LONGEST_GAP_ROWS * step_s) & (grid_s > tape_s[0])
     return Signals(

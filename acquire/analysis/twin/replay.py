@@ -124,7 +124,8 @@ def replay(run: Run, twin: Twin) -> Replayed:
     joint = _Joint(twin.scene, output_per_rotor, float(run.position_rad[np.isfinite(run.position_rad)][0]))
     servo, clock_rate = _servo(record, twin, joint), _clock_rate(run)
     sent = {name: value for name, value in record["sent"].items() if value is not None and hasattr(ServoCommand, name)}
-    spans_s = np.diff(sampled_s(run), prepend=sampled_s(run)[0])
+    t_s = sampled_s(run)
+    spans_s = np.diff(t_s, prepend=t_s[0])
     commands = np.column_stack([run.raw[f"cmd_{name}"] for name in Command._fields])
     replies = np.full((len(spans_s), 2), np.nan)
     blown_up = joint.data.warning[mujoco.mjtWarning.mjWARN_BADQACC]
