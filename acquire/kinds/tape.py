@@ -1,10 +1,15 @@
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Literal
+
+from annotated_types import Ge, Le
 
 from acquire.errors import BadInput
 from acquire.plan import Common, Plan, Station
 from acquire.plan.frozen import frozen_motion
+from acquire.plan.options import flag
 from acquire.plan.own_tape import own_plan
+from acquire.plan.tape_columns import ColumnFlags
 
 SPEEDS = ("slow", "medium", "fast")
 
@@ -16,12 +21,25 @@ def tape(
     speed: Annotated[Literal["slow", "medium", "fast"] | None, "Play one speed and not all three."] = None,
     tape: Annotated[str | None, "Play this frozen tape, such as pickplace."] = None,
     file: Annotated[Path | None, "Play your own CSV of time and position, or an evidence tape."] = None,
+    time_column: Annotated[str | None, "With --file: the heading of the time."] = None,
+    time_unit: Annotated[Literal["s", "ms"] | None, "With --file: the time's unit, if its heading has none."] = None,
+    position_column: Annotated[str | None, "With --file: the heading of the position to play."] = None,
+    position_unit: Annotated[
+        Literal["rad", "mrad", "deg", "rev"] | None, "With --file: the position's unit, if its heading has none."
+    ] = None,
+    cycles: Annotated[
+        int | None, "With --file: it is one cycle. Play it this many times, faded in and out.", Ge(1), Le(1000)
+    ] = None,
 ) -> Plan:
     """Play frozen out-and-back moves at three speeds, or a tape of your own."""
     if sum(choice is not None for choice in (speed, tape, file)) > 1:
         raise BadInput("--speed, --tape and --file each choose what to play. Give one of them.")
+    columns = ColumnFlags(time_column, time_unit, position_column, position_unit)
     if file:
-        return own_plan(file, station, common)
+        return own_plan(file, station, common, columns, cycles)
+    for name, value in (asdict(columns) | {"cycles": cycles}).items():
+        if value is not None:
+            raise BadInput(f"{flag(name)} describes a table of your own. Give the table with --file, or leave it out.")
     reach_rad = station.free_sign * (common.amplitude_rad or station.limits.amplitude_rad)
     chosen = speed or tape
     return Plan(

@@ -1,155 +1,218 @@
-"""Reading a user's own tape: a table of time and position, as spreadsheets really save one."""
+"""A table as people and programs really save one: named columns, and rows that know their line.
+
+Nothing here knows what the columns mean. A line under the header is a row, a comment or blank, or it is refused.
+"""
 
 import csv
 import io
+import itertools
 import math
 import re
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from acquire.errors import BadInput
-from acquire.plan.tape import Floats
 
-_ANGLES = {
-    **dict.fromkeys(("rad", "radian", "radians"), 1.0),
-    **dict.fromkeys(("deg", "degree", "degrees"), math.pi / 180),
-    **dict.fromkeys(("rev", "revs", "revolutions", "turns"), math.tau),
-    "mrad": 1e-3,
-}
-_SECONDS = ("s", "sec", "secs", "second", "seconds")
-_UNITS: dict[str, dict[str, float]] = {
-    "time": {**dict.fromkeys(_SECONDS, 1.0), "ms": 1e-3},
-    "position": _ANGLES,
-    "velocity": {
-        **{f"{angle} {second}": factor for angle, factor in _ANGLES.items() for second in _SECONDS},
-        "rpm": math.tau / 60,
-    },
-    "feedforward": {"nm": 1.0, "n m": 1.0},
-}
-_QUANTITIES = {
-    **dict.fromkeys(("t", "time"), "time"),
-    **dict.fromkeys(("position", "pos", "angle"), "position"),
-    **dict.fromkeys(("velocity", "vel", "speed"), "velocity"),
-    **dict.fromkeys(("feedforward", "ff"), "feedforward"),
-}
-_EXAMPLES = {
-    "time": "time_s or time_ms",
-    "position": "position_rad, position_deg or position_rev",
-    "velocity": "velocity_rad_s, velocity_deg_s or velocity_rev_s",
-    "feedforward": "feedforward_nm",
-}
-_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
+_SPACES = " "
+_DELIMITERS = (";", "\t", ",", "|", _SPACES)
+_HEADER_WITHIN_ROWS = 100
+_NUMBER = re.compile(r"[+−-]?(\d+[.,]?\d*|[.,]\d+)([eE][+−-]?\d+)?")
 _COMMENT = re.compile(r"#(?![A-Z][A-Z/0]*[!?]$|N/A$|NV$|#+$)")  # But not a spreadsheet's error, such as #REF!.
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_SPACED_CELL = re.compile(r'"([^"]*)"|(\S+(?:\s+[(\[][^)\]]*[)\]])*)')  # A bracket stays with the word before it.
 
-Line = tuple[int, list[str]]
+IsHeader = Callable[[list[str]], bool]
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+    spans_lines: bool = False
+
+    def cell(self, column: int) -> str:
+        return self.cells[column] if column < len(self.cells) else ""
+
+    @property
+    def starts_with_hash(self) -> bool:
+        return bool(_COMMENT.match(self.cell(0)))
+
+    @property
+    def number_count(self) -> int:
+        return sum(map(_is_number, self.cells))
 
 
 @dataclass(frozen=True)
 class Table:
-    """In seconds, rad, rad/s and N·m."""
+    path: Path
+    header_line: int
+    headings: list[str]
+    rows: list[Row]
+    delimiter: str
 
-    columns: dict[str, Floats]
-    line_numbers: list[int]
+    def refusal(self, line: int, words: str) -> BadInput:
+        return BadInput(f"{self.path}, line {line}: {words}")
+
+    def without_comments(self, columns: Sequence[int]) -> Self:
+        """A line that starts with # is a comment, unless it has numbers in the columns that are to be read."""
+        numbered = any(row.cell(0)[:1].isdigit() for row in self.rows)
+        rows = []
+        for row in self.rows:
+            if row.starts_with_hash:
+                filled = [_is_number(row.cell(column)) for column in columns]
+                if 0 in columns or not (all(filled) or (any(filled) and len(row.cells) == len(self.headings))):
+                    continue
+                if numbered or not row.cell(0)[1:2].isdigit():  # Among words, "#1 peak" is plainly a label.
+                    raise self.refusal(
+                        row.line,
+                        f"{row.cell(0)!r} could label a row or comment it out. "
+                        "Remove the # to keep the row, or else remove the line.",
+                    )
+            rows.append(row)
+        return replace(self, rows=rows)
+
+    def numbers(self, columns: Sequence[int]) -> list[NDArray[np.float64]]:
+        """These columns, which must hold a plain number in every row, with one decimal mark throughout."""
+        for row in self.rows:
+            if any(row.cells[len(self.headings) :]):
+                raise BadInput(
+                    f"{self.path}, line {row.line} has more cells than the header. If the commas in it are decimal "
+                    "marks, save the file with semicolons between the cells."
+                )
+            if self.delimiter == _SPACES and len(row.cells) < len(self.headings):
+                raise self.refusal(
+                    row.line,
+                    f"it has {len(row.cells)} cells under {len(self.headings)} headings, and spaces cannot show "
+                    "which is missing. Put commas between the cells, and between the headings.",
+                )
+        texts = [[(row.line, self._number_text(row, column)) for row in self.rows] for column in columns]
+        self._check_decimal_marks(sorted(itertools.chain(*texts)))
+        return [np.array([float(cell.replace(",", ".")) for _, cell in cells]) for cells in texts]
+
+    def _number_text(self, row: Row, column: int) -> str:
+        cell, heading = row.cell(column).replace("−", "-"), self.headings[column]
+        if not cell:
+            raise self.refusal(row.line, f"{heading} is empty. Fill it in, or remove the row.")
+        if not _is_number(cell) or not math.isfinite(float(cell.replace(",", "."))):
+            raise self.refusal(row.line, f"{heading} is {cell!r}. Write a plain number, with no unit or grouping.")
+        return cell
+
+    def _check_decimal_marks(self, cells: list[tuple[int, str]]) -> None:
+        commas = [(line, cell) for line, cell in cells if "," in cell]
+        points = [(line, cell) for line, cell in cells if "." in cell]
+        if commas and points:
+            line, cell = min(commas, points, key=len)[0]
+            raise self.refusal(line, f"{cell!r} uses another decimal mark than the rest. Use one throughout.")
+        if commas and all(_MAYBE_THOUSANDS.fullmatch(cell) for _, cell in commas):
+            line, cell = commas[0]
+            raise self.refusal(line, f"the comma in {cell!r} could mark decimals or thousands. Use points.")
+        # Where semicolons part the cells, points commonly group thousands.
+        if self.delimiter == ";" and points and all(_MAYBE_THOUSANDS.fullmatch(cell) for _, cell in points):
+            line, cell = points[0]
+            raise self.refusal(line, f"the point in {cell!r} could mark thousands. Write it without, or add a 0.")
 
 
-def parse_table(text: str, path: Path) -> Table:
-    ((header_line, header), *lines), delimiter = _from_header(text, path)
-    places = _places(header, f"{path}, line {header_line}")
-    if len(lines) < 2:
-        raise BadInput(f"{path} has fewer than two rows under its header. Add the times and positions.")
-    for number, cells in lines:
-        if any(cells[len(header) :]):
-            raise BadInput(
-                f"{path}, line {number} has more cells than the header. If the commas in it are decimal marks, "
-                "save the file with semicolons between the cells."
-            )
-    texts = {
-        quantity: [(number, _cell(cells, index, header, f"{path}, line {number}")) for number, cells in lines]
-        for quantity, (index, _) in places.items()
-    }
-    _check_decimal_marks(texts, path, delimiter)
-    columns = {
-        quantity: np.array([float(cell.replace(",", ".")) for _, cell in cells]) * places[quantity][1]
-        for quantity, cells in texts.items()
-    }
-    stalled = np.flatnonzero(np.diff(columns["time"]) <= 0)
-    if len(stalled):
-        number = lines[stalled[0] + 1][0]
-        raise BadInput(f"{path}, line {number}: the time does not increase. Sort the rows, and remove repeats.")
-    return Table(columns, [number for number, _ in lines])
+def parse_table(text: str, path: Path, is_header: IsHeader) -> Table | None:
+    """The table under the line that `is_header` accepts, or else under the words above the first numbers."""
+    tops = {mark: list(itertools.islice(_rows(text, path, mark), _HEADER_WITHIN_ROWS)) for mark in _DELIMITERS}
+    found = _accepted_header(tops, is_header) or _header_above_numbers(tops, is_header)
+    if found is None:
+        for delimiter, top in tops.items():
+            _check_quotes(top, path, delimiter)
+        return None
+    header, delimiter = found
+    rows = list(_rows(text, path, delimiter))
+    _check_quotes(rows, path, delimiter)
+    headings = [header.cells[0].lstrip("# ") or header.cells[0], *header.cells[1:]]
+    table = Table(path, header.line, headings, [row for row in rows if row.line > header.line], delimiter)
+    _check_one_table(table, [row for row in rows if row.line < header.line], is_header)
+    return table
 
 
-def _words(heading: str) -> list[str]:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading).lower().replace("°", " deg ")
-    spaced = re.sub("[µμ]", "u", spaced)
-    joined = re.sub(r"feed[ _-]forward", "feedforward", spaced)
-    return [word for word in re.findall(r"[a-z]+", joined) if word not in ("in", "per", "cmd", "torque")]
+def _is_number(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell))
 
 
-def _quantity(heading: str) -> str | None:
-    return _QUANTITIES.get(next(iter(_words(heading)), ""))
+def _rows(text: str, path: Path, delimiter: str) -> Iterator[Row]:
+    """Every row that is not blank, with the line on which it starts."""
+    if delimiter == _SPACES:
+        for line, words in enumerate(text.split("\n"), 1):
+            if cells := [quoted or bare for quoted, bare in _SPACED_CELL.findall(words)]:
+                yield Row(line, cells)
+        return
+    reader, line = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True), 1
+    try:
+        for padded in reader:
+            if any(cells := [cell.strip() for cell in padded]):
+                yield Row(line, cells, reader.line_num > line)
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise BadInput(f"{path}, line {line}: {error}. Close any quote that opens here, and save it as CSV.") from error
 
 
-def _from_header(text: str, path: Path) -> tuple[list[Line], str]:
-    """The header and the rows under it, split by whichever delimiter makes a header appear."""
-    for delimiter in ";\t,|":
-        reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-        try:
-            lines = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
-        except csv.Error as error:
-            raise BadInput(f"{path}, line {reader.line_num}: {error}. Save it as CSV.") from error
-        headers = [
-            index for index, (_, cells) in enumerate(lines[:100]) if {"time", "position"} <= set(map(_quantity, cells))
-        ]
+def _accepted_header(tops: dict[str, list[Row]], is_header: IsHeader) -> tuple[Row, str] | None:
+    """The last of several, since a title may use the same words. Split at spaces, any sentence might pass."""
+    for delimiter, top in tops.items():
+        headers = [row for row in top if delimiter != _SPACES and is_header(row.cells)]
+        if not headers:
+            continue
+        under = [row for row in top if row.line > headers[0].line]
+        if not headers[0].starts_with_hash or any(row.number_count > 1 for row in under):
+            first_numbers = next((row.line for row in under if row.number_count), math.inf)
+            return [row for row in headers if row.line < first_numbers][-1], delimiter
+    return None
+
+
+def _header_above_numbers(tops: dict[str, list[Row]], is_header: IsHeader) -> tuple[Row, str] | None:
+    for delimiter, top in tops.items():
+        plain = [row for row in top if not row.starts_with_hash]
+        pairs = [pair for pair in itertools.pairwise(plain) if all(row.number_count > 1 for row in pair)]
+        if not pairs:
+            continue
+        first = next((row for row, after in pairs if len(row.cells) == len(after.cells)), pairs[0][0])
+        above = [row for row in top if row.line < first.line and not row.number_count]
+        headers = [row for row in above if not row.starts_with_hash and len(row.cells) > 1]
+        headers += _commented_headers(tops, first)
         if headers:
-            if any(_NUMBER.fullmatch(cell) for _, cells in lines[headers[0] + 1 : headers[-1]] for cell in cells):
-                raise BadInput(f"{path}, line {lines[headers[-1]][0]}: a second table begins. Keep one in a file.")
-            header, *rows = lines[headers[-1] :]
-            return [header, *(row for row in rows if any(row[1]) and not _COMMENT.match(row[1][0]))], delimiter
-    raise BadInput(f"{path} has no header row that names a time and a position column. Add one: time_s,position_rad")
+            return max(headers, key=lambda row: (is_header(row.cells), not row.starts_with_hash, row.line)), delimiter
+    return None
 
 
-def _places(header: list[str], where: str) -> dict[str, tuple[int, float]]:
-    """Each quantity's column, and the factor from its unit to ours. Other columns are left alone."""
-    places: dict[str, tuple[int, float]] = {}
-    for index, heading in enumerate(header):
-        if quantity := _quantity(heading):
-            unit = " ".join(_words(heading)[1:])
-            if quantity in places:
-                raise BadInput(f"{where}: two columns give the {quantity}. Remove or rename {heading!r}.")
-            if unit not in _UNITS[quantity]:
-                raise BadInput(f"{where}: {heading!r} names no unit that we know. Write {_EXAMPLES[quantity]}.")
-            places[quantity] = index, _UNITS[quantity][unit]
-        elif "torque" in heading.lower() or {"nm", "ff", "tau", "effort"} & set(_words(heading)):
-            raise BadInput(f"{where}: is {heading!r} to be sent? If so, name it feedforward_nm; if not, remove it.")
-    return places
+def _commented_headers(tops: dict[str, list[Row]], first: Row) -> Iterator[Row]:
+    """numpy.savetxt writes its header behind a #, as it was typed, whatever parts the numbers."""
+    for delimiter, top in tops.items():
+        for row in top:
+            if row.line < first.line and row.cell(0).startswith("#"):
+                cells = row.cells[1:] if delimiter == _SPACES and row.cells[0] == "#" else row.cells
+                if len(cells) == len(first.cells):
+                    yield Row(row.line, ["#" + cells[0].lstrip("#"), *cells[1:]])
 
 
-def _cell(cells: list[str], index: int, header: list[str], where: str) -> str:
-    cell = cells[index].replace("−", "-") if index < len(cells) else ""
-    if not cell:
-        raise BadInput(f"{where}: {header[index]} is empty. Fill it in, or remove the row.")
-    if not _NUMBER.fullmatch(cell) or not math.isfinite(float(cell.replace(",", "."))):
-        raise BadInput(f"{where}: {header[index]} is {cell!r}. Write a plain number, with no unit or grouping.")
-    return cell
+def _check_quotes(rows: list[Row], path: Path, delimiter: str) -> None:
+    """A quoted note may run over several lines, but not over rows."""
+    for row in rows:
+        for cell in row.cells if row.spans_lines else ():
+            pieces = cell.replace("\n", delimiter).split(delimiter)
+            if delimiter in cell and sum(_is_number(piece.strip(' "')) for piece in pieces) > 1:
+                raise BadInput(
+                    f"{path}, line {row.line}: a quote opens here and takes in the rows below. "
+                    "Close it on this line, or remove it."
+                )
 
 
-def _check_decimal_marks(texts: dict[str, list[tuple[int, str]]], path: Path, delimiter: str) -> None:
-    cells = sorted(cell for column in texts.values() for cell in column)
-    commas = [(number, cell) for number, cell in cells if "," in cell]
-    points = [(number, cell) for number, cell in cells if "." in cell]
-    if commas and points:
-        number, cell = min(commas, points, key=len)[0]
-        raise BadInput(f"{path}, line {number}: {cell!r} uses another decimal mark than the rest. Use one throughout.")
-    if commas and all(_MAYBE_THOUSANDS.fullmatch(cell) for _, cell in commas):
-        number, cell = commas[0]
-        raise BadInput(f"{path}, line {number}: the comma in {cell!r} could mark decimals or thousands. Use points.")
-    # Where semicolons part the cells, points commonly group thousands.
-    if delimiter == ";" and points and all(_MAYBE_THOUSANDS.fullmatch(cell) for _, cell in points):
-        number, cell = points[0]
-        raise BadInput(
-            f"{path}, line {number}: the point in {cell!r} could mark thousands. Write it without, or add a 0."
+def _check_one_table(table: Table, above: list[Row], is_header: IsHeader) -> None:
+    width = len(table.headings)
+    for row in table.rows:
+        if len(row.cells) > 1 and not any(map(_is_number, row.cells)):
+            cells = row.cells[1:] if table.delimiter == _SPACES and row.cells[0] == "#" else row.cells
+            if (len(cells) == width or not row.starts_with_hash) and is_header(cells):
+                raise table.refusal(row.line, "a second table begins. Keep one in a file.")
+    strays = [row for row in above if len(row.cells) == width == row.number_count]
+    if len(strays) > 1 or (strays and strays[0] == above[0]):  # A lone one under other words is a setting.
+        raise table.refusal(
+            strays[0].line, f"this row is above the header in line {table.header_line}. Move it below, or remove it."
         )
