@@ -51,7 +51,7 @@ def choose_columns(table: Table, flags: ColumnFlags) -> dict[str, Column]:
         if len(found) > 1:
             raise _refusal(table, f"two columns give the {quantity}. Remove or rename {table.headings[found[1]]!r}.")
         if found:
-            columns[quantity] = Column(found[0], _factor(table, headings[found[0]], quantity))
+            columns[quantity] = Column(found[0], _factor(table, headings[found[0]], quantity, by_flag=by_flag))
     taken = {column.index for column in columns.values()}
     for index, heading in enumerate(headings):
         if index not in taken and _may_be_torque_to_send(heading, played, by_flag):
@@ -92,7 +92,7 @@ def _how_to_name(quantity: str) -> str:
 
 def _named(texts: list[str], wanted: str) -> list[int]:
     def loosely(text: str) -> str:
-        return "".join(text.lstrip("#").split()).casefold()
+        return "".join(text.lstrip("#").replace("_", " ").split()).casefold()
 
     exact = [index for index, text in enumerate(texts) if text == wanted]
     return exact or [index for index, text in enumerate(texts) if text and loosely(text) == loosely(wanted)]
@@ -149,7 +149,7 @@ def _factor(table: Table, heading: Heading, quantity: str, unit: str | None = No
     # An unknown word may be a name or may qualify the unit. Only the flags can vouch for it.
     vouched = by_flag and (unit or not heading.words_follow_unit)
     unknown = heading.name if heading.words_follow_unit else heading.own_name
-    if unknown and not vouched and (has_flags or heading.leads_with_quantity or heading.words_follow_unit):
+    if unknown and not vouched:
         by_flags = f", or if it is only a name, give --{quantity}-column and --{quantity}-unit" if has_flags else ""
         raise _refusal(
             table,

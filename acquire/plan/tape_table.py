@@ -1,6 +1,7 @@
 """From the text of a user's table, or of a run that we exported, to the knots of a tape."""
 
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,21 @@ _PLAY_THE_TAPE = "A table cannot say that. Play the run's .tape.csv."
 
 
 def read_knots(text: str, path: Path, flags: ColumnFlags) -> Knots:
+    if isinstance(outcome := _knots_or_refusal(text, path, flags), str):
+        raise BadInput(outcome)
+    return outcome
+
+
+@lru_cache(maxsize=1)
+def _knots_or_refusal(text: str, path: Path, flags: ColumnFlags) -> Knots | str:
+    """A refused plan is built again some twenty times in search of advice, and a long log is slow to read."""
+    try:
+        return _parse_knots(text, path, flags)
+    except BadInput as refusal:
+        return str(refusal)
+
+
+def _parse_knots(text: str, path: Path, flags: ColumnFlags) -> Knots:
     table = parse_table(text, path, flags.is_header)
     if table is None:
         raise BadInput(
@@ -112,4 +128,4 @@ def _tick_times_s(sent_s: Floats, tape_rows: Floats) -> Floats:
     in_step = on_tape & (np.abs(steps_s / usual_s - rows_on) < 2 + rows_on / 2)  # Not where a segment ended early.
     rate_hz: int = max(1, round(1 / np.polyfit(np.cumsum(rows_on * in_step), np.cumsum(steps_s * in_step), 1)[0]))
     ticks_on = np.where(in_step, rows_on, np.diff(np.round(sent_s * rate_hz)))
-    return np.concatenate([[0.0], np.cumsum(ticks_on)]) / rate_hz
+    return np.cumsum([0.0, *ticks_on], dtype=np.float64) / rate_hz

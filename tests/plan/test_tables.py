@@ -56,6 +56,7 @@ def span(tape, label):
             {"time_column": "zeit", "time_unit": "s", "position_column": "Winkel", "position_unit": "deg"},
         ),
         (JOINTS, KNEE),
+        (JOINTS.replace("knee_deg", "Knee Deg"), KNEE),
         ("t_s,pos_deg_2\n" + ROWS, {"position_column": "pos_deg_2", "position_unit": "deg"}),
         ("t_s,θ position[0] <deg>\n" + ROWS, {}),
         (JOINTS, KNEE | {"position_unit": "deg"}),
@@ -150,7 +151,7 @@ def test_a_tables_flag_needs_a_table(bench, flag):
 
 
 def test_the_named_joint_brings_its_own_feedforward(play):
-    tape = play("t_s,hip_deg,hip_ff_nm,knee_deg,knee_ff_nm\n0,0,0.3,0,0.1\n1,0,0.3,5,0.1\n", **KNEE)
+    tape = play("t_s,hip_deg,hip_ff_nm,knee_deg,ff_knee_nm\n0,0,0.3,0,0.1\n1,0,0.3,5,0.1\n", **KNEE)
     assert tape.feedforward_nm.max() == 0.1
 
 
