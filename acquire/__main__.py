@@ -1,3 +1,6 @@
-from acquire.cli.main import main
+try:
+    from acquire.cli.main import main
 
-main()
+    main()
+except KeyboardInterrupt:  # Before `main` could hold it.
+    raise SystemExit(130) from None

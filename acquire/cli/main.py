@@ -1,153 +1,26 @@
-"""The entry point. Only the command that was asked for is loaded, so that `stop` starts at once."""
+"""The entry point. It loads nothing until signals are held, since a Ctrl-C in an import would print a traceback."""
 
-import contextlib
-import json
-import os
-import signal
-import sys
-import traceback
-from collections.abc import Iterator, Sequence
-from importlib import import_module
-from typing import NoReturn
-
-import typer
-
-from acquire.cli.command import register
-from acquire.cli.output import Output, forgiving_stream, occupy_standard_descriptors
-from acquire.errors import AcquireError, BadInput, Interrupted, Refused, StopNotConfirmed
-from acquire.session.interrupts import ENDING_SIGNALS, Interrupts
-
-JSON_FORMAT = 1
-
-# Each command's module, and its heading in the help.
-_COMMANDS = {
-    "campaign": ("motion", "Runs"),
-    "stop": ("stop", "The rack"),
-    "bind": ("rack", "The rack"),
-    "stations": ("rack", "The rack"),
-    "inventory": ("rack", "The rack"),
-    "doctor": ("doctor", "The rack"),
-    "sim": ("rack", "The rack"),
-    "runs": ("ledger", "Evidence"),
-    "verify": ("ledger", "Evidence"),
-    "floor": ("ledger", "Evidence"),
-    "plot": ("convert", "Evidence"),
-    "export": ("convert", "Evidence"),
-    "recover": ("recover", "Evidence"),
-    "scorecard": ("analysis", "Analysis"),
-    "tags": ("analysis", "Analysis"),
-}
-_ABOUT = (
-    "Move moteus motors on a test rack under guard, and keep evidence fit for a simulation twin. "
-    "Software guards do not replace an emergency stop."
-)
+TYPE_CHECKING = False  # Even `typing` takes milliseconds to load.
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from typing import NoReturn
 
 
-def main() -> NoReturn:
-    occupy_standard_descriptors()
-    sys.stdout, sys.stderr = forgiving_stream(1, sys.stdout), forgiving_stream(2, sys.stderr)
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its idle threads spin, on the loop's core too.
-    for number in ENDING_SIGNALS:
-        if number != signal.SIGTSTP:
-            signal.signal(number, _raise_interrupted)
-    with _ended(sys.argv[1:]) as exit_code:
-        sys.stdout.flush()
-        sys.stderr.flush()
-        # With signals still caught and no teardown, nothing can change or delay the exit code any more.
-        os._exit(exit_code)
-
-
-def run(arguments: Sequence[str]) -> int:
-    """The command line, within a process that goes on afterwards."""
-    with _ended(arguments) as exit_code:
-        return exit_code
-
-
-@contextlib.contextmanager
-def _ended(arguments: Sequence[str]) -> Iterator[int]:
-    with contextlib.closing(Interrupts()) as interrupts, contextlib.ExitStack() as until_exit:
-        output = Output("--json" in arguments, interrupts, until_exit)
-        error = _failure(arguments, output)
-        output.catch_signals()
-        _report(error, output)
-        yield error.exit_code if error else 0
-
-
-def _raise_interrupted(signal_number: int, _: object) -> NoReturn:
-    """Until a command that may open a bus takes the signals over, and for those that never do."""
-    for number in ENDING_SIGNALS:
-        signal.signal(number, signal.SIG_IGN)
-    raise _Signalled(signal_number)
-
-
-class _Signalled(BaseException):
-    """Not an Exception, so that nothing on the way up mistakes it for a failure of its own."""
-
-
-def _failure(arguments: Sequence[str], output: Output) -> AcquireError | None:
+def main() -> "NoReturn":
     try:
-        exit_code = _app(arguments, output)(list(arguments) or ["--help"], prog_name="acquire", standalone_mode=False)
-    except AcquireError as error:
-        return error
-    except _Signalled as signalled:
-        return Interrupted(signalled.args[0])
-    except typer.TyperException as error:
-        asked = arguments[0] if arguments and "No such command" not in str(error) and arguments[0][:1] != "-" else ""
-        return BadInput(f"{error.format_message()} See: {' '.join(filter(None, ['acquire', asked, '--help']))}")
-    except Exception as error:
-        if os.environ.get("ACQUIRE_DEBUG"):
-            traceback.print_exc()
-        return AcquireError(f"Internal error: {type(error).__name__}: {error}. ACQUIRE_DEBUG=1 shows where.")
-    return Interrupted(signal.SIGINT) if exit_code == 128 + signal.SIGINT else None
+        import signal
+
+        blocked_before = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+    except KeyboardInterrupt:
+        raise SystemExit(130) from None
+    from acquire.cli.dispatch import run_and_exit
+
+    run_and_exit(blocked_before)
 
 
-def _app(arguments: Sequence[str], output: Output) -> typer.Typer:
-    app = typer.Typer(
-        add_completion=False, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
-    )
+def run(arguments: "Sequence[str]") -> int:
+    """The command line, within a process that goes on afterwards."""
+    from acquire.cli.dispatch import ended
 
-    @app.callback(help=_ABOUT)
-    def top(
-        version: bool = typer.Option(
-            False, "--version", callback=_print_version, is_eager=True, help="Print the version."
-        ),
-    ) -> None:
-        pass
-
-    asked = arguments[0] if arguments else ""
-    if asked not in _COMMANDS:
-        from acquire.cli.motion import kind_commands
-
-        for name, spec in kind_commands(asked, _COMMANDS, output).items():
-            register(app, name, spec, "Runs", output)
-        if [each.name for each in app.registered_commands] == [asked]:
-            return app
-    for name, (module, panel) in _COMMANDS.items():
-        if name == asked or asked not in _COMMANDS:
-            register(app, name, getattr(import_module(f"acquire.cli.{module}"), name), panel, output)
-    return app
-
-
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        from importlib import metadata
-
-        print(metadata.version("moteus-acquire"))
-        raise typer.Exit
-
-
-def _report(error: AcquireError | None, output: Output) -> None:
-    message = "\n".join([str(error), *getattr(error, "__notes__", [])]) if error else None
-    if output.as_json:
-        from acquire.evidence.record import jsonable
-
-        findings = [vars(finding) for finding in error.findings] if isinstance(error, Refused) else []
-        head = {"format": JSON_FORMAT, "exit": error.exit_code if error else 0, "error": message}
-        print(json.dumps(jsonable(head | {"runs": [], "findings": findings} | output.result)))
-    if isinstance(error, StopNotConfirmed):
-        from acquire.cli.pictures import power_warning
-
-        output.errors.print(power_warning())
-    if message:
-        refusal = "Refused:\n" if isinstance(error, Refused) and len(error.findings) > 1 else "Refused: "
-        output.complain(refusal + message if isinstance(error, Refused) else message)
+    with ended(arguments) as exit_code:
+        return exit_code
