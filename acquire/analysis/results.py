@@ -1,4 +1,4 @@
-"""A folder of results. It never takes the place of evidence, and keeps nothing from the time before."""
+"""A folder of results. It never takes the place of evidence, and is replaced whole or not at all."""
 
 import contextlib
 import json
@@ -6,12 +6,12 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from acquire.analysis.replacing import replace_files
 from acquire.errors import BadInput
 from acquire.evidence.files import RunFiles
 from acquire.evidence.naming import check_writable
 from acquire.evidence.record import encoded
 from acquire.review.ledger import Ledger
-from acquire.review.outputs import writing
 
 FORMAT = 1
 
@@ -22,7 +22,7 @@ class Results:
     def __init__(self, folder: Path, index: str, ledger: Ledger) -> None:
         check_writable(folder)
         self.folder, self._index = folder, index
-        self.files: list[str] = []
+        self.files: dict[str, bytes] = {}  # Nothing reaches the folder before `finish`.
         self._evidence = {entry.files.json.resolve() for entry in ledger.entries}
         self._check(index)
         self._former = self._listed()
@@ -42,15 +42,18 @@ class Results:
 
     def write(self, name: str, content: bytes) -> None:
         self._check(name)
-        with writing(self.folder / name) as file:
-            file.write(content)
-        self.files.append(name)
+        self.files[name] = content
 
     def write_json(self, name: str, content: dict[str, Any]) -> None:
         self.write(name, encoded({"format": FORMAT, "version": metadata.version("moteus-acquire")} | content))
 
     def finish(self, content: dict[str, Any]) -> None:
         self.write_json(self._index, content | {"files": [*self.files]})
-        for name in set(self._former) - set(self.files):
-            with contextlib.suppress(OSError):
-                (self.folder / name).unlink()
+        contents = {self.folder / name: content for name, content in self.files.items()}
+        try:
+            replace_files([self.folder / name for name in self._former], contents)
+        except OSError as error:
+            raise BadInput(
+                f"{error.filename2 or error.filename or self.folder} cannot be written: {error.strerror}. "
+                f"{self.folder} is as it was. Make room, or choose another --out."
+            ) from error

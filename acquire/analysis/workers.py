@@ -1,5 +1,6 @@
 """Replays on every core. The workers are forked, so they share the runs and need nothing sent to them."""
 
+import contextlib
 import multiprocessing
 import os
 import signal
@@ -14,6 +15,7 @@ _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
 _MOST_WORKERS = 6  # Each costs memory.
+_ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 _work: Callable[[int], Any]
 
 
@@ -26,20 +28,32 @@ def in_parallel(function: Callable[[_Item], _Result], items: Sequence[_Item]) ->
         workers, multiprocessing.get_context("fork"), _start, (lambda index: function(items[index]),)
     )
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), _signals_held():
             warnings.simplefilter("ignore", DeprecationWarning)  # Of forking beside threads, whose locks we never take.
-            results = pool.map(_do, range(len(items)))
-        yield from results
+            # Not `map`: it cancels what is left by itself, and the pool's thread trips over that if a worker has died.
+            futures = [pool.submit(_do, index) for index in range(len(items))]
+        yield from (future.result() for future in futures)
         pool.shutdown()
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
 
 
+@contextlib.contextmanager
+def _signals_held() -> Iterator[None]:
+    """Until a new worker has dropped its parent's handlers, a signal would make it print a traceback."""
+    blocked_before = signal.pthread_sigmask(signal.SIG_BLOCK, _ENDING_SIGNALS)
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, blocked_before)
+
+
 def _start(work: Callable[[int], Any]) -> None:
     global _work
     _work = work
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT):
+    for number in _ENDING_SIGNALS:
         signal.signal(number, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, _ENDING_SIGNALS)
     die_with_parent()
 
 
