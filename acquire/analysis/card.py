@@ -82,6 +82,7 @@ class Card:
             yield "The full twin blew up: its inertia is too small for the gains. Measure that with a chirp."
         if self.subject.station.cad and (reason := self.models["cad"].reason):
             yield f"The cad model was not scored. {reason}"
+        yield from self.models["cad"].notes
 
     def _notes_on_terms(self) -> Iterator[str]:
         terms = self.terms
@@ -93,6 +94,8 @@ class Card:
             yield "The twin has no gravity: there seems to be some, but it was refused."
         if terms["backlash"].measured and terms["backlash"].details["lower_bound"]:
             yield "The twin's backlash is only a lower bound."
+        if terms["torque_scale"].status == "refused" and terms["torque_scale"].value is not None:
+            yield f"The torque scale was refused. {terms['torque_scale'].reason}."
         if not terms["torque_scale"].measured:
             yield "Torques are the board's own estimate, and its error is outside the intervals."
 
@@ -158,7 +161,7 @@ def make_card(subject: Subject, on_progress: Callable[[str], None] = lambda _: N
     terms |= motor_terms(sightings, station.can_id)
     training += in_role(entries, "backlash")
     inertia = _twin_inertia(terms["inertia"], training or held_out)
-    models = {model.name: model for model in ladder(terms, inertia.value, station, subject.folder)}
+    models = {model.name: model for model in ladder(terms, inertia.value, station, subject.folder, held_out)}
 
     wanted = [
         (model.name, model.twin, entry)

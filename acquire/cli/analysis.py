@@ -83,7 +83,9 @@ def _show_card(output: Output, card: "Card") -> None:
     output.say(f"CAN {head['can_id']}  {head['name']}  {marks(entries[-1].record)}".rstrip(), "bold")
     floor = f"{'stand-in ' * head['floor_stand_in']}floor {figure(head['floor_mrad'])} mrad"
     error = f"Twin error {figure(head['twin_error_mrad'])} mrad"
-    if head["gate"]:
+    if head["twin_error_mrad"] == math.inf:
+        output.say("The twin blew up, so it has no error to give: not twin-grade", "bold red")
+    elif head["gate"]:
         verdict, style = ("twin-grade", "green") if head["gate"] == "pass" else ("not twin-grade", "red")
         output.say(f"{error}, {floor}, ratio {figure(head['floor_multiple'])}: {verdict}", f"bold {style}")
     else:

@@ -77,7 +77,7 @@ def test_a_pendulum_whose_board_misjudges_its_torque(bench):
 
 
 def test_held_out_runs_never_touch_the_fit_and_the_split_comes_first(bench, monkeypatch):
-    from acquire.analysis import card
+    from acquire.analysis import card, scorecard
 
     quick(bench, "friction --speeds-rad-s 0.3,0.6 --plateau-s 2")
     bench.acquire("scorecard", "--evidence", "evidence", "--out", "alone")
@@ -87,10 +87,11 @@ def test_held_out_runs_never_touch_the_fit_and_the_split_comes_first(bench, monk
 
     bench.station(14, sim={"coulomb_nm": 0.1})
     quick(bench, "sine --cycles 3 --freq-hz 1")
-    identify, declared = card.identify, []
-    monkeypatch.setattr(card, "identify", lambda *given: declared.append(read("both/split.json")) or identify(*given))
+    split, identify, steps = scorecard.declared_split, card.identify, []
+    monkeypatch.setattr(scorecard, "declared_split", lambda ledger: steps.append(split(ledger)) or steps[-1])
+    monkeypatch.setattr(card, "identify", lambda *given: steps.append("fit") or identify(*given))
     (both,) = bench.acquire("scorecard", "--evidence", "evidence", "--out", "both").result["stations"]
-    assert declared == [read("both/split.json")]
+    assert steps == [{key: read("both/split.json")[key] for key in ("digest", "runs")}, "fit"]
     assert read("both/identified/can14.json")["terms"] == read("alone/identified/can14.json")["terms"]
     assert (both["gate"], both["floor_stand_in"]) == ("fail", True)
     assert "stand-in floor" in Path("both/report.html").read_text()
@@ -140,3 +141,15 @@ def test_without_the_extra_it_gives_the_line_that_installs_it(name, lacking):
     command = [*program(f"import sys; sys.modules[{lacking!r}] = None"), name, "--evidence", FORMAT_1]
     done = subprocess.run(command, capture_output=True, text=True)
     assert (done.returncode, "pip install '.[analysis]'" in done.stderr) == (3, True)
+
+
+def test_a_twin_that_blows_up_is_said_to_in_a_whole_sentence(bench, monkeypatch):
+    from acquire.analysis import card
+
+    quick(bench, "sine --cycles 3 --freq-hz 4 --amplitude-rad 0.05")
+    monkeypatch.setattr(card, "inertia_from_gains", lambda _: 1e-13)
+    _, text = bench.text("scorecard", "--evidence", "evidence")
+    assert "The twin blew up" in text
+    page = re.sub(r"<[^>]*>", " ", Path("scorecard/report.html").read_text())
+    assert not re.search(r"blew up\s+mrad|(error|[Rr]atio)\s+blew up", text + page)
+    assert not Path("MUJOCO_LOG.TXT").exists()

@@ -1,5 +1,6 @@
 """What is measured and what is refused, on plants made to be awkward."""
 
+import dataclasses
 import math
 import re
 import shlex
@@ -9,6 +10,7 @@ import pytest
 import acquire
 from acquire.bench.steps import build_step, find_kind
 from acquire.plan.rack import Rack
+from acquire.plan.station import Load
 from acquire.plan.station_file import load_station
 from tests.support.bench import SHIPPED, station
 
@@ -121,3 +123,19 @@ def test_a_twins_friction_really_sticks_in_anybodys_mujoco(backlash_rad):
     data.ctrl = 0.042
     mujoco.mj_step(model, data, 500)
     assert data.qvel[0] == pytest.approx(0.001 / 1e-4 * 0.1, rel=0.05)
+
+
+def test_a_load_typed_in_the_wrong_unit_is_refused_by_its_keys_and_scales_nothing(bench):
+    from acquire.analysis.fit.identify import identify
+
+    run = acquire.load(bench.run("gravity", "--sweeps", 1, "--rate-hz", 100, can_id=21).paths[0])
+
+    def with_load(mass_kg, arm_m):
+        return identify([run], [], dataclasses.replace(station(21), load=Load(mass_kg=mass_kg, arm_m=arm_m)))
+
+    assert with_load(0.153, 0.2)["torque_scale"].measured == pytest.approx(1, rel=0.1)
+    for mass_kg, arm_m in ((153, 0.2), (0.153, 200), (0.153, 20), (0.000153, 0.2)):
+        terms = with_load(mass_kg, arm_m)
+        assert terms["torque_scale"].status == "refused"
+        assert f"load.mass_kg = {mass_kg} at load.arm_m = {arm_m}" in terms["torque_scale"].reason
+        assert terms["gravity"].measured == pytest.approx(0.3, rel=0.1)

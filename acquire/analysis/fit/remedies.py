@@ -8,6 +8,11 @@ from acquire.plan.station import Station
 _WIDE_SWEEP_RAD = 2.0
 _PLATEAU_AND_RAMP_S = 1.4  # With a tenth to spare, the shortest that `friction` plays.
 
+RIGHT_LOAD = (
+    "give mass_kg in kilograms and arm_m in metres in the station's file, and score the same runs again. "
+    "If both are right, check frame.output_per_board and the motor's calibration"
+)
+
 
 def _range_rad(station: Station) -> float:
     low_rad, high_rad = station.span_rad(station.limits.amplitude_rad)

@@ -17,6 +17,7 @@ from acquire.plan.tape import Floats
 
 _LEAST_GRAVITY_TRAVEL_RAD = 0.5
 _HIDDEN_SHARE = 0.8
+_MOST_MISJUDGED = 2.0  # A board errs by a third or so. The least slip of a unit, pounds for kilograms, is 2.2.
 _FROM_PLATEAUS = f"plateau rows {SETTLING_S:g} s after each change of speed, without stick-slip; block bootstrap"
 _NO_SCALE = (
     "Torques are the board's own estimate, which can be off by a third, and that error is outside every interval"
@@ -110,8 +111,16 @@ class SlidingTerms:
             scale_term = ask["torque_scale"].refused(f"Gravity was refused. {_NO_SCALE}")
         elif load.mass_kg and load.arm_m:
             ratio = load.mass_kg * GRAVITY_M_S2 * load.arm_m / gravity.value
-            self.scale = Estimate(ratio, ratio * gravity.sd / gravity.value, gravity.dof)
-            scale_term, gravity = ask["torque_scale"].answer(self.scale), gravity.times(Estimate(ratio, 0.0, math.inf))
+            scale = Estimate(ratio, ratio * gravity.sd / gravity.value, gravity.dof)
+            if 1 / _MOST_MISJUDGED <= ratio <= _MOST_MISJUDGED:
+                self.scale, scale_term = scale, ask["torque_scale"].answer(scale)
+                gravity = gravity.times(Estimate(ratio, 0.0, math.inf))
+            else:
+                scale_term = dataclasses.replace(ask["torque_scale"], remedy=remedies.RIGHT_LOAD).answer(
+                    scale,
+                    f"load.mass_kg = {load.mass_kg:g} at load.arm_m = {load.arm_m:g} would pull {ratio:.4g} times the "
+                    f"{gravity.value:.3g} N·m that the board saw, and no board misjudges its torque that much",
+                )
         bottom_rad = sliding.gravity_bottom_rad(self._fits[0].values)
 
         def near_bottom_rad(values: Floats) -> float:

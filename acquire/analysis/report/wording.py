@@ -11,7 +11,7 @@ def figure(value: float | None, factor: float = 1.0, digits: int = 3) -> str:
     if value is None:
         return NOTHING
     if math.isinf(value):
-        return "blew up"
+        return "∞"
     value *= factor
     if not 1e-5 <= abs(value) < 1e6:
         return f"{value:.{digits - 1}e}".replace("-", "−") if value else "0"

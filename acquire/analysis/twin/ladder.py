@@ -1,16 +1,18 @@
 """The models that are scored: a ladder from bare inertia up to the full twin, and that with each term off."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 from acquire.analysis.terms import Term
+from acquire.analysis.twin.cad import cad_scene, range_notes
 from acquire.analysis.twin.replay import Twin
-from acquire.analysis.twin.scene import Mechanics, cad_scene, twin_scene
+from acquire.analysis.twin.scene import Mechanics, twin_scene
 from acquire.errors import BadInput
 from acquire.plan.options import user_path
 from acquire.plan.station import Station
+from acquire.review.ledger import Entry
 
 FULL = "full"
 
@@ -31,9 +33,12 @@ class Model:
     group: Literal["ladder", "cad", "ablation"]
     twin: Twin | None
     reason: str | None = None  # Why there is no twin.
+    notes: tuple[str, ...] = ()
 
 
-def ladder(terms: Mapping[str, Term], inertia_kg_m2: float | None, station: Station, folder: Path) -> list[Model]:
+def ladder(
+    terms: Mapping[str, Term], inertia_kg_m2: float | None, station: Station, folder: Path, held_out: Sequence[Entry]
+) -> list[Model]:
     """Only measured terms enter. `folder` is where a relative `cad.mjcf` starts from."""
     parts: dict[str, dict[str, Any]] = {"inertia": {"inertia_kg_m2": inertia_kg_m2}} | _measured_parts(terms, station)
     scale = terms["torque_scale"].measured or 1.0
@@ -54,7 +59,7 @@ def ladder(terms: Mapping[str, Term], inertia_kg_m2: float | None, station: Stat
         else:
             lacks = terms[wanted[0]].status.replace("_", " ")
             models.append(Model(name, "", "ladder", None, lacks))
-    models += [Model(FULL, "adds the current loop", "ladder", twin(parts)), _cad(station, folder, scale)]
+    models += [Model(FULL, "adds the current loop", "ladder", twin(parts)), _cad(station, folder, scale, held_out)]
     for name in list(parts)[1:]:
         models.append(Model(f"without_{name}", name, "ablation", twin(each for each in parts if each != name)))
     return [*models, Model("without_current_loop", "current loop", "ablation", twin(parts, current_loop=False))]
@@ -80,13 +85,12 @@ def _measured_parts(terms: Mapping[str, Term], station: Station) -> dict[str, di
     return {name: fields for name, fields in parts.items() if terms[name].measured}
 
 
-def _cad(station: Station, folder: Path, scale: float) -> Model:
-    twin, reason = None, None
+def _cad(station: Station, folder: Path, scale: float, held_out: Sequence[Entry]) -> Model:
+    if not station.cad:
+        return Model("cad", "as exported", "cad", None, "the station has no [cad] table")
     try:
-        if station.cad:
-            twin = Twin(cad_scene(station.cad, folder / user_path(station.cad.mjcf)), False, scale)
-        else:
-            reason = "the station has no [cad] table"
+        scene, notes = cad_scene(station.cad, folder / user_path(station.cad.mjcf))
     except BadInput as error:
-        reason = str(error)
-    return Model("cad", "as exported", "cad", twin, reason)
+        return Model("cad", "as exported", "cad", None, str(error))
+    notes += range_notes(scene, (entry.load().position_rad for entry in held_out))
+    return Model("cad", "as exported", "cad", Twin(scene, False, scale), notes=tuple(notes))

@@ -1,16 +1,12 @@
 """A twin's MuJoCo scene. The text is all there is to one of our twins: replay reads nothing else."""
 
-import contextlib
 import math
 import xml.etree.ElementTree as xml
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import mujoco
 
-from acquire.errors import BadInput
 from acquire.model.servo import EVERYDAY_STEP_S
-from acquire.plan.station import Cad
 
 JOINT = "output"
 GRAVITY_M_S2 = 9.81
@@ -44,7 +40,7 @@ class Scene:
     joint: str = JOINT
     sign: int = 1
     offset_rad: float = 0.0
-    # A user's model is replayed as it was compiled: as text it is rounded, and may have lost its way to a mesh.
+    # A user's model is replayed as it was compiled: as text it is rounded.
     compiled: mujoco.MjModel | None = field(default=None, compare=False)
 
 
@@ -100,33 +96,3 @@ def _add_mechanism(world: xml.Element, mechanics: Mechanics) -> None:
     _add(body, "inertial", pos=centre_m, mass=moment_kg_m / arm_m if arm_m else 0.1, diaginertia=(own_kg_m2,) * 3)
     pointer_m = (0, 0, 0, _LONGEST_ARM_M * math.sin(bottom_rad), 0, -_LONGEST_ARM_M * math.cos(bottom_rad))
     _add(body, "geom", type="capsule", fromto=pointer_m, size=0.005, contype=0, conaffinity=0)
-
-
-def cad_scene(cad: Cad, path: Path) -> Scene:
-    """The user's model with its own numbers, every other joint fixed, and nothing else pushing on it."""
-    try:
-        spec = _parsed(path.absolute())
-        hinges = [joint.name for joint in spec.joints if joint.type == mujoco.mjtJoint.mjJNT_HINGE and joint.name]
-        if cad.joint not in hinges:
-            raise BadInput(f"{path} has no hinge called {cad.joint}. Set cad.joint to one of: {', '.join(hinges)}.")
-        for elements in (spec.keys, spec.numerics, spec.sensors, spec.actuators, spec.equalities, spec.tendons):
-            for element in list(elements):
-                spec.delete(element)
-        for joint in [joint for joint in spec.joints if joint.name != cad.joint]:
-            spec.delete(joint)
-        spec.option.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_CONTACT)
-        spec.option.timestep = EVERYDAY_STEP_S
-        if spec.meshes or spec.textures or spec.hfields:
-            folder = path.parent.absolute()
-            spec.meshdir, spec.texturedir = str(folder / spec.meshdir), str(folder / spec.texturedir)
-        model, text = spec.compile(), spec.to_xml()
-    except (OSError, ValueError, mujoco.FatalError) as error:
-        raise BadInput(f"MuJoCo cannot load {path}: {' '.join(str(error).split())}. Mend it, or cad.mjcf.") from error
-    return Scene(text, cad.joint, cad.sign, cad.offset_rad, model)
-
-
-def _parsed(path: Path) -> mujoco.MjSpec:
-    if path.suffix in (".xml", ".urdf"):  # It goes by the ending, and knows no others.
-        return mujoco.MjSpec.from_file(str(path))
-    with contextlib.chdir(path.parent):
-        return mujoco.MjSpec.from_string(path.read_text("utf-8-sig"))
