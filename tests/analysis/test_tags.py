@@ -1,5 +1,6 @@
 import math
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -172,3 +173,40 @@ def test_a_tag_of_any_family_is_found_to_a_twentieth_of_a_pixel(family):
     corners = dict(TagFinder(list(FAMILIES)).find(picture))[family, 23]
     truth = (np.array([[0, 0, 1], [504, 0, 1], [504, 504, 1], [0, 504, 1]]) - [0.5, 0.5, 0]) @ move.T
     assert np.abs(corners - ((truth + 0.5) / 6 - 0.5)).max() < 0.05
+
+
+def picture_of(tags, side_px):
+    import cv2
+
+    from acquire.vision.detect import FAMILIES
+
+    markers = [
+        cv2.aruco.generateImageMarker(cv2.aruco.getPredefinedDictionary(FAMILIES[family]), number, side_px)
+        for family, number in tags
+    ]
+    row = np.pad(np.hstack([np.pad(each, 15, constant_values=255) for each in markers]), 70, constant_values=90)
+    turned = cv2.warpAffine(row, cv2.getRotationMatrix2D((70, 70), -7, 1), row.shape[::-1], borderValue=90)
+    return cv2.cvtColor(cv2.GaussianBlur(turned, (0, 0), 0.8), cv2.COLOR_GRAY2BGR)
+
+
+@pytest.mark.parametrize("side_px", [80, 160])
+def test_each_square_is_one_tag_though_all_families_are_looked_for(side_px):
+    from acquire.vision.detect import FAMILIES, TagFinder
+
+    finder = TagFinder(list(FAMILIES))
+    for tags in ([("4x4", 23), ("5x5", 23)], [("4x4", 5), ("4x4", 5)], [("7x7", 2), ("mip36h12", 4)]):
+        assert sorted(tag for tag, _ in finder.find(picture_of(tags, side_px))) == tags
+
+
+def test_a_square_that_opencv_reads_several_times_is_the_tag_that_it_looks_like(monkeypatch):
+    from acquire.vision.detect import TagFinder
+
+    finder = TagFinder(["4x4", "5x5", "mip36h12"])
+    detect = TagFinder(["5x5"])._detector.detectMarkersMultiDict
+
+    def as_before_opencv_5(grey):
+        square = detect(grey)[0][0]
+        return [square, square, square + 0.5, np.roll(square, 1, axis=1)], [48, 9, 9, 59], (), [0, 1, 1, 2]
+
+    monkeypatch.setattr(finder, "_detector", SimpleNamespace(detectMarkersMultiDict=as_before_opencv_5))
+    assert [tag for tag, _ in finder.find(picture_of([("5x5", 9)], 80))] == [("5x5", 9)]
