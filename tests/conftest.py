@@ -1,5 +1,6 @@
 import compileall
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -23,6 +24,15 @@ settings.load_profile("seeded")
 def pytest_xdist_auto_num_workers():
     """One more than the cores, since the tests in real time mostly wait."""
     return min(6, len(os.sched_getaffinity(0)) + 1)
+
+
+def pytest_configure():
+    """A script's `&` starts us with SIGINT and SIGQUIT ignored, and `nohup` with SIGHUP. Children inherit that."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    for number in (signal.SIGQUIT, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            # Unlike ignoring, a handler is not passed on to a new program, and the suite still outlives its terminal.
+            signal.signal(number, lambda *_: None)
 
 
 def pytest_sessionstart():

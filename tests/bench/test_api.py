@@ -1,5 +1,7 @@
 import json
 import signal
+import subprocess
+import sys
 import threading
 
 import pytest
@@ -52,3 +54,8 @@ def test_it_runs_in_a_thread():
 def test_every_public_name_loads(package):
     assert [getattr(package, name).__name__ for name in package.__all__] == package.__all__
     assert not hasattr(package, "nonsense")
+
+
+def test_a_child_of_the_suite_ignores_no_signal_that_a_shell_or_nohup_had_the_suite_ignore():
+    script = "import signal as s; print(s.SIG_IGN in map(s.getsignal, (s.SIGINT, s.SIGQUIT, s.SIGHUP)))"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
