@@ -1,5 +1,6 @@
 """Where the stations, tapes and udev rules that ship with the package are."""
 
+import shlex
 from pathlib import Path
 from typing import Literal
 
@@ -12,8 +13,13 @@ def shipped(folder: Literal["stations", "tapes", "udev"]) -> Path:
 
 
 def udev_remedy(rules: str) -> str:
-    return (
-        f"Install the udev rule: sudo cp {shipped('udev') / rules} /etc/udev/rules.d/ && "
-        "sudo udevadm control --reload && sudo udevadm trigger. "
-        "Then join its group (sudo usermod -aG plugdev $USER) and log in again."
+    """Not every distribution has the group, and udev looks for it when it reads the rules, so that comes first."""
+    steps = (
+        "groupadd --force --system plugdev",
+        'usermod -aG plugdev "$(id -un)"',
+        f"install -D -m 644 -t /etc/udev/rules.d {shlex.quote(str(shipped('udev') / rules))}",
+        "udevadm control --reload",
+        "udevadm trigger",
     )
+    line = " && ".join(f"sudo {step}" for step in steps)
+    return f"Install the udev rule with this line, and then log in again:\n    {line}"

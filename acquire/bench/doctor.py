@@ -161,7 +161,7 @@ def _adapter_findings(connection: Connection) -> Iterator[Finding]:
             yield Finding("udev", "The adapter's udev rule is installed.", level="ok")
         else:
             message = "No udev rule keeps ModemManager from probing the adapter and stealing its replies."
-            yield Finding("udev", message, udev_remedy("70-fdcanusb.rules"), "warn")
+            yield Finding("udev", message, udev_remedy("70-acquire-fdcanusb.rules"), "warn")
 
 
 def _examine(exchanger: Exchanger, can_id: int, serials: list[str], station: Station | None, rack: Rack) -> BoardReport:

@@ -81,7 +81,7 @@ def _open(path: str) -> int:
         return os.open(path, os.O_RDWR | os.O_NOCTTY | os.O_NONBLOCK)
     except PermissionError:
         message = f"You have no permission to open {path}."
-        raise Refused(Finding("no_permission", message, udev_remedy("70-fdcanusb.rules"))) from None
+        raise Refused(Finding("no_permission", message, udev_remedy("70-acquire-fdcanusb.rules"))) from None
     except IsADirectoryError:
         raise _not_an_adapter(path) from None
     except OSError as error:
