@@ -1,9 +1,9 @@
 """Move moteus motors on a test rack under guard, and keep evidence fit for a simulation twin."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
-
+TYPE_CHECKING = False  # Nothing is imported here: the command line cannot hold a Ctrl-C until this file has run.
 if TYPE_CHECKING:
+    from typing import Any
+
     from acquire.bench.api import campaign, run
     from acquire.errors import Aborted, AcquireError, BadInput, Interrupted, Refused, StopNotConfirmed
     from acquire.evidence.run import Run, load, load_frames
@@ -25,7 +25,9 @@ __all__ = [
 _HOMES = dict.fromkeys(("run", "campaign"), "bench.api") | dict.fromkeys(("load", "load_frames", "Run"), "evidence.run")
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> "Any":
+    from importlib import import_module
+
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.{_HOMES.get(name, 'errors')}"), name)

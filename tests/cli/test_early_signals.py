@@ -59,7 +59,7 @@ def test_ctrl_c_before_signals_are_held_ends_it_quietly(entry, module):
 
 @pytest.mark.parametrize(("entry", "number"), [(SCRIPT, signal.SIGINT), (MODULE, signal.SIGTERM)])
 def test_a_signal_while_the_command_line_loads_is_reported_as_any_other(entry, number):
-    assert json.loads(interrupted(entry, "typer", number=number).stdout)["error"] == f"Ended by {number.name}."
+    assert json.loads(interrupted(entry, "typing", number=number).stdout)["error"] == f"Ended by {number.name}."
 
 
 @pytest.mark.parametrize("how", ["in_a_finaliser", "as_an_import_error", "swallowed"])
