@@ -26,7 +26,7 @@ class Command:
     handler: Handler
     description: str
     options: dict[str, Option]
-    paths: tuple[str, str] | None = None  # Their name and help, if it takes any.
+    paths: tuple[str, str] | None = None  # Their name and help, if it takes any. Optional ones are [NAMED] so.
 
 
 def command(*shared: Callable[..., Any], paths: tuple[str, str] | None = None) -> Callable[[Handler], Command]:
@@ -42,7 +42,8 @@ def register(app: typer.Typer, name: str, spec: Command, panel: str, output: "Ou
 
     parameters = [_parameter(option) for option in (*spec.options.values(), _JSON)]
     if spec.paths:
-        argument = typer.Argument(..., metavar=spec.paths[0], help=spec.paths[1], show_default=False)
+        default = None if spec.paths[0].startswith("[") else ...
+        argument = typer.Argument(default, metavar=spec.paths[0], help=spec.paths[1], show_default=False)
         parameters.insert(
             0, inspect.Parameter("paths", inspect.Parameter.KEYWORD_ONLY, default=argument, annotation=list[str])
         )

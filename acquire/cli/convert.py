@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from acquire.cli.command import command
-from acquire.cli.ledger import list_entries, report_strays
+from acquire.cli.ledger import list_entries, or_evidence, report_strays
 from acquire.cli.output import Output
 from acquire.errors import BadInput
 
@@ -36,7 +36,7 @@ def _written(output: Output, path: Path, entries: "list[Entry]") -> None:
     output.say(path)
 
 
-@command(paths=_RUNS)
+@command(paths=("[RUN...]", f"{_RUNS[1]} Default: evidence."))
 def plot(
     output: Output,
     *paths: Path,
@@ -54,7 +54,7 @@ def plot(
         raise BadInput(
             f"--out {out} would hold a picture in {file_format}. End it with .{file_format}, or give a folder."
         )
-    entries = _with_data(output, paths, recordings_too=True)
+    entries = _with_data(output, or_evidence(paths), recordings_too=True)
     # Over its repeats, an aborted run's gaps and marks would seem to be theirs.
     alone = [entry for entry in entries if not entry.is_run or entry.record["abort"]]
     groups = repeats(entry for entry in entries if entry.is_run and not entry.record["abort"])

@@ -9,15 +9,23 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from acquire.cli.command import command
 from acquire.cli.output import Output
-from acquire.errors import AcquireError
+from acquire.errors import AcquireError, BadInput
 from acquire.evidence.record import marks
 from acquire.evidence.verdict import USABLE, VerdictName
 
 if TYPE_CHECKING:
     from acquire.review.ledger import Entry, Ledger
 
-FOLDERS = ("DIR...", "Folders of evidence, searched to any depth; or single runs.")
+FOLDERS = ("[DIR...]", "Folders of evidence, searched to any depth; or single runs. Default: evidence.")
 _STYLES = {USABLE: "", "superseded": "dim", "skipped": "dim"}
+
+
+def or_evidence(paths: tuple[Path, ...]) -> tuple[Path, ...]:
+    from acquire.evidence.naming import DEFAULT_ROOT
+
+    if not paths and not DEFAULT_ROOT.is_dir():
+        raise BadInput(f"There is no {DEFAULT_ROOT}/ folder here. Name a folder of evidence, or go to where you ran.")
+    return paths or (DEFAULT_ROOT,)
 
 
 def report_strays(output: Output, ledger: "Ledger", *, damage_too: bool = True) -> None:
@@ -60,7 +68,7 @@ def runs(
     """List runs and recordings, each with its verdict."""
     from acquire.review.ledger import read_ledger
 
-    ledger = read_ledger(paths)
+    ledger = read_ledger(or_evidence(paths))
     entries = [
         entry
         for entry in ledger.entries
@@ -103,7 +111,7 @@ def verify(output: Output, *paths: Path) -> None:
     from acquire.review.ledger import read_ledger
     from acquire.review.verify import audit, loose_ends
 
-    ledger = read_ledger(paths, math.inf)
+    ledger = read_ledger(or_evidence(paths), math.inf)
     for entry in ledger.entries:
         entry.damage = entry.damage or audit(entry)
     report_strays(output, ledger, damage_too=False)
@@ -129,7 +137,7 @@ def floor(output: Output, *paths: Path) -> None:
     from acquire.review.floor import station_floor
     from acquire.review.ledger import read_ledger
 
-    ledger = read_ledger(paths)
+    ledger = read_ledger(or_evidence(paths))
     list_entries(output, ledger.entries)
     output.result["floors"] = []
     for (can_id, simulated), entries in ledger.by_station().items():
