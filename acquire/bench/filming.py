@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from acquire.sim.board import SimBoard
 
 MARGIN_S = 0.5  # Filmed before a run, and after it.
-_FROM_THE_RUN = ("can_id", "command_id", "planned", "note", "options", "command_line", "software")
+_FROM_THE_RUN = ("can_id", "command_id", "planned", "order", "note", "options", "command_line", "software")
 
 
 class Filming:

@@ -25,7 +25,7 @@ from acquire.session.preflight import Cleared, preflight
 from acquire.session.relay import Relay
 from acquire.session.session import Session
 
-MOST_RUNS = 400  # Each holds its journal open from the start.
+MOST_RUNS = 400
 
 
 class Job:
@@ -135,7 +135,7 @@ class Job:
         return preflight(connection.exchanger, step.station, step.distinct_tapes, others, example=self._rack.is_example)
 
     def _write_plans(self, connection: Connection) -> None:
-        shared = command_record() | {"adapter": connection.adapter}
+        shared = command_record(self._folder) | {"adapter": connection.adapter}
         try:
             for step in self._steps:
                 count_up = not step.name_was_given

@@ -9,8 +9,11 @@ from pathlib import Path
 
 from acquire.errors import Finding
 from acquire.evidence import naming
+from acquire.evidence.leftovers import leftover_journals
+from acquire.evidence.order import order_record
 from acquire.evidence.record import Record
-from acquire.evidence.recovery import leftover_journals
+
+_LATEST_DAYS = 3  # The folders that sort last are where a clock that was ahead left its evidence.
 
 
 def software_versions() -> dict[str, str]:
@@ -18,10 +21,12 @@ def software_versions() -> dict[str, str]:
     return versions | {"python": platform.python_version(), "system": f"{platform.system()} {platform.release()}"}
 
 
-def command_record() -> Record:
+def command_record(*destination: Path) -> Record:
+    days = sorted(naming.DEFAULT_ROOT.glob("[0-9]*-*-*/"))[-_LATEST_DAYS:]
     return {
         "command_id": uuid.uuid4().hex,
         "planned": datetime.datetime.now().astimezone().isoformat(timespec="milliseconds"),
+        "order": order_record({*destination, *days}),
         "command_line": sys.argv,
         "software": software_versions(),
     }

@@ -9,14 +9,15 @@ import math
 import os
 import select
 import socket
-from pathlib import Path
+import zlib
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from acquire.clock import Clock
 from acquire.evidence import frames, recording
-from acquire.evidence.journal import Journal
+from acquire.evidence.journal import write_rows
+from acquire.evidence.layout import Layout
 
 if TYPE_CHECKING:
     from acquire.camera.realsense import ColourStream, Frame
@@ -49,6 +50,7 @@ class _Take:
 
     frames_descriptor: int
     journal_descriptor: int
+    layout: Layout
     from_wall: float
     until_wall: float = math.inf
     count: int = 0
@@ -59,8 +61,8 @@ class _Take:
             raise CameraFailed("the disk is nearly full", "storage")
         try:
             frames.write_frame(self.frames_descriptor, self.count, frame.picture)
-            row = np.array(frame.stamp, recording.STAMP_DTYPE).tobytes()
-            Journal(Path(), self.journal_descriptor, recording.STAMP_DTYPE).write(self.count, row)
+            row = np.array((*frame.stamp, zlib.crc32(frame.picture.data)), recording.STAMP_DTYPE).tobytes()
+            write_rows(self.journal_descriptor, self.layout, self.count, row)
         except OSError as error:
             raise CameraFailed(f"frames cannot be written: {error.strerror}", "storage") from error
         self.count += 1
@@ -102,7 +104,7 @@ class Capture:
 
     def _obey(self, order: dict[str, Any], descriptors: list[int]) -> bool:
         if "from_wall" in order:
-            self._take = _Take(descriptors[0], descriptors[1], order["from_wall"])
+            self._take = _Take(descriptors[0], descriptors[1], Layout(**order["layout"]), order["from_wall"])
         if "until_wall" in order and self._take:
             self._take.until_wall = order["until_wall"]
         return bool(order)

@@ -9,7 +9,7 @@ import signal
 import socket
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from acquire.camera.capture import WARM_UP_S, CameraFailed, Capture, receive, send
 from acquire.camera.holders import camera_failed
@@ -17,6 +17,7 @@ from acquire.clock import Clock
 from acquire.errors import Finding, Refused
 from acquire.evidence.record import Record
 from acquire.evidence.recording import RecordingWriter
+from acquire.evidence.syncing import Syncer
 from acquire.extras import needing
 from acquire.plan.recording import RecordingRequest
 from acquire.processes import fork_detached
@@ -40,6 +41,8 @@ class CameraProcess:
         self.recording = False
         self._clock = clock
         self._asked_wall: list[float | None] = [None, None]
+        self._syncer = Syncer()
+        self._growing: list[int] = []  # Our own descriptors of the latest recording's frames and journal.
         self._failure: Refused | CameraFailed | None = None
         self._channel, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         self._beats = memoryview(mmap.mmap(-1, 8)).cast("q")
@@ -89,13 +92,16 @@ class CameraProcess:
             raise Refused(camera_failed(str(failed))) from failed
 
     def start(self, writer: RecordingWriter) -> None:
-        descriptor = writer.begin()
+        self._close_files()
+        self._growing.append(writer.begin())
+        self._growing.append(os.dup(writer.journal.open()))
         self.recording = True
         writer.record["asked_wall"] = self._asked_wall = [from_wall := self._clock.wall(), None]
-        try:
-            self._order(descriptor, writer.journal.fileno(), from_wall=from_wall)
-        finally:
-            os.close(descriptor)
+        self._order(*self._growing, from_wall=from_wall, layout=writer.record["journal"])
+
+    def _close_files(self) -> None:
+        while self._growing:
+            os.close(self._growing.pop())
 
     def stop_in(self, delay_s: float) -> float:
         """`recording` turns false once every frame up to then is stored. Return the time to `wait` for."""
@@ -103,7 +109,7 @@ class CameraProcess:
         self._order(until_wall=until_wall)
         return self._clock.now() + delay_s + _DELIVERED_WITHIN_S
 
-    def _order(self, *descriptors: int, **order: float) -> None:
+    def _order(self, *descriptors: int, **order: Any) -> None:
         with contextlib.suppress(OSError):  # The next look says what became of it.
             send(self._channel, *descriptors, **order)
 
@@ -122,6 +128,7 @@ class CameraProcess:
             try:
                 self._read_messages()
                 self._check_pulse()
+                self._sync()
             except (CameraFailed, Refused) as failure:
                 self._failure, self.recording = failure, False
         if self._failure:
@@ -148,6 +155,14 @@ class CameraProcess:
             self._kill()
             raise CameraFailed("the camera's library or the disk hangs")
 
+    def _sync(self) -> None:
+        try:
+            if self.recording:
+                self._syncer.sync_if_due(*self._growing)
+        except OSError as error:
+            self._kill()
+            raise CameraFailed(f"frames cannot be written: {error.strerror}", "storage") from error
+
     def _kill(self) -> None:
         with contextlib.suppress(ProcessLookupError):
             signal.pidfd_send_signal(self._process, signal.SIGKILL)
@@ -161,3 +176,4 @@ class CameraProcess:
         os.waitpid(self._pid, os.WNOHANG)  # Not even SIGKILL ends a process that is stuck in a driver.
         self._channel.close()
         os.close(self._process)
+        self._close_files()

@@ -26,7 +26,7 @@ _MOST_PROFILES_OFFERED = 12
 
 class Frame(NamedTuple):
     picture: Picture  # A view of the library's buffer, of which a real sensor has few: do not keep it.
-    stamp: tuple[float, float, float, int, str]  # As STAMP_DTYPE has them.
+    stamp: tuple[float, float, float, int, str]  # As STAMP_COLUMNS names them.
 
 
 class ColourStream:

@@ -2,7 +2,10 @@
 
 import contextlib
 import hashlib
+import itertools
+import mmap
 import os
+import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -63,6 +66,27 @@ def atomically(path: Path) -> Iterator[BinaryIO]:
             partial.unlink()
         raise
     sync_folder(path.parent)
+
+
+def set_aside(path: Path) -> Path:
+    """Give a file a name that nothing reads or writes."""
+    return path.rename(_unused_name(path))
+
+
+def copy_aside(path: Path, from_byte: int = 0) -> Path:
+    with path.open("rb") as source, atomically(kept := _unused_name(path)) as file:
+        source.seek(from_byte)
+        shutil.copyfileobj(source, file)
+    return kept
+
+
+def _unused_name(path: Path) -> Path:
+    names = (f"{path.name}.kept" if number == 1 else f"{path.name}.{number}.kept" for number in itertools.count(1))
+    return next(each for each in map(path.with_name, names) if not os.path.lexists(each))
+
+
+def mapped(descriptor: int) -> memoryview:
+    return memoryview(mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ) if os.fstat(descriptor).st_size else b"")
 
 
 def write_at(descriptor: int, data: bytes | memoryview, offset: int) -> None:

@@ -7,6 +7,7 @@ other columns, so that the file becomes an npz where it lies, however large it i
 import io
 import math
 import os
+import re
 import struct
 import zipfile
 import zlib
@@ -18,7 +19,7 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from acquire.evidence.files import write_at
+from acquire.evidence.files import mapped, write_at
 from acquire.evidence.record import Damaged
 
 Picture = NDArray[np.uint8]
@@ -26,15 +27,40 @@ Picture = NDArray[np.uint8]
 MEMBER = "frames.npy"
 _ZIP_HEADER_BYTES = 60
 _FIRST_FRAME_AT = _ZIP_HEADER_BYTES + 128  # numpy pads its header, so that the count can grow.
+_ZIP_NAME_AT = 30
+_SEALED_COUNT = re.compile(rb"'shape': \((\d+),")
 _CHUNK_BYTES = 1 << 22
 
 
+def frame_offset(index: int, frame_bytes: int) -> int:
+    return _FIRST_FRAME_AT + index * frame_bytes
+
+
 def write_frame(descriptor: int, index: int, picture: Picture) -> None:
-    write_at(descriptor, picture.data.cast("B"), _FIRST_FRAME_AT + index * picture.nbytes)
+    write_at(descriptor, picture.data.cast("B"), frame_offset(index, picture.nbytes))
 
 
 def whole_frames(path: Path, frame_bytes: int) -> int:
-    return max(0, path.stat().st_size - _FIRST_FRAME_AT) // frame_bytes
+    """Where sealing had begun, the columns that follow them are no frames."""
+    count = max(0, path.stat().st_size - _FIRST_FRAME_AT) // frame_bytes
+    with path.open("rb") as file:
+        sealed = _SEALED_COUNT.search(file.read(_FIRST_FRAME_AT))
+    return min(count, int(sealed[1])) if sealed else count
+
+
+def pictures(path: Path, frame_bytes: int) -> Picture:
+    """A flat view of each whole frame."""
+    count = whole_frames(path, frame_bytes)
+    with path.open("rb") as file:
+        body = mapped(file.fileno())[_FIRST_FRAME_AT:]
+    return np.frombuffer(body, np.uint8, count * frame_bytes).reshape(count, frame_bytes)
+
+
+def starts_as_sealed(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(_ZIP_HEADER_BYTES)[_ZIP_NAME_AT:].startswith(MEMBER.encode())
 
 
 def seal(path: Path, shape: tuple[int, ...], columns: Mapping[str, NDArray[Any]]) -> None:

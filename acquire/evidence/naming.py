@@ -14,8 +14,8 @@ import numpy as np
 
 from acquire.errors import BadInput, Finding, Refused
 from acquire.evidence.files import RunFiles
-from acquire.evidence.journal import Journal, is_leftover
-from acquire.evidence.record import read_record
+from acquire.evidence.journal import Journal
+from acquire.evidence.leftovers import is_leftover, record_beside
 
 DEFAULT_ROOT = Path("evidence")
 _NAME = re.compile(r"\w[\w .+@,=()-]*")
@@ -75,7 +75,7 @@ def _holds_data(files: RunFiles) -> bool:
     if not os.path.lexists(files.json):
         return os.path.lexists(files.tape)
     try:
-        return bool(read_record(files.json)["status"] != "skipped")
+        return bool(record_beside(files)["status"] != "skipped")
     except BadInput:
         return True
 
@@ -99,7 +99,7 @@ def reserve(
         with contextlib.ExitStack() as undo:
             for files in suffixed(folder, stem if number == 1 else f"{stem}_{number}", suffixes):
                 with contextlib.suppress(FileExistsError):
-                    journal = Journal.create(files.journal, dtype)
+                    journal = Journal(files.journal, dtype)
                     undo.callback(journal.remove)
                     if not _holds_data(files):
                         reserved.append((files, journal))

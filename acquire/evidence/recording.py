@@ -1,5 +1,7 @@
 """One recording's evidence: running, then complete or aborted, and then sealed with its hash."""
 
+import dataclasses
+import math
 import os
 from typing import Any
 
@@ -21,10 +23,11 @@ STAMP_DTYPE = np.dtype(
         ("timestamp_ms", "<f8"),
         ("frame_number", "<i8"),
         ("timestamp_domain", "<U14"),
+        ("picture_crc32", "<u4"),  # Only in the journal.
     ]
 )
+STAMP_COLUMNS = [name for name in STAMP_DTYPE.names or () if name != "picture_crc32"]
 RESERVE_BYTES = 200_000_000  # Left free on the disk, for everything else that must still be written.
-_NO_STAMP = (np.nan, np.nan, np.nan, -1, "lost")
 _JITTER_FRAMES = 0.5
 _CATCH_UP_FRAMES = 15
 _CLOCK_JUMP_S = 0.1
@@ -41,6 +44,8 @@ class RecordingWriter:
         """Return a descriptor to write the frames to."""
         head = {"format": FORMAT, "type": "recording", "name": self.files.name}
         self.record = head | self.record | {"status": "running", "abort": None, "npz_sha256": None}
+        self.record["journal"] = dataclasses.asdict(self.journal.layout)
+        self.journal.open()
         write_record(self.files.json, self.record)
         return os.open(self.files.frames, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
 
@@ -53,42 +58,40 @@ class RecordingWriter:
         """Quick, unlike `seal`. Nothing may be writing frames any more."""
         if reason and "asked_wall" in self.record:
             self.record["asked_wall"][1] = None  # What follows an abort was not dropped.
-        timing = self._add_timing(self._stamps())
+        timing = add_timing(self.record, self.journal.rows())
         abort = {"reason": reason, "detail": detail, "t_s": timing["duration_s"]} if reason else None
         self.record |= {"status": "aborted" if abort else "complete", "abort": abort}
+        self.journal.put_down()  # Hundreds may wait to be sealed.
         write_record(self.files.json, self.record)
 
     def seal(self) -> None:
-        files, stream, stamps = self.files, self.record["stream"], self._stamps()
-        if files.npz.exists() and files.frames.exists():
+        files, stamps = self.files, self.journal.rows()
+        if os.path.lexists(files.npz):
             raise Damaged(f"{files.npz} is not this recording's, and is in the way. Move it elsewhere.")
-        if not files.npz.exists():
-            if len(stamps) and not files.frames.exists():
-                raise Damaged(f"{files.frames} is missing. Restore it from a copy.")
-            files.frames.touch()
-            size = stream["height"], stream["width"], 3
-            whole = frames.whole_frames(files.frames, size[0] * size[1] * 3)
-            stamps = stamps[:whole]
-            # A kill may part one frame from its time. A power cut may part many, and those are kept without.
-            untimed = whole - len(stamps) if whole > len(stamps) + 1 else 0
-            self._add_timing(stamps)["untimed_frames"] = untimed
-            stamps = np.append(stamps, np.array([_NO_STAMP] * untimed, STAMP_DTYPE))
-            frames.seal(files.frames, (len(stamps), *size), {name: stamps[name] for name in STAMP_DTYPE.names or ()})
-            files.frames.rename(files.npz)
-            sync_folder(files.folder)
+        frame_bytes = math.prod(picture_shape(self.record))
+        if not files.frames.exists() or frames.whole_frames(files.frames, frame_bytes) < len(stamps):
+            raise Damaged(f"{files.frames} is missing or cut short. Run: acquire recover {files.folder}")
+        add_timing(self.record, stamps)
+        seal_frames(files, self.record, stamps)
         self.record["npz_sha256"] = file_sha256(files.npz)
         write_record(files.json, self.record)
         self.journal.remove()
 
-    def _stamps(self) -> Rows:
-        """After a power cut a file may end in zeros."""
-        rows = self.journal.rows()
-        return rows[: np.append(rows["arrival_wall"] > 0, False).argmin()]
 
-    def _add_timing(self, stamps: Rows) -> Record:
-        asked_wall = self.record.get("asked_wall", (None, None))
-        self.record["timing"] = timing = recording_figures(stamps, self.record["stream"]["fps"], *asked_wall)
-        return timing
+def picture_shape(record: Record) -> tuple[int, int, int]:
+    return record["stream"]["height"], record["stream"]["width"], 3
+
+
+def seal_frames(files: RunFiles, record: Record, stamps: Rows) -> None:
+    """The frames file becomes the npz, with a frame for each stamp."""
+    frames.seal(files.frames, (len(stamps), *picture_shape(record)), {name: stamps[name] for name in STAMP_COLUMNS})
+    files.frames.rename(files.npz)
+    sync_folder(files.folder)
+
+
+def add_timing(record: Record, stamps: Rows) -> Record:
+    record["timing"] = timing = recording_figures(stamps, record["stream"]["fps"], *record.get("asked_wall", ()))
+    return timing
 
 
 def recording_figures(

@@ -1,11 +1,12 @@
 """One run's evidence from plan to end: planned, running, and then complete, aborted or skipped."""
 
 import contextlib
+import dataclasses
 import hashlib
 import shutil
 import tempfile
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from acquire.evidence.figures import limiter_counts, timing_figures, tracking_fi
 from acquire.evidence.files import RunFiles, atomically, file_sha256
 from acquire.evidence.journal import Journal
 from acquire.evidence.record import FORMAT, Record, write_record
-from acquire.evidence.rows import NPZ_COLUMNS, Rows
+from acquire.evidence.rows import Rows
 from acquire.plan.tape import Tape
 from acquire.plan.tape_text import tape_chunks
 
@@ -42,6 +43,7 @@ class RunWriter:
             stop_confirmed=None,
             tape={"file": self.files.tape.name, "sha256": digest.hexdigest(), "rows": len(tape)},
             npz_sha256=None,
+            journal=dataclasses.asdict(self.journal.layout),
             rate_hz=tape.rate_hz,
             origin_rev=None,
             segments=[
@@ -59,6 +61,8 @@ class RunWriter:
         )
 
     def update(self, **facts: Any) -> None:
+        if facts.get("status") == "running":
+            self.journal.open()  # Before anything moves, and before the loop's process is forked.
         write_record(self.files.json, self.record | facts)
         self.record |= facts
 
@@ -74,7 +78,7 @@ class RunWriter:
     def finish(self, rows: Rows, abort: Record | None, **facts: Any) -> None:
         """Write the npz and the final JSON. Where the folder cannot take them, `files` moves to one that can."""
         self.record |= facts | {"status": "aborted" if abort else "complete", "abort": abort}
-        self._add_figures(rows)
+        add_figures(self.record, rows)
         try:
             self._write(self.files, rows)
         except OSError as error:
@@ -82,22 +86,9 @@ class RunWriter:
         else:
             self.journal.remove()
 
-    def _add_figures(self, rows: Rows) -> None:
-        on_tape = np.flatnonzero(rows["tape_row"] >= 0)
-        played, first = np.unique(rows["segment"][on_tape], return_index=True)
-        for index, row in zip(played, on_tape[first], strict=True):
-            self.record["segments"][index]["anchor_rev"] = float(rows["anchor_rev"][row])
-        self.record |= {
-            "rows": len(rows),
-            "timing": timing_figures(rows, self.record["rate_hz"]),
-            "tracking": tracking_figures(rows, self.record),
-            "limiter_counts": limiter_counts(rows),
-        }
-
     def _write(self, files: RunFiles, rows: Rows) -> None:
-        columns: dict[str, Any] = {name: rows[name] for name in NPZ_COLUMNS}
         with atomically(files.npz) as file:
-            np.savez(file, **columns)
+            save_npz(file, rows)
         self.record["npz_sha256"] = file_sha256(files.npz)
         write_record(files.json, self.record)
 
@@ -117,3 +108,21 @@ class RunWriter:
                 self.files = spare
                 return
         raise error
+
+
+def save_npz(file: BinaryIO, rows: Rows) -> None:
+    columns: dict[str, Any] = {name: rows[name] for name in rows.dtype.names or () if name != "anchor_rev"}
+    np.savez(file, **columns)
+
+
+def add_figures(record: Record, rows: Rows) -> None:
+    on_tape = np.flatnonzero(rows["tape_row"] >= 0)
+    played, first = np.unique(rows["segment"][on_tape], return_index=True)
+    for index, row in zip(played, on_tape[first], strict=True):
+        record["segments"][index]["anchor_rev"] = float(rows["anchor_rev"][row])
+    record |= {
+        "rows": len(rows),
+        "timing": timing_figures(rows, record["rate_hz"]),
+        "tracking": tracking_figures(rows, record),
+        "limiter_counts": limiter_counts(rows),
+    }

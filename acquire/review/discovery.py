@@ -10,11 +10,10 @@ from pathlib import Path
 from acquire.errors import BadInput
 from acquire.evidence import frames
 from acquire.evidence.files import ENDINGS, RunFiles
-from acquire.evidence.journal import MAGIC
+from acquire.evidence.layout import ANY_MAGIC, LONGEST_HEADER_BYTES, holds_no_rows
 from acquire.plan.tape_text import HEADER
 
 _OUR_COLUMNS = {"cmd_position_rev.npy", "timestamp_domain.npy"}
-_ZIP_NAME_AT = 30
 
 
 @dataclass
@@ -74,17 +73,17 @@ def holds_our_data(files: RunFiles) -> bool:
         if files.npz.is_file():
             with zipfile.ZipFile(files.npz) as archive:
                 return bool(_OUR_COLUMNS & set(archive.namelist())) or _start_of(files.tape).startswith(HEADER.encode())
-    journal = _start_of(files.journal)
-    return (
-        _start_of(files.tape).startswith(HEADER.encode())
-        or _start_of(files.npz)[_ZIP_NAME_AT:].startswith(frames.MEMBER.encode())
-        or (journal.startswith(MAGIC) and journal != MAGIC)
-    )
+    with contextlib.suppress(OSError):
+        if frames.starts_as_sealed(files.npz):
+            return True
+    journal = b"" if files.journal.is_symlink() else _start_of(files.journal)
+    has_rows = bool(ANY_MAGIC.match(journal)) and not holds_no_rows(journal)
+    return has_rows or _start_of(files.tape).startswith(HEADER.encode())
 
 
 def _start_of(path: Path) -> bytes:
     with contextlib.suppress(OSError):
         if path.is_file():
             with path.open("rb") as file:
-                return file.read(1024)
+                return file.read(LONGEST_HEADER_BYTES)
     return b""

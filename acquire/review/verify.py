@@ -7,8 +7,8 @@ import numpy as np
 
 from acquire.errors import BadInput
 from acquire.evidence.record import read_record
-from acquire.evidence.rows import NPZ_COLUMNS
 from acquire.evidence.run import Run, conversion_of
+from acquire.evidence.version1 import ORIGINAL_COLUMNS
 from acquire.plan.checks import MAX_GAIN_SCALE
 from acquire.plan.envelope import envelope_rad
 from acquire.plan.options import Common
@@ -35,7 +35,7 @@ def audit(entry: Entry) -> list[str]:
         run = entry.load()
         plan = parse_tape(files.tape.read_text(), files.tape)
         tape = build_tape(plan.runs[""], Common(rate_hz=plan.rate_hz or 0, cap_nm=0.0))
-        if any(len(run.raw.get(name, ())) != record["rows"] for name in NPZ_COLUMNS):
+        if any(len(run.raw.get(name, ())) != record["rows"] for name in (*ORIGINAL_COLUMNS, *run.raw)):
             return [f"{files.npz} does not have the {record['rows']} rows of each column that its JSON counts."]
         spans = [(span.label, span.start, span.stop - span.start) for span in tape.spans]
         if spans != [(each["label"], each["first_tape_row"], each["tape_rows"]) for each in record["segments"]]:
@@ -45,6 +45,12 @@ def audit(entry: Entry) -> list[str]:
         return [str(error)]
     except (OSError, ValueError, KeyError, zipfile.BadZipFile) as error:
         return [f"{files.npz} or its tape cannot be read: {error}. Restore them from a copy."]
+
+
+def _unknown_gains(run: Run) -> tuple[str, ...]:
+    """The checks that cannot be made on a run that was recovered without its board's gains."""
+    known = np.isfinite(list(run.record["gains"].values())).all()
+    return () if known else ("kp scale", "kd scale", "stiffness", "damping")
 
 
 def _off_the_tape(run: Run, tape: Tape) -> Iterator[str]:
@@ -67,6 +73,8 @@ def _off_the_tape(run: Run, tape: Tape) -> Iterator[str]:
         ("kd scale", run.cmd_kd_nm_s_rad / gains["kd_nm_s_rad"], tape.kd_scale, 0.0),
         ("torque cap", run.cmd_max_torque_nm, tape.cap_nm, 0.0),
     ):
+        if name in _unknown_gains(run):
+            continue
         same = np.isclose(logged[on_tape], taped[rows] + offset, _FLOAT32, _FLOAT32 * np.abs(offset), equal_nan=True)
         if not same.all():
             yield f"the {name} commanded in row {on_tape[same.argmin()]} is not the tape's"
@@ -87,6 +95,8 @@ def _over_the_limits(run: Run, tape: Tape) -> Iterator[str]:
         "damping": (run.cmd_kd_nm_s_rad, MAX_GAIN_SCALE * gains["kd_nm_s_rad"]),
     }
     for name, (values, limit) in limits.items():
+        if name in _unknown_gains(run):
+            continue
         within = np.abs(values[moving]) <= limit * (1 + _FLOAT32)
         if not within.all():
             yield f"the {name} commanded in row {moving[within.argmin()]} is beyond the station's limit"
@@ -95,7 +105,7 @@ def _over_the_limits(run: Run, tape: Tape) -> Iterator[str]:
 def loose_ends(entry: Entry) -> list[str]:
     """What fails verification without spoiling the entry's own data."""
     files, record = entry.files, entry.record
-    if entry.verdict.name == "unfinished" and not files.journal.exists():
+    if entry.verdict.name == "unfinished" and not files.journal.is_file():
         return [f"{files.json} is unfinished, and {files.journal.name} is missing. Restore that, and recover it."]
     if entry.verdict.name == "unfinished":
         return [f"{files.json} is unfinished. If no command is writing it, run: acquire recover {files.folder}"]

@@ -5,6 +5,7 @@ import contextlib
 import numpy as np
 
 from acquire.evidence.rows import ROW_DTYPE, Rows
+from acquire.evidence.syncing import Syncer
 from acquire.evidence.writer import RunWriter
 from acquire.session.abort import Abort
 from acquire.session.loop import Ending
@@ -17,14 +18,16 @@ class Recorder:
     def __init__(self, ring: Ring, writer: RunWriter) -> None:
         self._ring = ring
         self._writer = writer
+        self._syncer = Syncer()
 
     def save(self) -> None:
         saved, written = self._ring.saved, self._ring.written
         try:
             self._writer.journal.write(saved, self._ring.read(saved, written))
+            self._ring.saved = written
+            self._syncer.sync_if_due(self._writer.journal.open())
         except OSError as error:
             raise Abort("storage", f"{self._writer.files.folder} cannot be written: {error.strerror}") from error
-        self._ring.saved = written
 
     def finish(self, ending: Ending) -> None:
         self._writer.finish(

@@ -1,4 +1,5 @@
 import os
+import zlib
 
 import numpy as np
 import pytest
@@ -7,6 +8,7 @@ import acquire
 from acquire.evidence import frames
 from acquire.evidence.files import RunFiles
 from acquire.evidence.journal import Journal
+from acquire.evidence.layout import Layout
 from acquire.evidence.record import read_record
 from acquire.evidence.recording import STAMP_DTYPE, RecordingWriter, recording_figures
 from acquire.evidence.recovery import recover
@@ -68,19 +70,21 @@ def killed(tmp_path):
     files = RunFiles(tmp_path, "film")
     facts = {"kind": "record", "command_id": "c", "note": "", "can_id": None, "simulated": True, "run": None}
     facts["stream"] = {"width": 8, "height": 6, "fps": 30}
-    writer = RecordingWriter(files, Journal.create(files.journal, STAMP_DTYPE), facts)
+    writer = RecordingWriter(files, Journal(files.journal, STAMP_DTYPE), facts)
+    rows = stamps(range(10))
     with os.fdopen(writer.begin(), "wb") as file:
         for index in range(10):
-            frames.write_frame(file.fileno(), index, np.full((6, 8, 3), index, np.uint8))
-    writer.journal.write(0, stamps(range(10)).tobytes())
+            frames.write_frame(file.fileno(), index, picture := np.full((6, 8, 3), index, np.uint8))
+            rows["picture_crc32"][index] = zlib.crc32(picture)
+    writer.journal.write(0, rows.tobytes())
     writer.journal.close()
     return files
 
 
 def test_frames_whose_times_a_power_cut_took_are_kept(killed):
-    lost = 6 * STAMP_DTYPE.itemsize
+    lost = 6 * Layout(**read_record(killed.json)["journal"]).stride_bytes
     killed.journal.write_bytes(killed.journal.read_bytes()[:-lost] + bytes(lost))
-    record = read_record(recover(killed.journal))
+    record = read_record(recover(killed.journal).json)
     assert (record["timing"]["frames"], record["timing"]["untimed_frames"]) == (4, 6)
     wall, pictures = zip(*acquire.load_frames(killed.json), strict=True)
     assert [picture.max() for picture in pictures] == list(range(10))
