@@ -1,6 +1,5 @@
 """The ledger: every run and recording under some paths, each with its verdict."""
 
-import datetime
 import math
 import os
 from collections.abc import Iterable, Sequence
@@ -11,14 +10,13 @@ from typing import Literal
 
 from acquire.errors import BadInput
 from acquire.evidence.files import RunFiles
-from acquire.evidence.integrity import damaged_files
+from acquire.evidence.integrity import QUICK_HASH_BYTES, damaged_files
+from acquire.evidence.order import doubt, ordered_walls, seconds
 from acquire.evidence.record import Damaged, Foreign, NewerFormat, Record, read_record
 from acquire.evidence.run import Run, read_run
 from acquire.evidence.verdict import USABLE, Verdict, judge
 from acquire.review.discovery import discover, holds_our_data
 from acquire.review.overlap import overlaps
-
-QUICK_HASH_BYTES = 300_000_000  # About ten seconds of film, and a fifth of a second of hashing.
 
 
 @dataclass
@@ -30,6 +28,7 @@ class Entry:
     changed: str = ""  # What the station's newest evidence no longer has.
     copy_of: str | None = None
     filmed_by: list["Entry"] = field(default_factory=list)  # The recordings that overlap it in wall time.
+    began_wall: float = math.inf  # When its command did, put right where the clock was set back.
 
     @property
     def verdict(self) -> Verdict:
@@ -59,11 +58,12 @@ class Entry:
     @property
     def order(self) -> tuple[float, float]:
         """By when its command began: a run in virtual time may start in the future."""
-        planned, started = (self.record.get(key) for key in ("planned", "started"))
-        return _seconds(planned), _seconds(started)
+        return self.began_wall, seconds(self.record.get("started"))
 
     def load(self) -> Run:
-        return read_run(self.files, self.record)
+        # A run that was recovered without its board may have gains that are unknown.
+        gains = {name: math.nan if value is None else value for name, value in self.record["gains"].items()}
+        return read_run(self.files, self.record | {"gains": gains})
 
 
 @dataclass(frozen=True)
@@ -107,16 +107,14 @@ def read_ledger(paths: Sequence[Path], hash_up_to_bytes: float = QUICK_HASH_BYTE
 
     with ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as hashers:
         list(hashers.map(check, ledger.entries))
+    for entry, wall in zip(ledger.entries, ordered_walls([each.record for each in ledger.entries]), strict=True):
+        entry.began_wall = wall
     ledger.entries.sort(key=lambda entry: entry.order)
     for entries in ledger.by_station().values():
         _mark_superseded([entry for entry in entries if "board" in entry.record])
     _mark_copies(ledger.entries)
     _mark_filmed(ledger.entries)
     return ledger
-
-
-def _seconds(iso_time: str | None) -> float:
-    return datetime.datetime.fromisoformat(iso_time).timestamp() if iso_time else math.inf
 
 
 def _open(label: str, files: RunFiles) -> Entry | Stray | None:
@@ -159,6 +157,8 @@ def _mark_superseded(entries: Sequence[Entry]) -> None:
         # A setting that only one release stored has not changed.
         changes = [(key, was) for key, was in conditions(entry.record).items() if newest.get(key, was) != was]
         entry.changed = "; ".join(f"{key} was {was!r} and is now {newest[key]!r}" for key, was in changes[:3])
+        if changes and (words := doubt(entry.record, entries[-1].record)):
+            entry.changed += f" ({words})"
 
 
 def _mark_copies(entries: Iterable[Entry]) -> None:

@@ -1,3 +1,4 @@
+import datetime
 import os
 import shutil
 from pathlib import Path
@@ -5,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from acquire.bench import wiring
+from acquire.evidence import order
 from acquire.evidence.record import read_record, write_record
 
 QUICK = ("--rate-hz", 100, "--out", "ev")
@@ -127,3 +129,39 @@ def test_a_missing_recording_fails_verify_and_leaves_the_run_usable(bench):
     outcome = bench.acquire("verify", "ev")
     assert (outcome.exit, verdicts(outcome)) == (1, {"can14_tape": "usable"})
     assert "can14_tape.camera.json is missing" in outcome.screen
+
+
+@pytest.mark.parametrize(
+    ("rebooted", "folder", "stored"),
+    [(False, "ev/elsewhere", True), (True, "ev", True), (True, "ev", False)],
+)
+def test_a_clock_that_is_set_back_does_not_supersede_the_newer_setup(bench, monkeypatch, rebooted, folder, stored):
+    (path,) = bench.tape(*QUICK, "--name", "old").paths
+    record, ahead = read_record(path), datetime.datetime.now().astimezone() + datetime.timedelta(days=400)
+    record |= dict.fromkeys(["planned", "started"], ahead.isoformat())
+    write_record(path, {key: value for key, value in record.items() if stored or key != "order"})
+    if rebooted:
+        Path("boot_id").write_text("another")
+        monkeypatch.setattr(order, "_BOOT_ID", Path("boot_id"))
+    bench.station(14, setup="with arm")
+    bench.tape("--rate-hz", 100, "--out", folder, "--name", "new")
+    old, new = bench.acquire("runs", "ev").result["runs"]
+    assert (old["name"], old["verdict"], new["verdict"]) == ("old", "superseded", "usable")
+    assert "the clock was set back" in old["verdict_figure"]
+
+
+def test_an_order_that_two_boots_contradict_is_named_as_ambiguous(bench):
+    (path,) = bench.tape(*QUICK, "--name", "one").paths
+    write_record(path, read_record(path) | {"order": read_record(path)["order"] | {"boot_id": "another"}})
+    bench.station(14, setup="with arm")
+    bench.tape("--rate-hz", 100, "--out", "ev/elsewhere")
+    assert "ambiguous" in bench.acquire("runs", "ev").result["runs"][0]["verdict_figure"]
+
+
+@pytest.mark.parametrize("command", ["runs", "verify", "floor", "plot"])
+def test_with_no_path_the_evidence_folder_is_read(bench, command):
+    outcome = bench.acquire(command)
+    assert (outcome.exit, "There is no evidence/ folder here" in outcome.error) == (2, True)
+    bench.tape("--rate-hz", 50)
+    outcome = bench.acquire(command)
+    assert (outcome.exit, len(outcome.result["runs"])) == (0, 1)
