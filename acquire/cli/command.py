@@ -43,7 +43,7 @@ def register(app: typer.Typer, name: str, spec: Command, panel: str, output: "Ou
     parameters = [_parameter(option) for option in (*spec.options.values(), _JSON)]
     if spec.paths:
         default = None if spec.paths[0].startswith("[") else ...
-        argument = typer.Argument(default, metavar=spec.paths[0], help=spec.paths[1], show_default=False)
+        argument = typer.Argument(default, metavar=spec.paths[0].strip("[]"), help=spec.paths[1], show_default=False)
         parameters.insert(
             0, inspect.Parameter("paths", inspect.Parameter.KEYWORD_ONLY, default=argument, annotation=list[str])
         )
