@@ -1,6 +1,6 @@
 """Every way a command can fail, each with its exit code."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from signal import Signals
@@ -16,13 +16,26 @@ class Finding:
     remedy: str = ""
     level: Literal["ok", "warn", "fail"] = "fail"
     conf: tuple[str, ...] = ()  # Lines for the board's console that mend it.
+    console: str = ""  # The command that opens that console.
 
     def __str__(self) -> str:
-        text = f"{self.message} {self.remedy}".strip()
-        if not self.conf:
-            return text
-        lines = "".join(f"\n    {line}" for line in (*self.conf, "conf write"))
-        return f"{text} In the board's console (tview, or moteus_tool --console), enter:{lines}"
+        return f"{self.message} {self.remedy}".strip()
+
+
+def conf_lines(findings: Iterable[Finding]) -> dict[str, list[str]]:
+    """All that each board needs as one paste, by the command that opens its console."""
+    lines: dict[str, dict[str, None]] = {}
+    for finding in findings:
+        if finding.conf:
+            lines.setdefault(finding.console, {}).update(dict.fromkeys(finding.conf))
+    return {console: [*each, "conf write"] for console, each in lines.items()}
+
+
+def pastes(findings: Iterable[Finding]) -> list[str]:
+    return [
+        "\n".join([f"\nTo change these settings, run `{console}` and paste:", *lines])
+        for console, lines in conf_lines(findings).items()
+    ]
 
 
 class AcquireError(Exception):
@@ -49,7 +62,7 @@ class Refused(AcquireError):
 
     def __str__(self) -> str:
         bullet = "- " if len(self.findings) > 1 else ""
-        return "\n".join(f"{bullet}{finding}" for finding in self.findings)
+        return "\n".join([*(f"{bullet}{finding}" for finding in self.findings), *pastes(self.findings)])
 
 
 class Aborted(AcquireError):

@@ -48,6 +48,19 @@ def ask_for_realtime() -> bool:
     return True
 
 
+@contextlib.contextmanager
+def at_loop_priority() -> Iterator[None]:
+    """For this thread, and for a short while."""
+    policy, priority = os.sched_getscheduler(0), os.sched_getparam(0)
+    with contextlib.suppress(OSError):
+        os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(REALTIME_PRIORITY))
+    try:
+        yield
+    finally:
+        with contextlib.suppress(OSError):
+            os.sched_setscheduler(0, policy, priority)
+
+
 def give_up_realtime() -> None:
     with contextlib.suppress(OSError):
         os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))

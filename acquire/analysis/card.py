@@ -65,7 +65,8 @@ class Card:
     @property
     def notes(self) -> list[str]:
         """What a reader must know before trusting the figures."""
-        return [*self._notes_on_judging(), *self._notes_on_terms(), *self.subject.notes]
+        judging = map(self.subject.entries[-1].addressed, self._notes_on_judging())
+        return [*judging, *self._notes_on_terms(), *self.subject.notes]
 
     def _notes_on_judging(self) -> Iterator[str]:
         repeat = f"acquire tape --can-id {self.subject.station.can_id} --tape pickplace --repeat 5"
@@ -159,6 +160,10 @@ def make_card(subject: Subject, on_progress: Callable[[str], None] = lambda _: N
     terms = identify([entry.load() for entry in training], hardstops, station)
     sightings = witness([entry for entry in entries if not entry.left_out_because], on_progress)
     terms |= motor_terms(sightings, station.can_id)
+    terms = {
+        name: dataclasses.replace(term, reason=term.reason and entries[-1].addressed(term.reason))
+        for name, term in terms.items()
+    }
     training += in_role(entries, "backlash")
     inertia = _twin_inertia(terms["inertia"], training or held_out)
     models = {model.name: model for model in ladder(terms, inertia.value, station, subject.folder, held_out)}

@@ -6,12 +6,14 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from acquire.bench.campaign import campaign_steps, find_campaign, latest_folder, remaining_steps
+from acquire.bench.campaign import campaign_steps, find_campaign
 from acquire.bench.flags import CampaignFlags, JobFlags, RecordFlags, StepFlags, options_of, take
 from acquire.bench.job import Job
 from acquire.bench.record import record
+from acquire.bench.resume import latest_folder, remainder
 from acquire.bench.steps import build_step, call_kind, find_kind
 from acquire.errors import AcquireError
+from acquire.evidence.record import Record
 from acquire.kinds.registry import Kind
 from acquire.plan.options import validate_options
 from acquire.plan.rack import find_rack
@@ -47,7 +49,7 @@ def run_kind(name: str, given: Mapping[str, Any], observer: Observer, catch: Cat
     values = validate_options(options_of(StepFlags) | job_options | kind.options, given)
     flags = take(JobFlags, values)
     rack = find_rack(flags.stations)
-    station = load_station(rack, values["can_id"])
+    station = load_station(rack, values["can_id"], flags.command_lines())
     step = build_step(kind, station, {key: value for key, value in values.items() if key not in job_options})
     with _catching(catch) as caught:
         return Job([step], flags, rack, observer).run(caught)
@@ -68,11 +70,13 @@ def run_campaign(file: Path, given: Mapping[str, Any], observer: Observer, catch
     rack = find_rack(flags.stations)
     path = find_campaign(file, rack)
     steps = campaign_steps(path, rack, flags.can_id)
+    last_runs: dict[int, Record] = {}
     if flags.resume:
         folder = flags.out or latest_folder(steps, dry_run=flags.dry_run)
-        flags, steps = dataclasses.replace(flags, out=folder), remaining_steps(steps, folder, dry_run=flags.dry_run)
+        flags = dataclasses.replace(flags, out=folder)
+        steps, last_runs = remainder(steps, folder, dry_run=flags.dry_run)
     with _catching(catch) as caught:
-        return Job(steps, flags, rack, observer).run(caught) if steps else []
+        return Job(steps, flags, rack, observer, last_runs).run(caught) if steps else []
 
 
 def _catching(catch: Catch | None) -> contextlib.AbstractContextManager[Interrupts]:

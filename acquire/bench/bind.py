@@ -2,23 +2,25 @@
 
 import json
 import math
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import tomlkit
 
 from acquire.bench.flags import BusFlags, TargetFlags
 from acquire.bench.wiring import connected
-from acquire.bus.board import Board, find_board, watch_board
+from acquire.bus.board import Board, find_board
 from acquire.errors import BadInput, Finding
 from acquire.evidence.files import atomically
 from acquire.plan.rack import Rack, chosen_folder
-from acquire.plan.station import Station
+from acquire.plan.station import DEFAULT_RATE_HZ, Station
 from acquire.plan.station_file import load_station, parse_station
 from acquire.plan.textfile import read_text
-from acquire.session import board_checks
+from acquire.session import board_checks, link_checks, preflight
 from acquire.session.interrupts import Interrupts
+from acquire.session.plan_checks import reach_findings
 
+_EXCHANGES = 100
 _NEW_STATION = """\
 can_id = {can_id}
 name = {name}
@@ -69,12 +71,11 @@ def propose_binding(can_id: int, can_prefix: int | None, flags: BusFlags, interr
     path = rack.path(can_id)
     existing = load_station(rack, can_id) if path.exists() else None
     prefix = can_prefix if can_prefix is not None else existing.can_prefix if existing else 0
-    with connected(
-        TargetFlags(port=flags.port, channel=flags.channel, interface=flags.interface), interrupts
-    ) as connection:
-        connection.exchanger.prefix = prefix
-        board = find_board(connection.exchanger, can_id)
-        at_rev = watch_board(connection.exchanger, can_id, 3).samples[-1].position_rev
+    with connected(TargetFlags(**asdict(flags)), interrupts) as connection:
+        exchanger = connection.exchanger
+        exchanger.prefix = prefix
+        board = find_board(exchanger, can_id)
+        watch = preflight.look(exchanger, board, _EXCHANGES)
     interrupts.check()
     document = tomlkit.parse(read_text(path) if existing else _new_station(board))
     if not board.simulated:  # A rehearsal must not unbind the real board.
@@ -83,13 +84,19 @@ def propose_binding(can_id: int, can_prefix: int | None, flags: BusFlags, interr
         document["output_offset_rev"] = board.setting("motor_position.output.offset")
     if prefix or "can_prefix" in document:
         document["can_prefix"] = prefix
-    station = parse_station(document.unwrap(), path)
+    if "rate_hz" not in document and (easy_hz := link_checks.easy_rate_hz(watch)) and easy_hz < DEFAULT_RATE_HZ:
+        document["rate_hz"] = easy_hz
+        document["rate_hz"].comment(f"an exchange took {link_checks.usual_round_trip_s(watch) * 1000:.1f} ms")
+    station, commands = parse_station(document.unwrap(), path), exchanger.commands
     findings = [
-        *board_checks.guard_findings(board),
-        *board_checks.station_findings(station, board),
-        *board_checks.reach_findings(station, board, at_rev),
+        *preflight.board_state_findings(board, watch, commands),
+        *board_checks.guard_findings(board, commands),
+        *board_checks.station_findings(station, board, commands),
+        *reach_findings(station, board, watch.median("position_rev")),
+        *link_checks.link_findings(watch, station.rate_hz),
     ]
-    return Binding(path, existing is None, tomlkit.dumps(document), station, board, findings)
+    text = tomlkit.dumps(document)
+    return Binding(path, existing is None, text, station, board, commands.with_console(can_id, findings))
 
 
 def _new_station(board: Board) -> str:

@@ -1,6 +1,5 @@
 """Campaign files: a list of stations, kinds and options, all validated before anything moves."""
 
-import contextlib
 import dataclasses
 import time
 from collections.abc import Mapping
@@ -10,14 +9,12 @@ from typing import Annotated, Any
 from annotated_types import Gt
 
 from acquire.bench.flags import StepFlags, options_of, take
-from acquire.bench.steps import Step, build_step, find_kind
+from acquire.bench.steps import Step, build_step, check_count, find_kind
 from acquire.errors import BadInput
 from acquire.evidence import naming
-from acquire.evidence.record import read_record
 from acquire.plan.options import user_path
 from acquire.plan.rack import Rack
 from acquire.plan.station_file import load_station
-from acquire.plan.tape_text import tape_sha256
 from acquire.plan.textfile import read_toml, suggest
 from acquire.session.preflight import HEAT_HEADROOM_C
 from acquire.shipped import shipped
@@ -50,7 +47,9 @@ def campaign_steps(path: Path, rack: Rack, can_id: int | None) -> list[Step]:
         raise BadInput(f'{path} has no steps. Add some: [[step]], then kind = "sine" and can_id = 14.')
     if can_id and all("can_id" in defaults | table for table in tables):
         raise BadInput(f"--can-id {can_id}: every step of {path} names its own station. Leave the flag out.")
-    steps, began = [], time.time()
+    check_count(sum(_fewest_runs(defaults | table) for table in tables))
+    steps: list[Step] = []
+    began = time.time()
     problems: dict[str, list[str]] = {}
     for number, table in enumerate(tables, 1):
         try:
@@ -58,12 +57,21 @@ def campaign_steps(path: Path, rack: Rack, can_id: int | None) -> list[Step]:
             steps += _steps(path, campaign, {"can_id": can_id} | defaults | table, rack)
         except BadInput as error:
             problems.setdefault(str(error), []).append(str(number))
+        check_count(sum(len(step.runs) for step in steps))
     if problems:
         raise BadInput("\n".join(f"{path}, step {', '.join(where)}: {what}" for what, where in problems.items()))
     names = [files.name for step in steps for files in naming.suffixed(path, step.stem, list(step.runs))]
     for name in (name for name in names if names.count(name) > 1):
         raise BadInput(f"{path}: two runs would be called {name}. Give each step its own name and stations.")
     return steps
+
+
+def _fewest_runs(table: Mapping[str, Any]) -> int:
+    """Known before any tape is built. A value that is no count is refused later, by its step."""
+    can_ids, repeat = table.get("can_id"), table.get("repeat")
+    return (len(can_ids) if isinstance(can_ids, list) else 1) * (
+        repeat if isinstance(repeat, int) and repeat > 0 else 1
+    )
 
 
 def _steps(path: Path, campaign: dict[str, Any], table: Mapping[str, Any], rack: Rack) -> list[Step]:
@@ -93,50 +101,3 @@ def _steps(path: Path, campaign: dict[str, Any], table: Mapping[str, Any], rack:
             )
         )
     return steps
-
-
-def latest_folder(steps: list[Step], *, dry_run: bool) -> Path:
-    """Where a campaign last left evidence by default: it may have been another day."""
-    for folder in sorted(naming.DEFAULT_ROOT.glob("*/"), reverse=True):
-        if _attempts(steps, folder, dry_run):
-            return folder
-    return naming.DEFAULT_ROOT
-
-
-def _attempts(steps: list[Step], folder: Path, dry_run: bool) -> list[dict[str, Any]]:
-    """The folder's runs of this campaign on these stations. A rehearsal is no attempt at the real thing."""
-    records = []
-    for path in folder.glob("*.json"):
-        with contextlib.suppress(BadInput):
-            records.append(read_record(path))
-    wanted = {((step.campaign or {})["name"], step.station.can_id, dry_run) for step in steps}
-    return [
-        record
-        for record in records
-        if record.get("campaign")
-        and (record["campaign"]["name"], record["can_id"], bool(record["adapter"]["simulation"])) in wanted
-    ]
-
-
-def remaining_steps(steps: list[Step], folder: Path, *, dry_run: bool) -> list[Step]:
-    """Leave out the runs that the latest attempt in this folder completed with the very same tape."""
-    records = _attempts(steps, folder, dry_run)
-    if not records:
-        raise BadInput(
-            f"--resume: {folder} holds no run of the campaign {(steps[0].campaign or {})['name']} on these stations. "
-            "Check --out, --can-id and --dry-run."
-        )
-    began = max(record["campaign"]["began"] for record in records)
-    done = {
-        (record["campaign"]["step"], record["can_id"], record["campaign"]["run"], record["tape"]["sha256"])
-        for record in records
-        if record["status"] == "complete" and record["campaign"]["began"] == began
-    }
-    remaining = []
-    for step in steps:
-        campaign = (step.campaign or {}) | {"began": began}
-        key = campaign["step"], step.station.can_id
-        runs = {suffix: tape for suffix, tape in step.runs.items() if (*key, suffix, tape_sha256(tape)) not in done}
-        if runs:  # The aborted run keeps its name, so its second attempt counts up.
-            remaining.append(dataclasses.replace(step, runs=runs, name_was_given=False, campaign=campaign))
-    return remaining

@@ -3,11 +3,10 @@
 import contextlib
 import dataclasses
 import grp
-import math
 import os
 import platform
 import resource
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -16,7 +15,7 @@ import numpy as np
 
 from acquire.bench.flags import TargetFlags
 from acquire.bench.provenance import software_versions
-from acquire.bench.racks import read_rack
+from acquire.bench.racks import ids_behind, read_rack
 from acquire.bench.wiring import Connection, connected
 from acquire.bus import adapters
 from acquire.bus.board import Board, Watch, read_board, shared_id, silent_board, take_census, watch_board
@@ -25,19 +24,17 @@ from acquire.bus.socketcan import controller_details
 from acquire.camera import holders
 from acquire.errors import Finding, Refused
 from acquire.extras import needing
+from acquire.plan.command_lines import CommandLines
 from acquire.plan.rack import Rack, find_rack
 from acquire.plan.station import DEFAULT_RATE_HZ, MAX_RATE_HZ, Station
 from acquire.processes import REALTIME_PRIORITY
 from acquire.protocol import firmware, modes
-from acquire.session import board_checks, preflight
+from acquire.session import board_checks, link_checks, plan_checks, preflight, supply_checks
 from acquire.session.interrupts import Interrupts
 from acquire.shipped import udev_remedy
 
 UDEV_FOLDERS = (Path("/etc/udev/rules.d"), Path("/usr/lib/udev/rules.d"), Path("/lib/udev/rules.d"))
 _EXCHANGES = 500
-_FACTORY_BOUND_REV = 0.01
-_MOST_OVERVOLTAGE_V = 8.0
-_LEAST_REGENERATION_MARGIN_V = 1.0
 _TIMEOUT_EFFECTS = {
     modes.STOPPED: "goes limp: a load drops, and a moving one coasts",
     modes.BRAKE: "shorts its phases: a fast load is slammed to a crawl, whatever the torque cap",
@@ -68,26 +65,30 @@ class Diagnosis:
         return sum(finding.level == "fail" for finding in every)
 
 
-def diagnose(target: TargetFlags, can_prefix: int | None, interrupts: Interrupts) -> Diagnosis:
+def diagnose(target: TargetFlags, can_ids: Sequence[int], can_prefix: int | None, interrupts: Interrupts) -> Diagnosis:
+    """With no `can_ids`, every board."""
     rack = find_rack(target.stations)
     stations, problems = read_rack(rack)
-    diagnosis = Diagnosis(_host(), [Finding("station_file", problem, "See: acquire stations") for problem in problems])
+    diagnosis = Diagnosis(_host(), [Finding("station_file", problem, "Mend it.") for problem in problems])
     diagnosis.findings += [*_priority_findings(), *_camera_findings()]
     try:
         with connected(target, interrupts, list(stations.values())) as connection:
             diagnosis.adapter = _adapter_facts(connection)
             diagnosis.findings += [*_adapter_findings(connection), *connection.findings]
             exchanger = connection.exchanger
+            others: list[int] = []
             for exchanger.prefix in rack.can_prefixes(can_prefix):
-                for can_id, serials in take_census(exchanger).items():
-                    diagnosis.boards.append(_examine(exchanger, can_id, serials, stations.get(can_id), rack))
+                census = take_census(exchanger, can_ids or ids_behind(stations, exchanger.prefix))
+                others += census
+                for can_id, serials in census.items():
+                    if can_id in can_ids or not can_ids:
+                        diagnosis.boards.append(_examine(exchanger, can_id, serials, stations.get(can_id), rack))
                     interrupts.check()
-            if not diagnosis.boards:
+            if not others:
                 raise silent_board(exchanger, None, [])
-            if not rack.is_example:
-                for can_id in sorted(stations.keys() - {report.can_id for report in diagnosis.boards}):
-                    message = f"Station {can_id}'s board does not answer."
-                    diagnosis.findings.append(Finding("silent_board", message, "Check its power and cable.", "warn"))
+            for can_id in sorted(set(can_ids or (() if rack.is_example else stations)) - set(others)):
+                (silent,) = silent_board(exchanger, can_id, others).findings
+                diagnosis.findings.append(silent if can_ids else dataclasses.replace(silent, level="warn"))
     except Refused as refused:
         diagnosis.findings += refused.findings
     return diagnosis
@@ -165,32 +166,39 @@ def _adapter_findings(connection: Connection) -> Iterator[Finding]:
 
 
 def _examine(exchanger: Exchanger, can_id: int, serials: list[str], station: Station | None, rack: Rack) -> BoardReport:
-    report = BoardReport(can_id, exchanger.prefix, [])
+    report, commands = BoardReport(can_id, exchanger.prefix, []), exchanger.commands
     try:
         if len(serials) > 1:
-            raise Refused(shared_id(can_id, serials))
+            raise Refused(shared_id(can_id, serials, commands))
         exchanger.link.troubles.clear()
-        watch = watch_board(exchanger, can_id, _EXCHANGES, 0.0)
-        report.link = _link_figures(watch) | {"events": dict(exchanger.link.troubles.counts)}
-        report.state = watch.samples[-1]._asdict()
-        report.findings += preflight.link_findings(watch, station.rate_hz if station else DEFAULT_RATE_HZ)
+        timing = watch_board(exchanger, can_id, _EXCHANGES, 0.0)
+        report.link = _link_figures(timing) | {"events": dict(exchanger.link.troubles.counts)}
+        report.state = timing.samples[-1]._asdict()
+        report.findings += link_checks.link_findings(timing, station.rate_hz if station else DEFAULT_RATE_HZ)
         report.board = board = read_board(exchanger, can_id, serials[0])
+        watch = preflight.look(exchanger, board)
     except Refused as refused:
         report.findings += refused.findings
         return report
-    report.findings += [*board_checks.guard_findings(board), *_setting_findings(board, watch.samples[-1].voltage_v)]
+    findings = [
+        *board_checks.guard_findings(board, commands),
+        *supply_checks.regeneration_findings(board, watch.median("voltage_v")),
+    ]
     if station and (board.simulated or not rack.is_example):
         report.station = station
-        report.findings += preflight.state_findings(station, board, watch)
-        report.findings += board_checks.binding_findings(station, board)
-        report.findings += board_checks.station_findings(station, board)
-        if not any(finding.code == "position_bounds" for finding in report.findings):
-            report.findings += board_checks.reach_findings(station, board, watch.samples[-1].position_rev)
+        findings += preflight.state_findings(station, board, watch, commands)
+        findings += preflight.heat_findings(station, board, watch, preflight.HEAT_HEADROOM_C)
+        findings += board_checks.binding_findings(station, board, commands)
+        findings += board_checks.station_findings(station, board, commands)
+        findings += plan_checks.reach_findings(station, board, watch.median("position_rev"))
     else:
-        report.findings += preflight.mode_findings(watch.samples[-1])
+        findings += preflight.board_state_findings(board, watch, commands)
         broken = can_id in rack.can_ids() and not station
-        remedy = f"Mend {rack.path(can_id)}" if broken else f"Run: acquire bind --can-id {can_id}"
-        report.findings.append(Finding("no_station", "It has no valid station, so it cannot be moved.", remedy, "warn"))
+        remedy = f"Mend {rack.path(can_id)}" if broken else f"Run: {commands.bind(can_id)}"
+        findings.append(Finding("no_station", "It has no valid station, so it cannot be moved.", remedy, "warn"))
+    found = {finding.code for finding in findings}
+    findings += [finding for finding in _setting_findings(board, commands) if finding.code not in found]
+    report.findings += commands.with_console(can_id, findings)
     return report
 
 
@@ -198,34 +206,23 @@ def _link_figures(watch: Watch) -> dict[str, Any]:
     median_s, p99_s, worst_s = np.percentile(watch.round_trips_s, [50, 99, 100])
     return {
         "exchanges": watch.asked,
-        "lost": preflight.lost_replies(watch),
+        "lost": link_checks.lost_replies(watch),
         "round_trip_median_s": median_s,
         "round_trip_p99_s": p99_s,
         "round_trip_worst_s": worst_s,
-        "highest_rate_hz": min(MAX_RATE_HZ, preflight.sustainable_rate_hz(watch.round_trips_s)),
+        "highest_rate_hz": min(MAX_RATE_HZ, link_checks.highest_rate_hz(watch)),
     }
 
 
-def _setting_findings(board: Board, supply_v: float) -> Iterator[Finding]:
-    """What preflight lets pass, or can judge only with a plan in hand."""
-    setting = board.setting
-    if setting("servopos.position_max") - setting("servopos.position_min") <= 2.001 * _FACTORY_BOUND_REV:
+def _setting_findings(board: Board, commands: CommandLines) -> Iterator[Finding]:
+    """What preflight lets pass, or can judge only with a station in hand."""
+    if plan_checks.has_factory_bounds(board):
         message = "Its position bounds are the factory's ±0.01 rev, which refuse every plan."
-        yield Finding("position_bounds", message, f"For bounds that fit, run: acquire bind --can-id {board.can_id}")
+        yield Finding("position_bounds", message, f"For bounds that fit, run: {commands.bind(board.can_id)}")
     if effect := _TIMEOUT_EFFECTS.get(int(board.settings.get("servo.timeout_mode", modes.ZERO_VELOCITY))):
         message = f"If the host dies, the board {effect}."
         yield Finding("timeout_mode", message, level="warn", conf=("conf set servo.timeout_mode 12",))
     if board.firmware < firmware.LIMITER_CODES:
         message = f"Firmware {firmware.describe_version(board.firmware)} limits its torque without saying so."
-        yield Finding("silent_limiters", message, f"Update it with: moteus_tool -t {board.can_id} --flash FILE", "warn")
-    # Braking pushes the supply's voltage up, until the board starts to burn the energy in the motor.
-    braking_v = setting("servo.max_voltage") - setting("servo.flux_brake_margin_voltage")
-    by_margin = not math.isnan(braking_v)
-    braking_v = braking_v if by_margin else setting("servo.flux_brake_min_voltage")
-    if not _LEAST_REGENERATION_MARGIN_V <= braking_v - supply_v <= _MOST_OVERVOLTAGE_V:
-        wanted_v = round(supply_v) + 3
-        lines = [f"conf set servo.max_voltage {wanted_v + 3}"]
-        lines.append(f"conf set servo.flux_brake_{'margin_voltage 3' if by_margin else f'min_voltage {wanted_v}'}")
-        risk = "could drive a bench supply that high" if braking_v > supply_v + 2 else "has no margin before fault 34"
-        message = f"The supply is at {supply_v:.1f} V and flux braking starts at {braking_v:g} V: regeneration {risk}."
-        yield Finding("regeneration", message, level="warn", conf=tuple(lines))
+        remedy = f"Update it with: {commands.moteus_tool(board.can_id, '--flash', 'FILE')}"
+        yield Finding("silent_limiters", message, remedy, "warn")

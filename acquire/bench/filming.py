@@ -15,6 +15,7 @@ from acquire.evidence import naming
 from acquire.evidence.record import Record
 from acquire.evidence.recording import RESERVE_BYTES, STAMP_DTYPE, RecordingWriter
 from acquire.evidence.writer import RunWriter
+from acquire.plan.command_lines import recover_command
 from acquire.plan.recording import RecordingRequest
 from acquire.plan.station import Station
 from acquire.session.abort import Abort
@@ -67,7 +68,7 @@ class Filming:
                     continue
             unsealed.append(writer.files)
         if unsealed:
-            words = f"{unsealed[0].name} is not finished. Its frames are kept: acquire recover {unsealed[0].folder}"
+            words = f"{unsealed[0].name} is not finished. Its frames are kept: {recover_command(unsealed[0].folder)}"
             if error is None:
                 raise Aborted(words)
             error.add_note(words)

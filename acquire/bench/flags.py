@@ -1,19 +1,20 @@
 """The options that commands share. Each is declared once, for the command line, campaigns and Python."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 from annotated_types import Ge, Gt, Le
 
 from acquire.errors import BadInput
-from acquire.plan.options import Option, declared_options, validate_options
+from acquire.plan.command_lines import CommandLines
+from acquire.plan.options import ONLY_ONCE, Option, declared_options, validate_options
 from acquire.plan.station import MAX_RATE_HZ, MIN_RATE_HZ
 
 _T = TypeVar("_T")
 
-CanId = Annotated[int, "The station: its board's CAN id.", Ge(1), Le(126)]
+CanId = Annotated[int, "The station: its board's CAN id.", Ge(1), Le(126), ONLY_ONCE]
 Stations = Annotated[Path | None, "The folder of station files. Default: $ACQUIRE_STATIONS, else ./stations."]
 Inject = Annotated[tuple[str, ...], "Rehearse a failure on the simulator, as in fault:33@1.5. May be repeated."]
 CanPrefix = Annotated[int | None, "The boards' can.prefix. Default: those that the stations name.", Ge(0), Le(0x1FFF)]
@@ -26,9 +27,10 @@ Note = Annotated[str, "Text to keep with the evidence."]
 
 @dataclass(frozen=True, kw_only=True)
 class BusFlags:
-    port: Annotated[Path | None, "The fdcanusb. Found by itself when exactly one is attached."] = None
-    channel: Annotated[str | None, "A python-can channel instead, such as can0."] = None
+    port: Annotated[Path | None, "The fdcanusb. Found by itself when exactly one is attached.", ONLY_ONCE] = None
+    channel: Annotated[str | None, "A python-can channel instead, such as can0.", ONLY_ONCE] = None
     interface: Annotated[str | None, "That channel's python-can interface. Default: socketcan."] = None
+    can_disable_brs: Annotated[bool, "Turn bit-rate switching off, for marginal wiring. It is slower."] = False
     stations: Stations = None
 
     def __post_init__(self) -> None:
@@ -36,6 +38,9 @@ class BusFlags:
             raise BadInput("--port and --channel each name a bus. Give one of them.")
         if self.interface and not self.channel:
             raise BadInput("--interface needs --channel, as in --channel can0.")
+
+    def command_lines(self, tty: str | None = None) -> CommandLines:
+        return CommandLines(**{each.name: getattr(self, each.name) for each in fields(BusFlags)}, tty=tty)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,8 +88,8 @@ class RecordFlags:
 
 @dataclass(frozen=True, kw_only=True)
 class CampaignFlags(JobFlags):
-    can_id: Annotated[int | None, "The station for the steps that name none.", Ge(1), Le(126)] = None
-    resume: Annotated[bool, "Leave out the runs that the last attempt completed."] = False
+    can_id: Annotated[int | None, "The station for the steps that name none.", Ge(1), Le(126), ONLY_ONCE] = None
+    resume: Annotated[bool, "Leave out the runs that the last attempt left usable, and keep its origins."] = False
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from acquire.bench.flags import TargetFlags
-from acquire.bench.racks import read_rack
+from acquire.bench.racks import ids_behind, read_rack
 from acquire.bench.wiring import connected
 from acquire.bus.board import Board, read_board, read_registers, shared_id, silent_board, take_census
 from acquire.bus.console import Console
@@ -53,7 +53,7 @@ def take_inventory(
     with connected(target, interrupts, list(stations.values())) as connection:
         exchanger = connection.exchanger
         for exchanger.prefix in rack.can_prefixes(can_prefix):
-            for can_id, serials in take_census(exchanger).items():
+            for can_id, serials in take_census(exchanger, ids_behind(stations, exchanger.prefix)).items():
                 entries.append(Entry(can_id, exchanger.prefix, serials, stations.get(can_id)))
                 try:
                     _fill_in(entries[-1], exchanger, config_folder)
@@ -69,7 +69,7 @@ def take_inventory(
 
 def _fill_in(entry: Entry, exchanger: Exchanger, config_folder: Path | None) -> None:
     if len(entry.serials) > 1:  # Their replies could not be told apart.
-        raise Refused(shared_id(entry.can_id, entry.serials))
+        raise Refused(shared_id(entry.can_id, entry.serials, exchanger.commands))
     values = read_registers(
         exchanger, entry.can_id, {_MODE: _INT8, _VOLTAGE: _FLOAT, _TEMPERATURE: _FLOAT, _FAULT: _INT8}
     )

@@ -2,16 +2,18 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Iterator, Sequence
+import functools
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from acquire.bench.filming import MARGIN_S, Filming
 from acquire.bench.flags import JobFlags
 from acquire.bench.provenance import command_record, leftover_findings
-from acquire.bench.steps import Step
+from acquire.bench.resume import resumed_origin
+from acquire.bench.steps import Step, check_count, smaller_plan
 from acquire.bench.wiring import Connection, chosen_clock, connected
 from acquire.bus.link import LinkDown
-from acquire.errors import Aborted, AcquireError, BadInput, Finding, Refused
+from acquire.errors import Aborted, AcquireError, Finding, Refused
 from acquire.evidence import naming
 from acquire.evidence.record import Record
 from acquire.evidence.rows import ROW_DTYPE
@@ -21,15 +23,23 @@ from acquire.plan.recording import RecordingRequest
 from acquire.session.bounds import effective_gains
 from acquire.session.interrupts import Interrupts
 from acquire.session.observer import Briefing, Observer
+from acquire.session.origin import Origin
 from acquire.session.preflight import Cleared, preflight
 from acquire.session.relay import Relay
 from acquire.session.session import Session
 
-MOST_RUNS = 400
-
 
 class Job:
-    def __init__(self, steps: Sequence[Step], flags: JobFlags, rack: Rack, observer: Observer) -> None:
+    def __init__(
+        self,
+        steps: Sequence[Step],
+        flags: JobFlags,
+        rack: Rack,
+        observer: Observer,
+        earlier_runs: Mapping[int, Record] | None = None,
+    ) -> None:
+        """`earlier_runs` has, for each station whose origin is to be kept, its last run."""
+        self._earlier_runs = earlier_runs or {}
         self._steps = steps
         self._flags = flags
         self._rack = rack
@@ -75,8 +85,7 @@ class Job:
         return [writer.files.json for writers in self._writers for writer in writers if "status" in writer.record]
 
     def _check_destination(self) -> None:
-        if (count := sum(len(step.runs) for step in self._steps)) > MOST_RUNS:
-            raise BadInput(f"That makes {count} runs, and one command may have {MOST_RUNS}. Repeat less, or split it.")
+        check_count(sum(len(step.runs) for step in self._steps))
         naming.check_writable(self._folder)
         for step in self._steps:
             for files in naming.suffixed(self._folder, step.stem, list(step.runs)):
@@ -89,7 +98,7 @@ class Job:
         session = Session(
             connection.exchanger, interrupts, self._observer, connection.own_process, self._flags.countdown
         )
-        first = self._preflight_all(connection, interrupts)
+        stations = self._preflight_all(connection, interrupts)
         self._write_plans(connection)
         if self._steps[0].campaign:
             seconds = [sum(tape.duration_s for tape in step.runs.values()) for step in self._steps]
@@ -97,42 +106,63 @@ class Job:
                 [(step.kind, step.station, s) for step, s in zip(self._steps, seconds, strict=True)]
             )
         for index, (step, writers) in enumerate(zip(self._steps, self._writers, strict=True)):
+            cleared = stations[step.station.can_id]
             if step.cool_to_c is not None:
-                session.cool(step.station, step.cool_to_c)
-            cleared = first if first and not step.campaign else self._preflight(connection, index, interrupts)
+                session.cool(cleared, step.cool_to_c)
+                others = self._own_findings(connection, self._steps[index:], interrupts)
+                cleared = self._preflight(connection, [step], others, cleared.origin)
             self._brief(step, cleared)
             session.warn(step.station)
             self._play(session, cleared, step, writers)
 
-    def _preflight_all(self, connection: Connection, interrupts: Interrupts) -> Cleared | None:
-        """Every station is checked before the first moves, so that a campaign does not fail an hour in."""
+    def _preflight_all(self, connection: Connection, interrupts: Interrupts) -> dict[int, Cleared]:
+        """Every station is checked, and gets its origin, before the first moves. No campaign fails an hour in."""
+        others = self._own_findings(connection, self._steps, interrupts)
+        stations: dict[int, Cleared] = {}
         failures: dict[Finding, None] = {}
-        first = None
-        for index, step in enumerate(self._steps):
+        for can_id in dict.fromkeys(step.station.can_id for step in self._steps):
+            steps = [step for step in self._steps if step.station.can_id == can_id]
+            earlier = self._earlier_runs.get(can_id)
+            origin = resumed_origin(earlier, connection.exchanger.clock) if earlier else None
             try:
-                cleared = self._preflight(connection, index, interrupts)
-                first = first or cleared
+                stations[can_id] = self._preflight(connection, steps, others, origin, will_cool=bool(steps[0].campaign))
             except Refused as refused:
                 for finding in refused.findings:
-                    named = f"CAN {step.station.can_id}: {finding.message}"
-                    # A campaign waits for a hot board to cool.
-                    if not step.campaign or finding.code != "temperature":
-                        failures[dataclasses.replace(finding, message=named) if step.campaign else finding] = None
+                    named = dataclasses.replace(finding, message=f"CAN {can_id}: {finding.message}")
+                    failures[named if steps[0].campaign and finding not in others else finding] = None
             interrupts.check()
         if failures:
             raise Refused(*failures)
-        return first
+        return stations
 
-    def _preflight(self, connection: Connection, index: int, interrupts: Interrupts) -> Cleared:
-        step, remaining = self._steps[index], self._steps[index if self._writers else 0 :]
-        tapes = [tape for each in remaining for tape in each.runs.values()]
+    def _own_findings(self, connection: Connection, remaining: Sequence[Step], interrupts: Interrupts) -> list[Finding]:
+        tapes = [tape for step in remaining for tape in step.runs.values()]
         needed_bytes: float = sum(map(len, tapes)) * BYTES_PER_ROW
-        others = list(connection.findings)
+        findings = list(connection.findings)
         if self._filming:
             needed_bytes += self._filming.bytes_for(sum(tape.duration_s + 4 * MARGIN_S for tape in tapes))
-            others += self._filming.findings(interrupts)
-        others += naming.lack_of_room(self._folder, needed_bytes)
-        return preflight(connection.exchanger, step.station, step.distinct_tapes, others, example=self._rack.is_example)
+            findings += self._filming.findings(interrupts)
+        return findings + naming.lack_of_room(self._folder, needed_bytes)
+
+    def _preflight(
+        self,
+        connection: Connection,
+        steps: Sequence[Step],
+        others: Sequence[Finding],
+        origin: Origin | None,
+        *,
+        will_cool: bool = False,
+    ) -> Cleared:
+        return preflight(
+            connection.exchanger,
+            steps[0].station,
+            [tape for step in steps for tape in step.distinct_tapes],
+            others,
+            origin=origin,
+            shrink=functools.partial(smaller_plan, steps),
+            example=self._rack.is_example,
+            will_cool=will_cool,
+        )
 
     def _write_plans(self, connection: Connection) -> None:
         shared = command_record(self._folder) | {"adapter": connection.adapter}
@@ -151,8 +181,11 @@ class Job:
     def _brief(self, step: Step, cleared: Cleared) -> None:
         board, tapes = cleared.board, list(step.runs.values())
         gains = effective_gains(step.station, board)
+        off_rad = (
+            cleared.watch.median("position_rev") - cleared.origin.position_rev
+        ) * step.station.conversion.rad_per_rev
         self._observer.briefing(
-            Briefing(step.kind, step.station, board.serial, board.simulated, gains, tapes, self._folder)
+            Briefing(step.kind, step.station, board.serial, board.simulated, gains, tapes, self._folder, off_rad)
         )
         for finding in cleared.findings:
             self._observer.notice(finding)
@@ -166,6 +199,8 @@ class Job:
                     cleared, tape, writer, after_a_run=number > 0, when_orphaned=self._skip_the_rest, more_chores=chores
                 )
             session.interrupts.check()
+            if writer is not self._writers[-1][-1]:
+                session.settle(cleared)
 
     def _skip_the_rest(self) -> None:
         for writers in self._writers:

@@ -12,6 +12,7 @@ from acquire.evidence import naming
 from acquire.evidence.leftovers import leftover_journals
 from acquire.evidence.order import order_record
 from acquire.evidence.record import Record
+from acquire.plan.command_lines import recover_command
 
 _LATEST_DAYS = 3  # The folders that sort last are where a clock that was ahead left its evidence.
 
@@ -37,6 +38,6 @@ def leftover_findings(folder: Path) -> list[Finding]:
     found = leftover_journals(folder, "*.journal") + leftover_journals(naming.DEFAULT_ROOT, "*/*.journal")
     folders = {path.parent.absolute(): path.parent for path in found}
     return [
-        Finding("leftover", f"{each} holds a run that was killed.", f"Save it with: acquire recover {each}", "warn")
+        Finding("leftover", f"{each} holds a run that was killed.", f"Save it with: {recover_command(each)}", "warn")
         for each in folders.values()
     ]

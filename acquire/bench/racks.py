@@ -1,5 +1,7 @@
 """Reading a whole folder of stations, where one broken file must not hide the rest."""
 
+from collections.abc import Mapping
+
 from acquire.errors import BadInput
 from acquire.plan.rack import Rack
 from acquire.plan.station import Station
@@ -19,3 +21,7 @@ def read_rack(rack: Rack) -> tuple[dict[int, Station], list[str]]:
         if not path.name.endswith("~"):
             problems.append(f"{path} is never read. Name it can<N>.toml, as in can14.toml.")
     return stations, problems
+
+
+def ids_behind(stations: Mapping[int, Station], can_prefix: int) -> list[int]:
+    return [can_id for can_id, station in stations.items() if station.can_prefix == can_prefix]

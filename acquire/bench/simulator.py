@@ -24,6 +24,7 @@ def serve_rack(
     *,
     generation: str,
     factory: bool,
+    power_dist: bool,
     log: Path | None,
 ) -> None:
     """Return on a signal, or when the adapter is unplugged by an injection."""
@@ -38,6 +39,7 @@ def serve_rack(
         factory=factory,
         generation=generation,
         accepts_checksums=True,
+        power_dist=power_dist,
     )
     with contextlib.ExitStack() as stack:
         if log:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeGuard
 
 import numpy as np
@@ -18,13 +18,14 @@ from acquire.plan.station import Station
 from acquire.plan.tape import Plan, Segment, Tape, build_tape
 from acquire.protocol.frames import WATCHDOG_S
 
+MOST_RUNS = 400
 _ADVISE_WITHIN_S = 2.0
 _SEARCHED_FLAGS = ("amplitude_rad", "cap_nm", "kp_scale", "kd_scale")
 
 
 @dataclasses.dataclass(frozen=True)
 class Step:
-    """The runs of one kind on one station, which share an origin."""
+    """The runs of one kind on one station, played one after another."""
 
     kind: str
     station: Station
@@ -38,6 +39,13 @@ class Step:
     @property
     def distinct_tapes(self) -> list[Tape]:
         return list({id(tape): tape for tape in self.runs.values()}.values())
+
+
+def check_count(runs: int) -> None:
+    if runs > MOST_RUNS:
+        raise BadInput(
+            f"That makes {runs} runs or more, and one command may have {MOST_RUNS}. Repeat less, or split it."
+        )
 
 
 def find_kind(name: str) -> Kind:
@@ -137,3 +145,28 @@ def _advice(kind: Kind, station: Station, values: Mapping[str, Any]) -> str:
                 offers.append(f"the {word} {flag(name)} that passes is {options[name].type(found):g}")
                 break
     return f"{'; or '.join(offers).capitalize()}." if offers else ""
+
+
+def smaller_plan(steps: Sequence[Step], fits: Callable[[Sequence[Tape]], bool]) -> str | None:
+    """The largest amplitude at which these steps of one station fit, as it would be typed."""
+    deadline_s, station = time.monotonic() + _ADVISE_WITHIN_S * len(steps), steps[0].station
+
+    def passes(amplitude_rad: float) -> bool:
+        tapes: list[Tape] = []
+        try:
+            options_of(StepFlags)["amplitude_rad"].validate(amplitude_rad)
+            for step in steps:
+                if time.monotonic() > deadline_s:
+                    return False
+                values = {name: value for name, value in step.options.items() if value is not None}
+                tapes += _checked_tapes(
+                    find_kind(step.kind), station, values | {"amplitude_rad": amplitude_rad}
+                ).values()
+        except AcquireError:
+            return False
+        return fits(tapes)
+
+    reach_rad = max(float(np.abs(tape.path_rad()).max()) for step in steps for tape in step.distinct_tapes)
+    if not (found := nearest_passing(min(reach_rad, station.limits.amplitude_rad), passes, -1)):
+        return None
+    return f"amplitude_rad = {found:g} in this station's steps" if steps[0].campaign else f"--amplitude-rad {found:g}"

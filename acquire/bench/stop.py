@@ -10,16 +10,17 @@ from acquire.bus import adapters
 from acquire.bus.adapters import Adapter
 from acquire.bus.exchange import Exchanger
 from acquire.bus.link import LinkDown
+from acquire.bus.roll_call import roll_call
 from acquire.clock import RealClock
 from acquire.errors import Refused
 from acquire.plan.rack import Rack, chosen_folder
-from acquire.protocol import frames
+from acquire.protocol import frames, modes
 from acquire.session import red_button
 from acquire.session.stop import stop_board
 
 _ANSWER_WITHIN_S = 1.5
 _FREED_WITHIN_S = 10.0  # A long run's evidence is written before its port is let go.
-_LISTEN_S = 0.05
+_LISTEN_S = 0.01
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class StoppedBoard:
     confirmed: bool
     mode_before: int | None
     fault_before: int | None
+    driver_faults_before: list[int] | None
 
 
 @dataclass
@@ -44,7 +46,7 @@ def stop_everything(flags: BusFlags, can_prefix: int | None) -> StopReport:
     pressed = red_button.press(named.key if named else None)
     report = StopReport(_answers(pressed, _ANSWER_WITHIN_S))
     rack = Rack(chosen_folder(flags.stations) or Path("stations"))
-    prefixes = rack.can_prefixes(can_prefix)
+    expected = dict.fromkeys(rack.can_prefixes(can_prefix), rack.can_ids())
     # A CAN interface only by name: one that we were not pointed at may be a vehicle's or a robot's.
     targets = [named] if named else adapters.attached_fdcanusbs()
     if not targets and not (report.ended and all(report.ended.values())):
@@ -53,9 +55,9 @@ def stop_everything(flags: BusFlags, can_prefix: int | None) -> StopReport:
         )
     # First a broadcast on each, so that one silent adapter does not keep another's motors waiting.
     for adapter in targets if len(targets) > 1 else ():
-        _stop_adapter(adapter, prefixes, StopReport({}), confirm=False)
+        _stop_adapter(adapter, flags, expected, None)
     for adapter in targets:
-        _stop_adapter(adapter, prefixes, report, confirm=True)
+        _stop_adapter(adapter, flags, expected, report)
     report.ended = _answers(pressed, _FREED_WITHIN_S)
     buses = {adapter.name: red_button.bus_digest(adapter.key) for adapter in targets}
     confirmed = {(buses[board.adapter], board.can_id) for board in report.boards if board.confirmed}
@@ -80,44 +82,51 @@ def _answers(pressed: list[red_button.Pressed], within_s: float) -> dict[int, bo
     return {each.pid: each.stopped for each in pressed}
 
 
-def _stop_adapter(adapter: Adapter, prefixes: list[int], report: StopReport, *, confirm: bool) -> None:
+def _stop_adapter(adapter: Adapter, flags: BusFlags, buses: dict[int, list[int]], report: StopReport | None) -> None:
+    """`buses` gives the ids expected behind each prefix. With no report to make, one broadcast is all."""
     clock = RealClock()
-    deadline_s = clock.now() + (_FREED_WITHIN_S if report.ended else 0.0)
+    deadline_s = clock.now() + (_FREED_WITHIN_S if report and report.ended else 0.0)
     while True:
         try:
-            with opened_link(adapter, clock, exclusive=False) as link:
-                exchangers = [Exchanger(link, clock, prefix) for prefix in prefixes]
-                if not confirm:
-                    for exchanger in exchangers:
-                        exchanger.ask_everyone(frames.STOP, 0.005)
+            with opened_link(adapter, clock, exclusive=False, bitrate_switch=not flags.can_disable_brs) as link:
+                exchangers = [Exchanger(link, clock, prefix) for prefix in buses]
+                link.ask_status(clock.now() + _LISTEN_S)
+                first = [exchanger.gather(frames.STOP, _LISTEN_S) for exchanger in exchangers]
+                if report is None:
                     return
-                boards = [board for exchanger in exchangers for board in _stop_boards(exchanger, adapter.name)]
+                link.restart_if_off(clock.now() + _LISTEN_S)
+                boards = [
+                    board
+                    for exchanger, heard in zip(exchangers, first, strict=True)
+                    for board in _stop_boards(exchanger, adapter.name, heard, buses[exchanger.prefix])
+                ]
             report.boards += boards
             if not boards:
-                report.problems.append(f"STOP was sent on {adapter.name}, and no board answered.")
+                trouble = f" ({link.troubles.last})" if link.troubles.counts["bus_off"] else ""
+                report.problems.append(f"STOP was sent on {adapter.name}, and no board answered{trouble}.")
             return
         except (Refused, LinkDown) as error:
             busy = isinstance(error, Refused) and error.findings[0].code == "port_busy"
             if not busy or clock.now() >= deadline_s:
-                report.problems.append(str(error))
+                if report:
+                    report.problems.append(str(error))
                 return
             time.sleep(0.05)
 
 
-def _stop_boards(exchanger: Exchanger, adapter_name: str) -> list[StoppedBoard]:
-    """A broadcast STOP stops them all at once, and their replies say who is there and how they were."""
-    before: dict[int, bytes] = {}
-    for attempt in range(6):
-        if attempt >= 3 and before:
-            break
-        for board_id, reply in exchanger.ask_everyone(frames.STOP, _LISTEN_S):
-            before.setdefault(board_id, reply)
-    exchanger.avoid(before)
+def _stop_boards(
+    exchanger: Exchanger, adapter_name: str, heard: list[tuple[int, bytes]], expected_ids: list[int]
+) -> list[StoppedBoard]:
+    """A broadcast STOP stops them all at once, and their first replies say who is there and how they were."""
+    first_replies = {each: replies[0] for each, replies in roll_call(exchanger, frames.STOP, expected_ids).items()}
+    first_replies |= dict(reversed(heard))
     boards = []
-    for board_id, reply in sorted(before.items()):
-        sample = frames.parse_sample(reply)
-        confirmed = stop_board(exchanger, board_id).confirmed
-        boards.append(
-            StoppedBoard(adapter_name, board_id, confirmed, frames.parse_mode(reply), sample.fault if sample else None)
-        )
+    for board_id, reply in sorted(first_replies.items()):
+        if not frames.refuses_stop(reply):
+            sample, confirmed = frames.parse_sample(reply), stop_board(exchanger, board_id).confirmed
+            fault = sample.fault if sample else None
+            driver_faults = frames.parse_driver_faults(reply) if fault and modes.is_fault(fault) else None
+            boards.append(
+                StoppedBoard(adapter_name, board_id, confirmed, frames.parse_mode(reply), fault, driver_faults)
+            )
     return boards

@@ -9,10 +9,10 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from acquire.bench.flags import TargetFlags
+from acquire.bench.flags import BusFlags, TargetFlags
 from acquire.bus.adapters import Adapter, choose_adapter
 from acquire.bus.exchange import Exchanger
-from acquire.bus.fdcanusb import FdcanusbLink, Port
+from acquire.bus.fdcanusb import FdcanusbLink
 from acquire.bus.link import Link, LinkDown
 from acquire.bus.socketcan import interface_findings
 from acquire.bus.tty import opened_tty
@@ -87,7 +87,7 @@ def connected(
         simulation = {"seed": seed, "inject": list(inject)} if target.dry_run else None
         try:
             if simulation and target.fast:
-                yield _virtual(rack(), clock, simulation)
+                yield _virtual(rack(), clock, simulation, target)
                 return
             if simulation:
                 from acquire.sim.terminal import served_in_background
@@ -98,18 +98,25 @@ def connected(
                 adapter = choose_adapter(target.port, target.channel, target.interface)
             stack.enter_context(locked_bus(adapter, lambda: interrupts.trip(signal.SIGTERM)))
             findings = _adapter_findings(adapter)
-            link = stack.enter_context(opened_link(adapter, clock, exclusive=True))
-            described = asdict(adapter) | {"simulation": simulation}
-            yield Connection(Exchanger(link, clock), described, _survives_fork(adapter), findings)
+            link = stack.enter_context(
+                opened_link(adapter, clock, exclusive=True, bitrate_switch=not target.can_disable_brs)
+            )
+            exchanger = Exchanger(link, clock, commands=target.command_lines(adapter.tty))
+            yield Connection(exchanger, _described(adapter, simulation, target), _survives_fork(adapter), findings)
         except LinkDown as error:
             raise Refused(Finding("no_adapter", f"The link was lost: {error}.", "Check the USB cable.")) from error
 
 
-def _virtual(simulated: "SimAdapter", clock: Clock, simulation: dict[str, Any]) -> Connection:
+def _virtual(simulated: "SimAdapter", clock: Clock, simulation: dict[str, Any], flags: BusFlags) -> Connection:
     from acquire.sim.virtual import VirtualPort
 
-    link = _greeted(VirtualPort(simulated, clock), clock, "the simulator")
-    return Connection(Exchanger(link, clock), asdict(Adapter("virtual time")) | {"simulation": simulation}, False)
+    link = FdcanusbLink(VirtualPort(simulated, clock), clock, bitrate_switch=not flags.can_disable_brs)
+    exchanger = Exchanger(_greeted(link, "the simulator"), clock, commands=flags.command_lines())
+    return Connection(exchanger, _described(Adapter("virtual time"), simulation, flags), False)
+
+
+def _described(adapter: Adapter, simulation: dict[str, Any] | None, flags: BusFlags) -> dict[str, Any]:
+    return asdict(adapter) | {"simulation": simulation, "flags": flags.command_lines().bus_flags()}
 
 
 def _survives_fork(adapter: Adapter) -> bool:
@@ -128,20 +135,20 @@ def _adapter_findings(adapter: Adapter) -> list[Finding]:
 
 
 @contextlib.contextmanager
-def opened_link(adapter: Adapter, clock: Clock, *, exclusive: bool) -> Iterator[Link]:
+def opened_link(adapter: Adapter, clock: Clock, *, exclusive: bool, bitrate_switch: bool = True) -> Iterator[Link]:
     """Without `exclusive`, this waits for no greeting: the first frame goes out at once."""
     if adapter.is_tty:
         with opened_tty(adapter.name, exclusive=exclusive) as port:
-            yield _greeted(port, clock, adapter.name) if exclusive else FdcanusbLink(port, clock)
+            link = FdcanusbLink(port, clock, bitrate_switch=bitrate_switch)
+            yield _greeted(link, adapter.name) if exclusive else link
     else:
         from acquire.bus.pycan import opened_bus
 
-        with opened_bus(adapter, clock) as link:
-            yield link
+        with opened_bus(adapter, clock, bitrate_switch=bitrate_switch) as can_link:
+            yield can_link
 
 
-def _greeted(port: Port, clock: Clock, name: str) -> FdcanusbLink:
-    link = FdcanusbLink(port, clock)
+def _greeted(link: FdcanusbLink, name: str) -> FdcanusbLink:
     if not link.greet():
         remedy = "Check that it is an fdcanusb, or unplug it and plug it in again."
         raise Refused(Finding("silent_adapter", f"{name} opens, but no fdcanusb answers there.", remedy))

@@ -1,7 +1,8 @@
 """Asking boards who they are and how they are. Nothing here can move a motor or clear a fault."""
 
 import math
-from collections import defaultdict
+import statistics
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import moteus
@@ -9,11 +10,16 @@ from moteus import Register
 
 from acquire.bus.console import Console
 from acquire.bus.exchange import Exchanger
+from acquire.bus.roll_call import roll_call
+from acquire.bus.socketcan import set_up_command
 from acquire.errors import Finding, Refused
+from acquire.plan.command_lines import CommandLines
+from acquire.processes import at_loop_priority
 from acquire.protocol import firmware, frames
+from acquire.protocol.encoder import SOURCE_KEYS, EncoderFacts, encoder_facts, output_source
 from acquire.protocol.frames import Sample
 
-_LISTEN_S = 0.04
+_STATUS_WITHIN_S = 0.05
 _SERIAL = (Register.SERIAL_NUMBER1, Register.SERIAL_NUMBER2, Register.SERIAL_NUMBER3)
 
 _KEYS_BY_GROUP = {
@@ -26,7 +32,8 @@ _KEYS_BY_GROUP = {
         "max_position_slip max_velocity_slip max_current_A max_voltage max_power_W max_regen_power_W "
         "flux_brake_margin_voltage flux_brake_min_voltage fault_temperature temperature_margin "
         "derate_temperature bemf_feedforward bemf_feedforward_override inertia_feedforward "
-        "velocity_threshold voltage_mode_control fixed_voltage_mode pwm_rate_hz pid_dq_hz pid_dq.kp pid_dq.ki"
+        "velocity_threshold voltage_mode_control fixed_voltage_mode pwm_rate_hz pid_dq_hz pid_dq.kp pid_dq.ki "
+        "enable_motor_temperature motor_fault_temperature fault_position_error fault_velocity_error"
     ),
 }
 SETTING_KEYS = [f"{group}.{key}" for group, keys in _KEYS_BY_GROUP.items() for key in keys.split()]
@@ -39,6 +46,8 @@ class Board:
     firmware: int
     home_state: int
     settings: dict[str, float]
+    family: str | None = None
+    hardware_revision: int = 0
 
     @property
     def simulated(self) -> bool:
@@ -48,55 +57,82 @@ class Board:
         """NaN where this firmware has no such key."""
         return self.settings.get(key, math.nan)
 
+    @property
+    def encoder(self) -> EncoderFacts:
+        return encoder_facts(self.settings, self.firmware)
+
+    @property
+    def has_motor_sensor(self) -> bool:
+        return self.setting("servo.enable_motor_temperature") > 0
+
+    @property
+    def template(self) -> frames.MotionTemplate:
+        return frames.MotionTemplate(self.firmware, motor_sensor=self.has_motor_sensor)
+
 
 def _query(registers: dict[int, int]) -> bytes:
     return frames.padded(moteus.Controller().make_custom_query(registers).data)
 
 
-def take_census(exchanger: Exchanger, expected_id: int | None = None) -> dict[int, list[str]]:
-    """The serial numbers behind each id. More than one means that several boards share it."""
-    query = _query(dict.fromkeys(_SERIAL, moteus.INT32))
-    serials: dict[int, set[str]] = defaultdict(set)
-    # Always twice: replies to a broadcast can collide, and the first after a pause can be lost.
-    for attempt in range(5):
-        if attempt >= 2 and (expected_id in serials if expected_id else serials):
-            break
-        for board_id, reply in exchanger.ask_everyone(query, _LISTEN_S * max(1, attempt)):
-            values = frames.parse_registers(reply)
-            if all(register in values for register in _SERIAL):
+def take_census(exchanger: Exchanger, expected_ids: Collection[int] = ()) -> dict[int, list[str]]:
+    """The serial numbers of the motors behind each id. More than one means that several boards share it."""
+    # A power_dist answers too, but lacks a motor's voltage register.
+    registers = {Register.VOLTAGE: moteus.INT8} | dict.fromkeys(_SERIAL, moteus.INT32)
+    census = {}
+    for board_id, replies in roll_call(exchanger, _query(registers), expected_ids).items():
+        serials = set()
+        for values in map(frames.parse_registers, set(replies)):
+            if all(register in values for register in registers):
                 first, second, third = (int(values[register]) for register in _SERIAL)
-                serials[board_id].add(firmware.serial_text((first, second, third)))
-    exchanger.avoid(serials)
-    return {board_id: sorted(serials[board_id]) for board_id in sorted(serials)}
+                serials.add(firmware.serial_text((first, second, third)))
+        if serials:
+            census[board_id] = sorted(serials)
+    return census
 
 
 def find_board(exchanger: Exchanger, can_id: int) -> Board:
     """The one board on this id."""
-    census = take_census(exchanger, can_id)
+    census = take_census(exchanger, [can_id])
     if can_id not in census:
         raise silent_board(exchanger, can_id, list(census))
     if len(census[can_id]) > 1:
-        raise Refused(shared_id(can_id, census[can_id]))
+        raise Refused(shared_id(can_id, census[can_id], exchanger.commands))
     return read_board(exchanger, can_id, census[can_id][0])
 
 
-def shared_id(can_id: int, serials: list[str]) -> Finding:
+def shared_id(can_id: int, serials: list[str], commands: CommandLines) -> Finding:
     return Finding(
         "duplicate_id",
         f"{len(serials)} boards answer on id {can_id} (serials {', '.join(serials)}), and all of them would move.",
-        "Connect one at a time, and give each its own with: conf set id.id N, then conf write.",
+        f"Connect one at a time. In `{commands.moteus_tool(can_id, '--console')}`, enter `conf set id.id N` with a "
+        "free N. That acts at once, so save it at the new id: "
+        f"`conf write` in `{commands.moteus_tool('N', '--console')}`.",
     )
 
 
 def silent_board(exchanger: Exchanger, can_id: int | None, others: list[int]) -> Refused:
+    link, commands = exchanger.link, exchanger.commands
+    deadline_s = exchanger.clock.now() + _STATUS_WITHIN_S
+    link.ask_status(deadline_s)
+    while link.receive(deadline_s) and exchanger.clock.now() < deadline_s:
+        pass
+    trouble = link.troubles.last
+    if link.troubles.counts["bus_off"] or "BusOn" in trouble:
+        restart = f"support any load, and restart it with: {commands.acquire('stop')}"
+        if commands.channel:
+            restart = f"run: {set_up_command(commands.channel)}"
+        return Refused(
+            Finding("bus_off", f"The bus is off: {trouble}.", f"Check the wiring and the termination. Then {restart}")
+        )
     who = f"board {can_id} does not" if can_id else "no board does"
     if others:
         remedy = f"These ids do: {', '.join(map(str, others))}. Check the id, and that board's power and cable."
     else:
         remedy = "Check the boards' power, the CAN cable and its termination, and can.prefix."
-    trouble = exchanger.link.troubles.last
-    if "BusOn" in trouble:
-        remedy = "Its bus is off. Bring its CAN interface up, or unplug the adapter and plug it in again."
+        if not commands.can_disable_brs:
+            remedy += " Marginal wiring often works with --can-disable-brs."
+        if commands.channel:
+            remedy += f" A USB adapter can be bus-off without saying so: {set_up_command(commands.channel)}"
     detail = f" ({trouble})" if trouble else ""
     return Refused(Finding("silent_board", f"The adapter answers, but {who}{detail}.", remedy))
 
@@ -113,9 +149,9 @@ def read_board(exchanger: Exchanger, can_id: int, serial: str) -> Board:
     values = read_registers(exchanger, can_id, wanted)
     console = Console(exchanger, can_id)
     settings = console.get(SETTING_KEYS)
-    source = f"motor_position.sources.{int(settings.get('motor_position.output.source', 0))}"
-    settings |= console.get([f"{source}.pll_filter_hz", f"{source}.cpr"])
-    return Board(can_id, serial, int(values[Register.FIRMWARE_VERSION]), int(values[Register.HOME_STATE]), settings)
+    settings |= console.get(f"{output_source(settings)}.{key}" for key in SOURCE_KEYS)
+    version, home_state = int(values[Register.FIRMWARE_VERSION]), int(values[Register.HOME_STATE])
+    return Board(can_id, serial, version, home_state, settings, *console.hardware() or ())
 
 
 @dataclass(frozen=True)
@@ -127,26 +163,36 @@ class Watch:
     asked: int
     ended_s: float
 
+    def median(self, field: str) -> float:
+        """Of one of the samples' fields: a single reading can be wild. NaN if most are."""
+        values = [value for sample in self.samples if math.isfinite(value := getattr(sample, field))]
+        return statistics.median(values) if 2 * len(values) > len(self.samples) else math.nan
 
-def watch_board(exchanger: Exchanger, can_id: int, count: int = 50, period_s: float = 0.002) -> Watch:
+
+def watch_board(
+    exchanger: Exchanger, can_id: int, count: int = 50, period_s: float = 0.002, query: bytes = frames.QUERY
+) -> Watch:
+    """Timed at the loop's priority, so that a busy host is not taken for a slow link."""
     clock, samples, round_trips_s = exchanger.clock, [], []
     exchanger.discard_waiting()
-    if exchanger.ask_patiently(can_id, frames.QUERY) is None:  # The first reply after a pause can be lost.
+    if exchanger.ask_patiently(can_id, query) is None:  # The first reply after a pause can be lost.
         raise silent_board(exchanger, can_id, [])
     incomplete, answered_s = 0, clock.now()
-    for _ in range(count):
-        sent_s = clock.now()
-        reply = exchanger.ask(can_id, frames.QUERY, sent_s + 0.05)
-        if reply is not None and (sample := frames.parse_sample(reply)):
-            answered_s = sent_s
-            samples.append(sample)
-            round_trips_s.append(clock.now() - sent_s)
-        elif reply is not None:
-            incomplete += 1
-        clock.wait(sent_s + period_s)
+    with at_loop_priority():
+        for _ in range(count):
+            sent_s = clock.now()
+            reply = exchanger.ask(can_id, query, sent_s + 0.05)
+            if reply is not None and (sample := frames.parse_sample(reply)):
+                answered_s = sent_s
+                samples.append(sample)
+                round_trips_s.append(clock.now() - sent_s)
+            elif reply is not None:
+                incomplete += 1
+            clock.wait(sent_s + period_s)
     if incomplete > len(samples):
         message = f"Board {can_id} lacks the control-position and clock registers that the guards read."
-        raise Refused(Finding("old_firmware", message, "Flash firmware of 2023-02-01 or later, with moteus_tool."))
+        remedy = f"Flash firmware of 2023-02-01 or later: {exchanger.commands.moteus_tool(can_id, '--flash', 'FILE')}"
+        raise Refused(Finding("old_firmware", message, remedy))
     if not samples:
         raise silent_board(exchanger, can_id, [])
     return Watch(samples, round_trips_s, count, answered_s)

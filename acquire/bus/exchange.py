@@ -4,11 +4,13 @@ A board's reply echoes the request's source id and has no sequence number. So th
 the ids that no board uses, and a late reply can never pass for the answer to a later request.
 """
 
+import dataclasses
 from collections import deque
 from collections.abc import Collection
 
 from acquire.bus.link import Link
 from acquire.clock import Clock
+from acquire.plan.command_lines import CommandLines
 from acquire.protocol import frames
 
 PATIENT_S = 0.1
@@ -17,13 +19,19 @@ _MOST_OVERDUE = 64
 
 
 class Exchanger:
-    def __init__(self, link: Link, clock: Clock, prefix: int = 0) -> None:
+    def __init__(self, link: Link, clock: Clock, prefix: int = 0, commands: CommandLines | None = None) -> None:
+        self._commands = commands or CommandLines()
         self.link = link
         self.clock = clock
         self.prefix = prefix
         self._sources = deque([0])  # No board can have id 0, so it is safe before we know who is there.
         self._spare = deque([0])
         self._overdue: deque[int] = deque()
+
+    @property
+    def commands(self) -> CommandLines:
+        """For remedies that must reach the same boards."""
+        return dataclasses.replace(self._commands, can_prefix=self.prefix)
 
     def avoid(self, board_ids: Collection[int]) -> None:
         """Begin to rotate, now that the boards are known."""
@@ -58,7 +66,7 @@ class Exchanger:
             sources.append(self._overdue.popleft())
         return None
 
-    def ask_patiently(self, board_id: int, payload: bytes, tries: int = 4) -> bytes | None:
+    def ask_patiently(self, board_id: int, payload: bytes, tries: int = 6) -> bytes | None:
         """For requests that do no harm if they arrive twice."""
         for _ in range(tries):
             reply = self.ask(board_id, payload, self.clock.now() + PATIENT_S)
@@ -70,10 +78,10 @@ class Exchanger:
         """Send a frame that asks for no reply."""
         self.link.send(self.prefix << 16 | board_id, payload, self.clock.now() + PATIENT_S)
 
-    def ask_everyone(self, payload: bytes, listen_s: float) -> list[tuple[int, bytes]]:
-        """Each reply to a broadcast, with the id of the board that sent it."""
+    def gather(self, payload: bytes, listen_s: float, to_id: int = frames.BROADCAST) -> list[tuple[int, bytes]]:
+        """Send one frame, and return every reply that comes meanwhile, with the id of the board that sent it."""
         deadline_s = self.clock.now() + listen_s
-        self.link.send(frames.request_id(self.prefix, 0, frames.BROADCAST), payload, deadline_s)
+        self.link.send(frames.request_id(self.prefix, 0, to_id), payload, deadline_s)
         replies = []
         while (frame := self.link.receive(deadline_s)) and self.clock.now() < deadline_s + PATIENT_S:
             board_id = frame[0] >> 8 & 0x7F

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from acquire.bus.link import LinkDown, Troubles
 from acquire.clock import Clock
-from acquire.protocol.lines import SPOIL, parse_received, send_line
+from acquire.protocol.lines import ASK_STATUS, RESTART_BUS, SPOIL, parse_received, send_line
 
 _LONGEST_LINE = 512
 _QUIET_S = 0.02
@@ -23,8 +23,10 @@ class Port(Protocol):
 
 
 class FdcanusbLink:
-    def __init__(self, port: Port, clock: Clock) -> None:
+    def __init__(self, port: Port, clock: Clock, *, bitrate_switch: bool = True) -> None:
         self.troubles = Troubles()
+        self._bitrate_switch = bitrate_switch
+        self._is_off = False
         self._port = port
         self._now = clock.now
         self._lines: deque[bytes] = deque()
@@ -52,8 +54,19 @@ class FdcanusbLink:
     def take_over(self) -> None:
         self._must_spoil = True
 
+    def ask_status(self, deadline_s: float) -> None:
+        """An fdcanusb that is bus-off stays so, and goes on saying OK."""
+        self._write(ASK_STATUS, deadline_s)
+
+    def restart_if_off(self, deadline_s: float) -> None:
+        if self._is_off:
+            self._is_off = False
+            self._write(RESTART_BUS, deadline_s)
+
     def send(self, arbitration_id: int, payload: bytes, deadline_s: float) -> bool:
-        line = send_line(arbitration_id, payload)
+        return self._write(send_line(arbitration_id, payload, self._bitrate_switch), deadline_s)
+
+    def _write(self, line: bytes, deadline_s: float) -> bool:
         if self._must_spoil:
             line = SPOIL + line
         self._must_spoil = True  # Until the whole line is known to be out.
@@ -85,7 +98,12 @@ class FdcanusbLink:
             in_time = self._now() < deadline_s
 
     def _note_odd(self, line: bytes) -> None:
-        if line.startswith(b"ERR"):
+        if line.startswith(b"lec="):
+            if b"busoff=1" in line:
+                self._is_off = True
+                self.troubles.note("bus_off", "the adapter is bus-off")
+        elif line.startswith(b"ERR"):
+            self._is_off = self._is_off or b"BusOn" in line
             self.troubles.note("adapter_errors", f"the adapter says {line[:60].decode('latin-1')!a}")
         elif line:
             self.troubles.note("garbled", "a line from the adapter was garbled")

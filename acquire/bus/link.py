@@ -36,3 +36,9 @@ class Link(Protocol):
 
     def take_over(self) -> None:
         """Another process used the link last, and may have died in mid-frame."""
+
+    def ask_status(self, deadline_s: float) -> None:
+        """Have a bus that is off show among the `troubles`, by a later `receive`, if it does not by itself."""
+
+    def restart_if_off(self, deadline_s: float) -> None:
+        """Frames that waited in the adapter may then go out, so STOP must follow."""

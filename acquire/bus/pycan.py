@@ -22,13 +22,20 @@ _ERROR_CLASSES = (
 
 
 class CanLink:
-    def __init__(self, bus: can.BusABC, clock: Clock) -> None:
+    def __init__(self, bus: can.BusABC, clock: Clock, *, bitrate_switch: bool = True) -> None:
         self.troubles = Troubles()
+        self._bitrate_switch = bitrate_switch
         self._bus = bus
         self._now = clock.now
 
     def take_over(self) -> None:
         """A frame is sent whole or not at all, so nothing is left to clean up."""
+
+    def ask_status(self, deadline_s: float) -> None:
+        """Error frames tell it unasked."""
+
+    def restart_if_off(self, deadline_s: float) -> None:
+        """Only the kernel can, and it does after the interface's restart-ms."""
 
     def send(self, arbitration_id: int, payload: bytes, deadline_s: float) -> bool:
         message = can.Message(
@@ -36,7 +43,7 @@ class CanLink:
             is_extended_id=arbitration_id >= _FIRST_EXTENDED_ID,
             data=payload,
             is_fd=True,
-            bitrate_switch=True,
+            bitrate_switch=self._bitrate_switch,
         )
         try:
             self._bus.send(message, max(0.0, deadline_s - self._now()))
@@ -65,7 +72,7 @@ class CanLink:
 
 
 @contextlib.contextmanager
-def opened_bus(adapter: Adapter, clock: Clock) -> Iterator[CanLink]:
+def opened_bus(adapter: Adapter, clock: Clock, *, bitrate_switch: bool) -> Iterator[CanLink]:
     try:
         # SocketCAN's timing belongs to the interface. Other drivers get theirs from python-can's own config.
         bus = can.Bus(adapter.name, adapter.interface, ignore_config=adapter.interface == "socketcan", fd=True)
@@ -73,4 +80,4 @@ def opened_bus(adapter: Adapter, clock: Clock) -> Iterator[CanLink]:
         message = f"The {adapter.interface} channel {adapter.name} cannot be opened: {error}."
         raise Refused(Finding("no_adapter", message, "Check --channel and --interface.")) from error
     with bus:
-        yield CanLink(bus, clock)
+        yield CanLink(bus, clock, bitrate_switch=bitrate_switch)

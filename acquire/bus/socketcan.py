@@ -1,6 +1,7 @@
 """Whether a SocketCAN interface is set up as moteus boards need it."""
 
 import json
+import shlex
 import shutil
 import subprocess
 from collections.abc import Iterator
@@ -13,13 +14,23 @@ _FD_MTU = 72
 _IFF_UP = 1
 _BITRATES = {"bittiming": 1_000_000, "data_bittiming": 5_000_000}
 _SAMPLE_POINT = 0.666
+_SAMPLE_POINT_TOLERANCE = 0.05  # A 40 or 80 MHz controller can get no nearer than 0.625.
+_LEAST_QUEUE = 10  # The kernel's default, and more than the loop sends into a silence, STOP included.
 
 
 def set_up_command(channel: str) -> str:
-    return (
-        f"sudo ip link set {channel} down && sudo ip link set {channel} up type can bitrate 1000000 "
-        "dbitrate 5000000 sjw 10 dsjw 5 sample-point 0.666 dsample-point 0.666 restart-ms 1000 fd on"
-    )
+    """Some controllers refuse the jump widths that upstream asks for, and then get their own."""
+    link = f"sudo ip link set {shlex.quote(channel)}"
+    timing = f"{link} type can bitrate 1000000 dbitrate 5000000 sample-point 0.666 dsample-point 0.666 fd on"
+    if _can_restart(channel):
+        timing += " restart-ms 1000"
+    return f"{link} down && ({timing} sjw 10 dsjw 5 || {timing}) && {link} up"
+
+
+def _can_restart(channel: str) -> bool:
+    """gs_usb refuses restart-ms, and the link then stays down."""
+    driver = (adapters.SYS_NET / channel / "device/driver").resolve().name
+    return "gs_usb" not in (driver, controller_details(channel).get("bittiming_const", {}).get("name"))
 
 
 def controller_details(channel: str) -> dict[str, Any]:
@@ -45,6 +56,19 @@ def interface_findings(channel: str) -> Iterator[Finding]:
     if int((folder / "mtu").read_text()) < _FD_MTU:
         yield Finding("interface_timing", f"{channel} does not have CAN-FD switched on.", mend)
         return
+    yield from _queue_findings(channel)
+    yield from _controller_findings(channel, mend)
+
+
+def _queue_findings(channel: str) -> Iterator[Finding]:
+    length_file = adapters.SYS_NET / channel / "tx_queue_len"
+    if length_file.is_file() and 0 < (length := int(length_file.read_text())) < _LEAST_QUEUE:
+        message = f"{channel} queues only {length} frames, so a silent bus could leave no room for STOP."
+        remedy = f"Run: sudo ip link set {shlex.quote(channel)} txqueuelen {_LEAST_QUEUE}"
+        yield Finding("interface_queue", message, remedy)
+
+
+def _controller_findings(channel: str, mend: str) -> Iterator[Finding]:
     details = controller_details(channel)
     if details.get("state") == "BUS-OFF":
         yield Finding("bus_off", f"{channel} is bus-off. Check the wiring and the termination.", mend)
@@ -53,9 +77,9 @@ def interface_findings(channel: str) -> Iterator[Finding]:
         if timing.get("bitrate", wanted) != wanted:
             message = f"{channel} runs at {timing['bitrate']} bit/s where the boards use {wanted}."
             yield Finding("interface_timing", message, mend)
-        elif abs(float(timing.get("sample_point", _SAMPLE_POINT)) - _SAMPLE_POINT) > 0.04:
+        elif abs(float(timing.get("sample_point", _SAMPLE_POINT)) - _SAMPLE_POINT) > _SAMPLE_POINT_TOLERANCE:
             message = f"{channel} samples at {timing['sample_point']} of a bit where the boards use {_SAMPLE_POINT}."
             yield Finding("interface_timing", message, mend, "warn")
-    if details.get("restart_ms") == 0:
+    if details.get("restart_ms") == 0 and _can_restart(channel):
         message = f"{channel} would stay bus-off after an error burst, and STOP could not be sent."
         yield Finding("interface_restart", message, mend, "warn")

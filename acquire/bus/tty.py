@@ -5,6 +5,7 @@ import errno
 import fcntl
 import os
 import select
+import shlex
 import termios
 import tty
 from collections.abc import Iterator
@@ -44,7 +45,8 @@ class TtyPort:
 
 
 def port_busy(path: str, holder: str) -> Refused:
-    remedy = "Close it or wait for it. If it is an acquire run, `acquire stop` ends it."
+    stop = shlex.join(["acquire", "stop", "--port" if path.startswith("/") else "--channel", path])
+    remedy = f"Close it or wait for it. If it is an acquire run, `{stop}` ends it."
     return Refused(Finding("port_busy", f"{path} is in use by {holder}.", remedy))
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import typer
 
 from acquire.bench.flags import options_of
+from acquire.errors import BadInput
 from acquire.plan.options import REQUIRED, Option, flag, user_path, validate_options
 
 if TYPE_CHECKING:
@@ -37,7 +38,8 @@ def command(*shared: Callable[..., Any], paths: tuple[str, str] | None = None) -
 def register(app: typer.Typer, name: str, spec: Command, panel: str, output: "Output") -> None:
     def invoke(paths: list[str] | None = None, **texts: Any) -> None:
         del texts["json"]
-        values = validate_options(spec.options, {key: text for key, text in texts.items() if text != []})
+        given = {key: _single(spec.options[key], text) for key, text in texts.items() if text != []}
+        values = validate_options(spec.options, given)
         spec.handler(output, *(user_path(path) for path in paths or ()), **values)
 
     parameters = [_parameter(option) for option in (*spec.options.values(), _JSON)]
@@ -50,6 +52,14 @@ def register(app: typer.Typer, name: str, spec: Command, panel: str, output: "Ou
     invoke.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     invoke.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     app.command(name, help=_escaped(spec.description), rich_help_panel=panel)(invoke)
+
+
+def _single(option: Option, text: Any) -> Any:
+    if not option.only_once or text is None:
+        return text
+    if len({option.validate(each) for each in text}) > 1:
+        raise BadInput(f"{flag(option.name)} is given as {' and as '.join(text)}. Give it once.")
+    return text[0]
 
 
 def _parameter(option: Option) -> inspect.Parameter:
@@ -67,7 +77,7 @@ def _parameter(option: Option) -> inspect.Parameter:
     if len(option.choices) > _MOST_CHOICES_IN_LINE:
         metavar, text = "TEXT", f"{text} One of: {', '.join(option.choices)}."
     default = typer.Option(None, declaration, help=_escaped(text), metavar=metavar, show_default=False)
-    annotation = bool | None if switch else list[str] | None if option.many else str | None
+    annotation = bool | None if switch else list[str] | None if option.many or option.only_once else str | None
     return inspect.Parameter(option.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
 
 

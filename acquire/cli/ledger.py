@@ -53,6 +53,10 @@ def list_entries(output: Output, entries: Iterable["Entry"]) -> list[dict[str, A
     return listed
 
 
+def _cause(listed: dict[str, Any]) -> str:
+    return str(listed["abort"]["reason"] if listed["abort"] else listed["verdict"])
+
+
 def _number(value: float | None, style: str, factor: float = 1.0) -> str | None:
     return None if value is None else format(value * factor, style)
 
@@ -93,6 +97,9 @@ def runs(
         headings = ["time", "CAN", "kind", ">secs", ">Hz", ">mrad", "verdict", "run"]
         output.table(headings, rows, [_STYLES.get(entry.verdict.name, "red") for entry in entries])
         output.say("mrad: tracking error, RMS.  s: simulated.  ?: assumed frame.", "dim")
+        for name, words in dict.fromkeys((_cause(each), each["advice"]) for each in output.result["runs"]):
+            if words:
+                output.say(f"{name}: {words}", "yellow")
     else:
         output.say(f"None of the {len(ledger.entries)} runs matches.")
     counts: dict[str, collections.Counter[str]] = collections.defaultdict(collections.Counter)
@@ -153,7 +160,8 @@ def floor(output: Output, *paths: Path) -> None:
         if left_out := sum(bool(entry.left_out_because) for entry in entries):
             output.say(f"  {left_out} left out; acquire runs says why", "dim")
         if found.stand_in or not found.tapes:
-            output.say(f"  To measure it: acquire tape --can-id {can_id} --tape pickplace --repeat 5", "yellow")
+            remedy = f"  To measure it: acquire tape --can-id {can_id} --tape pickplace --repeat 5"
+            output.say(entries[-1].addressed(remedy), "yellow")
     if not output.result["floors"]:
         output.say("There are no runs here, so there is no floor.")
     report_strays(output, ledger)

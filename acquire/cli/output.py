@@ -11,7 +11,7 @@ import textwrap
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, TextIO
 
-from acquire.errors import Finding
+from acquire.errors import Finding, pastes
 from acquire.session.interrupts import Interrupts
 
 if TYPE_CHECKING:
@@ -87,8 +87,11 @@ class Output:
     def complain(self, text: object, style: str = "red") -> None:
         self.errors.print(printable(text), style=style, soft_wrap=True)
 
-    def finding(self, finding: Finding) -> None:
-        self.say(f"{finding.level:<4}  {finding}", _STYLES[finding.level])
+    def findings(self, findings: Sequence[Finding]) -> None:
+        for finding in findings:
+            self.say(f"{finding.level:<4}  {finding}", _STYLES[finding.level])
+        for paste in pastes(findings):
+            self.say(paste)
 
     def table(self, headings: Sequence[str], rows: Iterable[Sequence[object]], styles: Iterable[str] = ()) -> None:
         """Plain columns, which stay quick at a thousand rows. A heading that starts with > is aligned right."""

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from acquire.bench.flags import BusFlags, CanId, CanPrefix, Inject, Stations, TargetFlags, take
 from acquire.cli.command import command
 from acquire.cli.output import Output
-from acquire.errors import AcquireError, BadInput, Finding, Refused
+from acquire.errors import AcquireError, BadInput, Finding, Refused, conf_lines
+from acquire.plan.command_lines import CommandLines
 from acquire.plan.rack import find_rack
 from acquire.plan.station import Station
 from acquire.protocol import firmware, modes
@@ -41,15 +42,8 @@ def bind(
     if not _agree_and_write(output, binding, yes=yes):
         remedy = "Answer y on a terminal, or give --yes, once the limits suit the mechanics."
         raise Refused(Finding("unbound", f"{binding.path} was left as it is.", remedy))
-    lines = list(dict.fromkeys(line for finding in binding.findings for line in finding.conf))
-    lines += ["conf write"] * bool(lines)
-    for finding in binding.findings:
-        output.finding(dataclasses.replace(finding, conf=()))
-    if lines:
-        output.say(
-            f"\nacquire never writes a board's configuration. Paste this into `moteus_tool -t {can_id} --console`:\n"
-        )
-        output.say("\n".join(lines))
+    output.findings(binding.findings)
+    lines = next(iter(conf_lines(binding.findings).values()), [])
     findings = [vars(finding) for finding in binding.findings]
     output.result |= {"station": binding.path, "serial": binding.board.serial, "findings": findings, "conf": lines}
 
@@ -75,6 +69,7 @@ def _agree_and_write(output: Output, binding: "Binding", *, yes: bool) -> bool:
         "Speed": f"{limits.max_speed_rad_s:g} rad/s",
         "Torque cap": f"{limits.cap_nm:g} N·m",
         "Gains": _gains(station),
+        "Rate": f"{station.rate_hz} Hz",
     }
     output.show(facts_panel(station_title(station, board.simulated), facts))
     if not (yes or output.confirm("Do these limits suit what is mounted on this board's motor?")):
@@ -137,8 +132,7 @@ def inventory(
     boards = [entry.board for entry in entries if entry.board]
     output.table(headings, [[board.can_id, *(_shown(board.setting(key)) for key in _LISTED)] for board in boards])
     for entry in entries:
-        for finding in entry.findings:
-            output.finding(finding)
+        output.findings(entry.findings)
         if saved := entry.config:
             since = (
                 f"{len(saved.changes) or 'no'} changed since {saved.previous.stem}" if saved.previous else "the first"
@@ -191,6 +185,7 @@ def sim(
     inject: Inject = (),
     adapter: Annotated[Literal["2025-07", "2025-09", "2026"], "The fdcanusb's firmware generation."] = "2026",
     factory: Annotated[bool, "Leave the boards with their factory bounds."] = False,
+    power_dist: Annotated[bool, "Add a power_dist, on id 32."] = False,
     log: Annotated[Path | None, "Append each frame that a board receives to this file, as JSON lines."] = None,
 ) -> None:
     """Serve the simulated rack on a pseudo-terminal and print its path, until Ctrl-C."""
@@ -200,6 +195,18 @@ def sim(
         output.result["port"] = path
         print(path, file=sys.stderr if output.as_json else sys.stdout, flush=True)
         ids = ", ".join(str(station.can_id) for station in served)
-        output.complain(f"Simulated boards: {ids}. Try: acquire inventory --port {path}", "dim")
+        output.complain(
+            f"Simulated boards: {ids}. Try: {CommandLines(port=Path(path), stations=stations).acquire('inventory')}",
+            "dim",
+        )
 
-    serve_rack(stations, inject, output.catch_signals(), announce, generation=adapter, factory=factory, log=log)
+    serve_rack(
+        stations,
+        inject,
+        output.catch_signals(),
+        announce,
+        generation=adapter,
+        factory=factory,
+        power_dist=power_dist,
+        log=log,
+    )

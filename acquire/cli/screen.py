@@ -18,12 +18,13 @@ from rich.text import Text
 from acquire.cli.output import Output, printable
 from acquire.cli.pictures import bar, gauge, large_number
 from acquire.errors import Finding
-from acquire.evidence.figures import setpoint_rev
+from acquire.evidence.figures import limiter_codes, setpoint_rev
 from acquire.evidence.rows import Rows
 from acquire.plan.checks import run_on_rad
 from acquire.plan.envelope import envelope_rad
 from acquire.plan.recording import RecordingRequest
 from acquire.plan.station import Station
+from acquire.plan.stillness import STILL_WITHIN_RAD
 from acquire.protocol import modes
 from acquire.protocol.frames import WATCHDOG_S
 from acquire.session.observer import Briefing, Observer, Progress
@@ -89,7 +90,7 @@ class RunScreen(Observer):
     def notice(self, finding: Finding) -> None:
         if finding not in self._noticed:
             self._noticed.add(finding)
-            self._output.finding(finding)
+            self._output.findings([finding])
 
     def overview(self, steps: list[tuple[str, Station, float]]) -> None:
         rows = [(station.can_id, station.name, kind, duration_words(seconds)) for kind, station, seconds in steps]
@@ -111,10 +112,13 @@ class RunScreen(Observer):
             clearance = f"; that uses {used_rad:.3f} of the {station.limits.clearance_rad:g} rad of clearance"
         count, total = len(briefing.tapes), duration_words(sum(tape.duration_s for tape in briefing.tapes))
         may_end_early = any(span.until != "end" for tape in tapes for span in tape.spans)
+        start = "where it stands"
+        if abs(briefing.off_origin_rad) > STILL_WITHIN_RAD:
+            start = f"its origin, to which it first RETURNS by {-briefing.off_origin_rad:+.3f} rad"
         facts: dict[str, RenderableType] = {
             "Plan": f"{briefing.kind}: {count} run{'s' * (count > 1)}, {'up to ' * may_end_early}{total} "
             f"at {briefing.tapes[0].rate_hz} Hz",
-            "Travel": f"{min(paths)[0]:+.3f} to {max(high for _, high in paths):+.3f} rad from where it stands"
+            "Travel": f"{min(paths)[0]:+.3f} to {max(high for _, high in paths):+.3f} rad from {start}"
             + (", until it TOUCHES THE STOP" if any(tape.seeks_contact for tape in tapes) else "")
             + (", and it will be LET GO to swing" if any(tape.kp_scale.min() == 0 for tape in tapes) else ""),
             "Peak speed": f"{peak_rad_s:.2f} rad/s; the limit is {station.limits.max_speed_rad_s:g}",
@@ -162,7 +166,7 @@ class RunScreen(Observer):
         position_rad = (row["position_rev"] - progress.origin_rev) * rad_per_rev
         command_rad = (setpoint_rev(rows)[-1] - progress.origin_rev) * rad_per_rev
         torque_nm, cap_nm = row["torque_nm"] * output_nm, row["cmd_max_torque_nm"] * output_nm
-        codes = np.unique(rows["fault"][rows["fault"] >= modes.FIRST_LIMITER])
+        codes = np.unique(limiter_codes(rows))
         limiting = ", ".join(modes.LIMITER_NAMES.get(int(code), str(code)) for code in codes)
         width = max(10, min(40, self._console.width - 57))
         self._tape_row = max(row["tape_row"], self._tape_row)

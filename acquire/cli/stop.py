@@ -28,6 +28,8 @@ def stop(output: Output, *, can_prefix: CanPrefix = None, **given: Any) -> None:
         before = ""
         if board.mode_before == modes.FAULTED and board.fault_before:
             before = f" It had {modes.describe_code(board.fault_before)}."
+            if board.driver_faults_before:
+                before = f"{before[:-1]}, and {modes.describe_driver_faults(board.driver_faults_before)}."
         elif board.mode_before:
             before = f" It was in {modes.describe_mode(board.mode_before)}."
         state, style = ("stopped", "green") if board.confirmed else ("NOT CONFIRMED", "bold red")

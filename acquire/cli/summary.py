@@ -9,6 +9,7 @@ from rich.text import Text
 from acquire.cli.output import Output, printable
 from acquire.cli.pictures import small_plot
 from acquire.errors import BadInput
+from acquire.evidence.advice import advice
 from acquire.evidence.figures import setpoint_rev
 from acquire.evidence.files import RunFiles
 from acquire.evidence.record import Record, marks, read_record
@@ -44,6 +45,7 @@ def describe(json_path: Path, record: Record, verdict: Verdict) -> dict[str, Any
         "tracking_error_rad": record.get("tracking", {}).get("error_rms_rad"),
         "verdict": verdict.name,
         "verdict_figure": verdict.figure,
+        "advice": advice(record, verdict.name) or None,
     }
 
 
@@ -53,6 +55,8 @@ def _show_verdict(output: Output, files: RunFiles, record: Record) -> None:
     why = "" if verdict.name == USABLE else f"  {printable(verdict.figure)}"
     head = Text.assemble((files.name, "bold"), "  ", (verdict.name.upper(), style), why)
     output.console.print(head.append(f"  {marks(record)}", "cyan"), soft_wrap=True)
+    if words := advice(record, verdict.name):
+        output.say(f"  {words}", "yellow")
 
 
 def show_recording(output: Output, json_path: Path) -> None:

@@ -9,12 +9,14 @@ from numpy.typing import NDArray
 from acquire.evidence.record import Record
 from acquire.evidence.rows import Rows
 from acquire.plan.frame import Conversion
-from acquire.protocol import modes
+from acquire.plan.stillness import STILL_WITHIN_RAD, Stillness, still_band_rad
+from acquire.protocol import firmware, modes
+from acquire.protocol.encoder import encoder_facts
 
 Columns = Rows | Mapping[str, NDArray[Any]]
 
-_STANDS_WITHIN_RAD = 0.004
 _MOST_LOOKS = 100_000
+_RELEASED_UNDER_NM = 0.001
 
 
 def _rms(values: NDArray[Any]) -> float | None:
@@ -30,15 +32,18 @@ def timing_figures(rows: Columns, rate_hz: float) -> Record:
     stops = np.flatnonzero(rows["cmd_mode"] == modes.STOPPED)
     ticking = slice(0, stops[0] if len(stops) else None)
     t_s, replied = rows["t_s"][ticking], rows["replied"][ticking]
+    # A query that follows a lost reply is a retry, and no tick.
+    ticks_s = t_s[np.append(True, replied[:-1])[: len(t_s)]]
     duration_s = float(t_s[-1] - t_s[0]) if len(t_s) else 0.0
     ticks = round(duration_s * rate_hz) + 1 if len(t_s) else 0
-    period_error_s = np.abs(np.diff(t_s) - 1.0 / rate_hz)
+    period_error_s = np.abs(np.diff(ticks_s) - 1.0 / rate_hz)
     round_trip_s = (rows["t_reply_s"][ticking] - t_s)[replied]
     return {
         "duration_s": duration_s,
-        "achieved_rate_hz": (len(t_s) - 1) / duration_s if duration_s else None,
+        "achieved_rate_hz": (len(ticks_s) - 1) / duration_s if duration_s else None,
         "ticks": ticks,
-        "ticks_missed": max(0, ticks - len(t_s)),
+        "ticks_missed": max(0, ticks - len(ticks_s)),
+        "ticks_unsampled": max(0, ticks - len(np.unique(np.round(t_s[replied] * rate_hz)))),
         "replies_missed": int(np.count_nonzero(~replied)),
         "longest_gap_s": _percentile(np.diff(t_s[replied]), 100),
         "period_error_median_s": _percentile(period_error_s, 50),
@@ -48,14 +53,35 @@ def timing_figures(rows: Columns, rate_hz: float) -> Record:
     }
 
 
+def limiter_codes(rows: Columns) -> NDArray[Any]:
+    """A released shaft has a cap of next to nothing. That the torque meets it is the plan, and no limiting."""
+    commanded = np.where(rows["cmd_mode"] == modes.POSITION, np.arange(len(rows["cmd_mode"])), 0)
+    in_force = np.append(0, np.maximum.accumulate(commanded))[:-1]  # A reply predates its own command.
+    released = (rows["cmd_max_torque_nm"][in_force] < _RELEASED_UNDER_NM) & (rows["cmd_kp_scale"][in_force] == 0)
+    codes = rows["fault"]
+    limited: NDArray[Any] = codes[(codes >= modes.FIRST_LIMITER) & ~(released & (codes == modes.TORQUE_CAP_LIMITER))]
+    return limited
+
+
 def limiter_counts(rows: Columns) -> dict[str, int]:
-    codes, counts = np.unique(rows["fault"][rows["fault"] >= modes.FIRST_LIMITER], return_counts=True)
+    codes, counts = np.unique(limiter_codes(rows), return_counts=True)
     return {str(code): int(count) for code, count in zip(codes, counts, strict=True)}
 
 
-def limited_rows(rows: Columns) -> NDArray[np.bool_]:
-    """Firmware before 0x010c limits silently, so the torque itself is looked at too."""
-    at_cap = np.abs(rows["torque_nm"]) >= 0.98 * rows["cmd_max_torque_nm"]
+def _settings(record: Record) -> Record:
+    """A run that was recovered from its plan has no board."""
+    return dict(record.get("board", {}).get("settings", {}))
+
+
+def limited_rows(rows: Columns, record: Record) -> NDArray[np.bool_]:
+    """Firmware before 0x010c limits silently, and its torque is noisy. So what the loop asks for is looked at too."""
+    kp_nm_rev, kd_nm_s_rev = (_settings(record).get(f"servo.pid_position.{gain}", np.nan) for gain in ("kp", "kd"))
+    asked_nm = (
+        kp_nm_rev * rows["cmd_kp_scale"] * (rows["control_position_rev"] - rows["position_rev"])
+        + kd_nm_s_rev * rows["cmd_kd_scale"] * (rows["control_velocity_rev_s"] - rows["velocity_rev_s"])
+        + rows["cmd_feedforward_nm"]
+    )
+    at_cap = np.abs(asked_nm) >= rows["cmd_max_torque_nm"]
     limited: NDArray[np.bool_] = (at_cap | (rows["fault"] >= modes.FIRST_LIMITER)) & (rows["cmd_kp_scale"] > 0)
     return limited
 
@@ -80,33 +106,35 @@ def setpoint_rev(rows: Columns) -> NDArray[Any]:
 def tracking_figures(rows: Columns, record: Record) -> Record:
     """At the joint output."""
     rad_per_rev = Conversion(record["station"]["frame"]["output_per_board"]).rad_per_rev
+    step_rad = encoder_facts(_settings(record), firmware.NEWEST).step_rev * rad_per_rev
     following = following_rows(rows, record)
     setpoint_rad = setpoint_rev(rows)[following] * rad_per_rev
     position_rad = rows["position_rev"][following] * rad_per_rev
     error_rad = setpoint_rad - position_rad
-    limited = limited_rows(rows)[following]
+    limited = limited_rows(rows, record)[following]
     played = following | ((rows["tape_row"] >= 0) & np.isfinite(rows["position_rev"]))
     return {
         "error_rms_rad": _rms(error_rad),
         "error_max_rad": _percentile(np.abs(error_rad), 100),
         "commanded_travel_rad": float(np.ptp(setpoint_rad)) if following.any() else None,
         "measured_travel_rad": float(np.ptp(rows["position_rev"][played])) * rad_per_rev if played.any() else None,
-        "stood_through_rad": _stood_through_rad(setpoint_rad, position_rad),
+        "stood_through_rad": _stood_through_rad(setpoint_rad, position_rad, still_band_rad(step_rad)),
         "limited_share": float(limited.mean()) if following.any() else None,
         **_setpoint_figures(rows, following, rad_per_rev),
     }
 
 
-def _stood_through_rad(setpoint_rad: NDArray[Any], position_rad: NDArray[Any]) -> float | None:
+def _stood_through_rad(setpoint_rad: NDArray[Any], position_rad: NDArray[Any], band_rad: float) -> float | None:
     """The most that the setpoint travelled while the shaft stood."""
     if not len(setpoint_rad):
         return None
     every = max(1, len(setpoint_rad) // _MOST_LOOKS)
-    band_rad = min(_STANDS_WITHIN_RAD, 0.05 * float(np.ptp(setpoint_rad)))
-    stood_at_rad, low_rad, high_rad, most_rad = np.inf, 0.0, 0.0, 0.0
+    # A move that is itself hardly wider than the band is judged more finely, as far as the encoder allows.
+    stillness = Stillness(min(band_rad, 0.05 * float(np.ptp(setpoint_rad)) + band_rad - STILL_WITHIN_RAD))
+    low_rad = high_rad = most_rad = 0.0
     for wanted_rad, at_rad in zip(setpoint_rad[::every].tolist(), position_rad[::every].tolist(), strict=True):
-        if abs(at_rad - stood_at_rad) > band_rad:
-            stood_at_rad, low_rad, high_rad = at_rad, wanted_rad, wanted_rad
+        if stillness.has_moved(at_rad, 0.0):
+            low_rad = high_rad = wanted_rad
         low_rad, high_rad = min(low_rad, wanted_rad), max(high_rad, wanted_rad)
         most_rad = max(most_rad, high_rad - low_rad)
     return most_rad

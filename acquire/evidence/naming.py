@@ -16,6 +16,7 @@ from acquire.errors import BadInput, Finding, Refused
 from acquire.evidence.files import RunFiles
 from acquire.evidence.journal import Journal
 from acquire.evidence.leftovers import is_leftover, record_beside
+from acquire.plan.command_lines import recover_command
 
 DEFAULT_ROOT = Path("evidence")
 _NAME = re.compile(r"\w[\w .+@,=()-]*")
@@ -81,7 +82,7 @@ def _holds_data(files: RunFiles) -> bool:
 
 
 def name_taken(files: RunFiles) -> BadInput:
-    remedy = f"Run: acquire recover {files.folder}" if is_leftover(files.journal) else "Choose another --name."
+    remedy = f"Run: {recover_command(files.folder)}" if is_leftover(files.journal) else "Choose another --name."
     return BadInput(f"--name: {files.folder} already has a run called {files.name}. {remedy}")
 
 

@@ -14,6 +14,7 @@ from acquire.evidence.files import RunFiles, file_sha256, sync_folder
 from acquire.evidence.journal import Journal
 from acquire.evidence.record import FORMAT, Damaged, Record, write_record
 from acquire.evidence.rows import Rows
+from acquire.plan.command_lines import recover_command
 
 # A frame's row is written after its pixels, so every row has its frame.
 STAMP_DTYPE = np.dtype(
@@ -70,7 +71,7 @@ class RecordingWriter:
             raise Damaged(f"{files.npz} is not this recording's, and is in the way. Move it elsewhere.")
         frame_bytes = math.prod(picture_shape(self.record))
         if not files.frames.exists() or frames.whole_frames(files.frames, frame_bytes) < len(stamps):
-            raise Damaged(f"{files.frames} is missing or cut short. Run: acquire recover {files.folder}")
+            raise Damaged(f"{files.frames} is missing or cut short. Run: {recover_command(files.folder)}")
         add_timing(self.record, stamps)
         seal_frames(files, self.record, stamps)
         self.record["npz_sha256"] = file_sha256(files.npz)

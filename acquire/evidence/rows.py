@@ -28,4 +28,3 @@ _CODES = {
 
 ROW = struct.Struct("<" + "".join(_CODES.values()))
 ROW_DTYPE = np.dtype([(name, "<" + code) for name, code in _CODES.items()])
-NPZ_COLUMNS = tuple(name for name in _CODES if name != "anchor_rev")

@@ -116,8 +116,9 @@ class Run:
         return self.raw[column].astype(np.float64) * self._conversion.output_nm_per_board_nm
 
     def _gain(self, scale: str, gain: str) -> Floats:
-        gains = self.record["gains"]
-        return self.raw[f"cmd_{scale}"].astype(np.float64) * float(gains[gain] / gains[scale])
+        # A run that was recovered without its board may have gains that are unknown.
+        wanted, scaled_by = np.array([self.record["gains"][name] for name in (gain, scale)], np.float64)
+        return self.raw[f"cmd_{scale}"].astype(np.float64) * float(wanted / scaled_by)
 
 
 def load(path: str | Path) -> Run:

@@ -74,7 +74,8 @@ def _judge_recording(timing: Record, fps: float) -> Verdict:
 def _judge_figures(timing: Record, tracking: Record) -> Verdict:
     commanded_rad, measured_rad = tracking["commanded_travel_rad"], tracking["measured_travel_rad"]
     off_rad, off_rad_s = tracking["setpoint_off_rms_rad"], tracking["setpoint_off_rms_rad_s"]
-    gap_share = (timing["ticks_missed"] + timing["replies_missed"]) / max(1, timing["ticks"])
+    unsampled = timing.get("ticks_unsampled", timing["ticks_missed"] + timing["replies_missed"])
+    gap_share = unsampled / max(1, timing["ticks"])
     if measured_rad < _LEAST_TRAVEL_SHARE * commanded_rad:
         return Verdict("did-not-move", f"{measured_rad * 1e3:.1f} of {commanded_rad * 1e3:.1f} mrad commanded")
     if (stood_rad := tracking["stood_through_rad"]) > _MOST_STOOD_SHARE * commanded_rad:

@@ -43,6 +43,8 @@ class Drive:
             self._ki = bandwidth_rad_s * self.motor.resistance_ohm
         else:
             self._kp, self._ki = settings["servo.pid_dq.kp"], settings["servo.pid_dq.ki"]
+        if settings["servo.voltage_mode_control"]:  # The current is not fed back at all.
+            self._kp = self._ki = 0.0
         self._slew_a_s = settings["servo.max_current_desired_rate"]
         self._feedforward_ohm = settings["servo.current_feedforward"] * self.motor.resistance_ohm
         self._bemf_feedforward = settings["servo.bemf_feedforward"] * self._back_emf_v_per_rev_s

@@ -1,36 +1,44 @@
-"""The rotor's encoder and the tracking filter behind it."""
+"""The encoder that gives the board its position, and the tracking filter behind it."""
 
 import math
 import random
 from collections.abc import Mapping
 
-from acquire.protocol import firmware
+from acquire.protocol.encoder import ONBOARD_COUNTS, encoder_facts
 
 
 class Encoder:
-    """Position is tracked without lag; velocity comes out as if through a critically damped low-pass."""
+    """Position is tracked without lag; velocity comes out as if through a critically damped low-pass.
+
+    Both are in turns of the rotor, wherever the encoder sits. Its noise is in counts of a 14-bit encoder.
+    """
 
     def __init__(self, rotor_rev: float, noise_counts: float = 0.0, rng: random.Random | None = None) -> None:
         self.rotor_rev = rotor_rev
         self.rotor_rev_s = 0.0
+        self.on_output = False
         self._noise_counts = noise_counts
         self._uniform = (rng or random.Random(0)).random
-        self._counts_per_rev = self._natural_rad_s = 1.0
+        self._count_rev = self._natural_rad_s = 1.0
+        self._noise_rev = 0.0
 
     def configure(self, settings: Mapping[str, float], version: int) -> None:
-        source = f"motor_position.sources.{int(settings['motor_position.output.source'])}"
-        filter_hz = settings[f"{source}.pll_filter_hz"]
-        if version >= firmware.LIMITER_CODES:
-            filter_hz /= firmware.PLL_RESCALE
-        self._natural_rad_s = math.tau * filter_hz
-        self._counts_per_rev = settings[f"{source}.cpr"]
+        facts, ratio = encoder_facts(settings, version), settings["motor_position.rotor_to_output_ratio"]
+        self.on_output = facts.on_output
+        self._natural_rad_s = facts.filter_rad_s
+        self._count_rev = facts.count_rev / abs(ratio)
+        turn_rev = 1.0 / abs(ratio) if facts.on_output else 1.0
+        self._noise_rev = 0.0 if facts.is_hall else math.sqrt(6.0) * self._noise_counts / ONBOARD_COUNTS * turn_rev
 
     def sample(self, true_rotor_rev: float, step_s: float) -> None:
-        counts = true_rotor_rev * self._counts_per_rev
-        if self._noise_counts:
-            counts += (self._uniform() - self._uniform()) * 2.45 * self._noise_counts
+        if self._noise_rev:
+            true_rotor_rev += (self._uniform() - self._uniform()) * self._noise_rev
+        counted_rev = true_rotor_rev // self._count_rev * self._count_rev
         natural_rad_s = self._natural_rad_s
+        if not natural_rad_s:  # With the filter off, the firmware has no velocity.
+            self.rotor_rev, self.rotor_rev_s = counted_rev, 0.0
+            return
         predicted_rev = self.rotor_rev + step_s * self.rotor_rev_s
-        error_rev = counts // 1.0 / self._counts_per_rev - predicted_rev
+        error_rev = counted_rev - predicted_rev
         self.rotor_rev = predicted_rev + step_s * 2.0 * natural_rad_s * error_rev
         self.rotor_rev_s += step_s * natural_rad_s * natural_rad_s * error_rev

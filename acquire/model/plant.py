@@ -37,6 +37,10 @@ class Plant:
         self._stop_side = math.copysign(1.0, sim.stop_rad - sim.start_rad) if sim.stop_rad is not None else 0.0
         self._stop_damping = 2 * _STOP_DAMPING_RATIO * math.sqrt(sim.stop_stiffness_nm_rad * sim.inertia_kg_m2)
 
+    @property
+    def output_in_rotor_rev(self) -> float:
+        return self.output_rad * self._rotor_rev_per_rad
+
     def age(self, span_s: float) -> None:
         """Let friction wander about its mean, so that no two runs meet the same."""
         kept = math.exp(-span_s / _WANDER_TIME_S)

@@ -10,18 +10,22 @@ from acquire.model.encoder import Encoder
 from acquire.model.settings import torque_constant_nm_a
 from acquire.model.trajectory import Trajectory
 from acquire.protocol import firmware, modes
+from acquire.protocol.encoder import POSITION_STEPS_PER_REV
 
 NAN = math.nan
 EVERYDAY_STEP_S = 1 / 5000
 _ENABLING_S = 0.0045
 _CALIBRATING_CYCLES = 258
-POSITION_STEPS_PER_REV = 65536
 _MAX_VELOCITY_FADE_REV_S = 2.0
 
 
 class Shaft(Protocol):
     rotor_rev: float
     rotor_rev_s: float
+
+    @property
+    def output_in_rotor_rev(self) -> float:
+        """The output behind the gear's play, in turns of the rotor."""
 
     def step(self, rotor_torque_nm: float, step_s: float) -> None: ...
 
@@ -63,7 +67,7 @@ class Servo:
         self.command = ServoCommand()
         self.mode = modes.STOPPED
         self.fault = 0
-        self.temperature_c = 25.0
+        self.temperature_c = self.motor_temperature_c = 25.0
         self.control_torque_nm = self.integral_nm = 0.0
         self.shift_rev = 0.0  # Set by rezeroing.
         self._max_step_s = max_step_s
@@ -173,9 +177,10 @@ class Servo:
         self.drive.set_step(true_step_s, self._cycle_s)
         self._supervise()
         conduct, turn, sample = self.drive.conduct, shaft.step, self.encoder.sample
+        on_output = self.encoder.on_output
         for _ in range(steps):
             turn(conduct(shaft.rotor_rev_s), true_step_s)
-            sample(shaft.rotor_rev, step_s)
+            sample(shaft.output_in_rotor_rev if on_output else shaft.rotor_rev, step_s)
             self._watchdog_left_s -= step_s
             if self.mode == modes.POSITION:
                 if self._watchdog_left_s < 0.0:
@@ -196,12 +201,16 @@ class Servo:
         self._top_rev_s = self.drive.top_rotor_rev_s * abs(self._rev_per_rotor_rev)
         if self.driving:
             error_rev = abs(self.trajectory.position_rev - self.position_rev)
-            if self.temperature_c >= fault_c:
+            error_rev_s = abs(self.trajectory.velocity_rev_s - self.velocity_rev_s)
+            motor_is_hot = self.motor_temperature_c >= settings["servo.motor_fault_temperature"]
+            if self.temperature_c >= fault_c or (motor_is_hot and settings["servo.enable_motor_temperature"]):
                 self.latch(38)
             elif self.drive.supply_v > settings["servo.max_voltage"]:
                 self.latch(34)
             elif error_rev > settings.get("servo.fault_position_error", NAN):
                 self.latch(49)
+            elif error_rev_s > settings.get("servo.fault_velocity_error", NAN):
+                self.latch(50)
 
     def _other_mode(self, step_s: float) -> None:
         if not self.driving:

@@ -20,8 +20,11 @@ _EVERY_VERSION: dict[str, float] = {
     "motor_position.output.source": 0,
     "motor_position.output.offset": 0.0,
     "motor_position.output.sign": 1,
-    "motor_position.sources.0.cpr": 16384,
-    "motor_position.sources.0.pll_filter_hz": 400.0,
+    **{
+        f"motor_position.sources.{source}.{key}": value
+        for source in range(3)
+        for key, value in {"type": int(source == 0), "cpr": 16384, "reference": 0, "pll_filter_hz": 400.0}.items()
+    },
     "servo.pwm_rate_hz": 30000,
     "servo.pid_position.kp": 4.0,
     "servo.pid_position.ki": 1.0,

@@ -29,3 +29,9 @@ def nearest_passing(refused: float, passes: Callable[[float], bool], direction: 
         middle = (passing + failing) // 2
         passing, failing = (middle, failing) if passes(_number(middle)) else (passing, middle)
     return _number(passing)
+
+
+def rounded_up(number: float) -> float:
+    """The least number of three significant digits that is above this one."""
+    index = _index(number)
+    return _number(index) if _number(index) > number else _number(index + 1)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from acquire.plan.station import PLANNED_SPEED_SHARE, Station
-from acquire.plan.tape import COLUMNS, DECIMALS, Floats, Span, Tape
+from acquire.plan.tape import COLUMNS, DECIMALS, HALF_A_DIGIT, Floats, Span, Tape
 
 MAX_GAIN_SCALE = 4.0
 _ROUNDING = 10.0**-DECIMALS
@@ -50,7 +50,7 @@ def _numbers(tape: Tape) -> Iterator[str]:
 def _efforts(tape: Tape, cap_nm: float) -> Iterator[str]:
     if tape.cap_nm.min() <= 0:
         yield f"The plan's torque cap must be at least {_ROUNDING:g} N·m {_where(tape, tape.cap_nm.argmin())}."
-    if tape.cap_nm.max() > cap_nm + _ROUNDING / 2:
+    if tape.cap_nm.max() > cap_nm + HALF_A_DIGIT:
         yield f"The plan needs a torque cap of {tape.cap_nm.max():g} N·m; the limit is {cap_nm:g} N·m."
     excess_nm = np.abs(tape.feedforward_nm) - tape.cap_nm
     if excess_nm.max() > 0:

@@ -20,6 +20,7 @@ from acquire.errors import BadInput
 from acquire.plan.textfile import suggest
 
 REQUIRED = inspect.Parameter.empty
+ONLY_ONCE = object()  # For an option that chooses what moves: given twice, the last would win unnoticed.
 _LONGEST_NAME_BYTES = 250
 _BOUNDS: dict[type, tuple[str, str, Callable[[float, float], bool]]] = {
     Gt: ("gt", "above", lambda value, bound: value > bound),
@@ -59,6 +60,7 @@ class Option:
     bounds: tuple[Any, ...] = ()
     choices: tuple[str, ...] = ()
     many: bool = False
+    only_once: bool = False
 
     def validate(self, value: Any) -> Any:
         if not self.many:
@@ -128,7 +130,7 @@ def _option(parameter: inspect.Parameter) -> Option:
         raise TypeError(f"option {parameter.name} must be a float, int, bool, str, Path, Literal or tuple")
     help_text = next((note for note in notes if isinstance(note, str)), "")
     bounds = tuple(note for note in notes if type(note) in _BOUNDS)
-    return Option(parameter.name, kind, parameter.default, help_text, bounds, choices, many)
+    return Option(parameter.name, kind, parameter.default, help_text, bounds, choices, many, ONLY_ONCE in notes)
 
 
 def validate_options(options: Mapping[str, Option], given: Mapping[str, Any]) -> dict[str, Any]:

@@ -46,6 +46,7 @@ class Limits(Table):
     min_voltage_v: Positive = 10.0
     max_voltage_v: Positive | None = None
     max_temperature_c: Annotated[float, Gt(0), Le(120)] = 60.0
+    max_motor_temperature_c: Annotated[float, Gt(0), Le(200)] | None = None
 
     def __post_init__(self) -> None:
         if self.continuous and (self.side != "both" or self.clearance_rad or self.window_rad):
@@ -119,8 +120,9 @@ class Sim(Table):
     inductance_h: Positive = 2e-4
     supply_v: Positive = 24.0
     heating_c_a2: NonNegative = 0.15
-    encoder_noise_counts: NonNegative = 0.7
-    current_noise_a: NonNegative = 0.02
+    encoder_noise_counts: NonNegative = 2.0
+    current_noise_a: NonNegative = 0.1
+    motor_heating_c_a2: NonNegative = 0.3
     clock_error: Annotated[float, Ge(-0.01), Le(0.01)] = 0.003
     camera_latency_s: Annotated[float, Ge(0), Le(0.2)] = 0.04
     tag_px: Annotated[float, Ge(10), Le(1000)] = 100.0

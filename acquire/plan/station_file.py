@@ -11,18 +11,19 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from acquire.errors import BadInput
+from acquire.plan.command_lines import CommandLines
 from acquire.plan.rack import Rack
 from acquire.plan.station import Station
 from acquire.plan.textfile import read_toml, suggest
 
 
-def load_station(rack: Rack, can_id: int) -> Station:
+def load_station(rack: Rack, can_id: int, commands: CommandLines | None = None) -> Station:
     path = rack.path(can_id)
     if not path.exists():
         known = ", ".join(map(str, rack.can_ids())) or "none"
         raise BadInput(
             f"--can-id {can_id}: there is no {path} (stations there: {known}). "
-            f"Check the id and --stations, or write one with: acquire bind --can-id {can_id}"
+            f"Check the id and --stations, or write one with: {(commands or CommandLines()).bind(can_id)}"
         )
     station = parse_station(read_toml(path), path)
     if station.can_id != can_id:

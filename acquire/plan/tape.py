@@ -16,6 +16,7 @@ Anchor = Literal["origin", "measured", "previous"]
 Until = Literal["end", "contact", "still"]
 
 DECIMALS = 6
+HALF_A_DIGIT = 10.0**-DECIMALS / 2  # By how much a tape may have rounded a limit up.
 MAX_DURATION_S = 3600.0
 MAX_ROWS = 3_600_000
 COLUMNS = ("position_rad", "velocity_rad_s", "feedforward_nm", "kp_scale", "kd_scale", "cap_nm")

@@ -42,6 +42,7 @@ class Sample(NamedTuple):
     control_position_rev: float
     control_velocity_rev_s: float
     board_ms: int
+    motor_temperature_c: float = math.nan  # Read only where the board has a sensor.
 
 
 NO_COMMAND = Command(*[math.nan] * 6)
@@ -62,8 +63,21 @@ _REPLY_VALUES = struct.Struct("<2xb3x4f2x2f2xb2x2f2xi")
 _REPLY_HEADERS = struct.Struct("<2sx3s16x2s8x2sx2s8x2s4x")
 _EXPECTED_HEADERS = tuple(map(bytes.fromhex, ("2100", "2c0401", "2e0d", "210f", "2e38", "2970")))
 
+# With the motor's temperature, a motion frame and its reply are both exactly 64 bytes.
+_READ_WITH_MOTOR = bytes.fromhex("1100 1c0401 1c050a 110f 1e38 1970")
+_MOTOR_REPLY_VALUES = struct.Struct("<2xb3x4f3xf8x2f2xb2x2f2xi")
+_MOTOR_REPLY_HEADERS = struct.Struct("<2sx3s16x3s20x2sx2s8x2s4x")
+_MOTOR_EXPECTED_HEADERS = tuple(map(bytes.fromhex, ("2100", "2c0401", "2c050a", "210f", "2e38", "2970")))
+_MOTOR_TEMPERATURE = 0x00A
+_NO_MOTOR = (math.nan,)
+
+# STOP erases the gate driver's fault registers, and a reply predates its command, so STOP itself reads them.
+_DRIVER_FAULTS = (0x140, 0x141)
+_READ_DRIVER_FAULTS = bytes.fromhex("1a c002")
+
 QUERY = padded(_READ_SAMPLE)
-STOP = padded(bytes.fromhex("010000") + _READ_SAMPLE)
+QUERY_WITH_MOTOR = padded(_READ_WITH_MOTOR)
+STOP = padded(bytes.fromhex("010000") + _READ_SAMPLE + _READ_DRIVER_FAULTS)
 
 
 def request_id(prefix: int, source: int, board: int) -> int:
@@ -83,7 +97,8 @@ class MotionTemplate:
 
     _HEAD = bytes.fromhex("01000a 0c0620")
 
-    def __init__(self, version: int) -> None:
+    def __init__(self, version: int, *, motor_sensor: bool = False) -> None:
+        self.query = QUERY_WITH_MOTOR if motor_sensor else QUERY
         self.limit = -1.0 if version >= firmware.LIMITS_OFF else None
         self.ilimit_scale = 0.0 if version >= firmware.ILIMIT_SCALE else None
         if self.limit is None:
@@ -93,7 +108,7 @@ class MotionTemplate:
         if self.ilimit_scale is not None:
             tail += b"\x0d\x2b" + struct.pack("<f", self.ilimit_scale)
         fields_end = len(self._HEAD) + 24
-        self._tail = padded(bytes(fields_end) + tail + _READ_SAMPLE)[fields_end:]
+        self._tail = padded(bytes(fields_end) + tail + self.query.rstrip(PADDING))[fields_end:]
         self._pack_fields = struct.Struct("<6f").pack
 
     def pack(self, command: Command) -> bytes:
@@ -103,11 +118,26 @@ class MotionTemplate:
 def parse_sample(reply: bytes) -> Sample | None:
     """The reply to any of the frames above, or None unless it is complete."""
     if len(reply) >= _REPLY_VALUES.size and _REPLY_HEADERS.unpack_from(reply) == _EXPECTED_HEADERS:
-        return tuple.__new__(Sample, _REPLY_VALUES.unpack_from(reply))
+        return tuple.__new__(Sample, _REPLY_VALUES.unpack_from(reply) + _NO_MOTOR)
+    if len(reply) == _MOTOR_REPLY_VALUES.size and _MOTOR_REPLY_HEADERS.unpack(reply) == _MOTOR_EXPECTED_HEADERS:
+        fields = _MOTOR_REPLY_VALUES.unpack(reply)
+        return tuple.__new__(Sample, fields[:5] + fields[6:] + fields[5:6])
     values = parse_registers(reply)
     if all(register in values for register in SAMPLE_REGISTERS):
-        return Sample._make(values[register] for register in SAMPLE_REGISTERS)
+        return Sample._make([*(values[each] for each in SAMPLE_REGISTERS), values.get(_MOTOR_TEMPERATURE, math.nan)])
     return None
+
+
+def parse_driver_faults(reply: bytes) -> list[int] | None:
+    """From STOP's reply: the gate driver's two status words, if either is set."""
+    values = parse_registers(reply)
+    words = [int(values.get(register, 0)) for register in _DRIVER_FAULTS]
+    return words if any(words) else None
+
+
+def refuses_stop(reply: bytes) -> bool:
+    """Register 0 is a motor's mode. On a power_dist it is read-only, so STOP draws a write error."""
+    return reply.startswith(b"\x30\x00")
 
 
 def parse_mode(reply: bytes) -> int | None:

@@ -6,13 +6,15 @@ from acquire.protocol.frames import FD_LENGTHS
 
 # The adapter may hold half a line from an earlier client. A bare newline would run it; this makes it an error.
 SPOIL = b"!\n"
+ASK_STATUS = b"can status\n"
+RESTART_BUS = b"can off\ncan on\n"
 
 _FD_LENGTHS = frozenset(FD_LENGTHS)
 
 
-def send_line(arbitration_id: int, payload: bytes) -> bytes:
-    """A CAN-FD frame with bit-rate switching. A real adapter rejects checksums, so there is none."""
-    return b"can send %04X %b BF\n" % (arbitration_id, b2a_hex(payload).upper())
+def send_line(arbitration_id: int, payload: bytes, bitrate_switch: bool = True) -> bytes:
+    """A CAN-FD frame. A real adapter rejects checksums, so there is none."""
+    return b"can send %04X %b %b\n" % (arbitration_id, b2a_hex(payload).upper(), b"BF" if bitrate_switch else b"bF")
 
 
 def parse_received(line: bytes) -> tuple[int, bytes] | None:

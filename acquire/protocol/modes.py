@@ -1,5 +1,7 @@
 """Modes, fault codes and limiter codes. The library's own enum lacks the start-up modes."""
 
+from collections.abc import Sequence
+
 STOPPED = 0
 FAULTED = 1
 ENABLING = 2
@@ -53,6 +55,7 @@ FAULT_NAMES = {
 
 # These share the fault register, but only name what held the torque back in that cycle.
 FIRST_LIMITER = 96
+TORQUE_CAP_LIMITER = 102
 LIMITER_NAMES = {
     96: "velocity",
     97: "power",
@@ -60,7 +63,7 @@ LIMITER_NAMES = {
     99: "current",
     100: "FET heat",
     101: "motor heat",
-    102: "torque cap",
+    TORQUE_CAP_LIMITER: "torque cap",
     103: "position bounds",
     104: "flux braking",
     105: "field weakening",
@@ -79,3 +82,7 @@ def describe_code(code: int) -> str:
     if code >= FIRST_LIMITER:
         return f"limiter {code} ({LIMITER_NAMES.get(code, 'unknown')})"
     return f"fault {code} ({FAULT_NAMES.get(code, 'unknown')})"
+
+
+def describe_driver_faults(words: Sequence[int]) -> str:
+    return f"the gate driver's registers 0x140 and 0x141 read {words[0]:#06x} and {words[1]:#06x}"

@@ -2,6 +2,8 @@
 
 import math
 import os
+import re
+import shlex
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -17,6 +19,8 @@ from acquire.evidence.run import Run, read_run
 from acquire.evidence.verdict import USABLE, Verdict, judge
 from acquire.review.discovery import discover, holds_our_data
 from acquire.review.overlap import overlaps
+
+_MOTION_COMMAND = re.compile(r"acquire (campaign )?\w+ --can-id \d+( --[\w-]+( [\w.,]*\w)?)*")
 
 
 @dataclass
@@ -60,10 +64,15 @@ class Entry:
         """By when its command began: a run in virtual time may start in the future."""
         return self.began_wall, seconds(self.record.get("started"))
 
+    def addressed(self, words: str) -> str:
+        """Each command in these words, with the flags that put its run on this one's bus and beside its files."""
+        adapter = self.record["adapter"]
+        flags = [*adapter.get("flags", ()), "--out", str(self.files.folder)]
+        flags += ["--dry-run"] if adapter["simulation"] else []
+        return _MOTION_COMMAND.sub(lambda command: f"{command[0]} {shlex.join(flags)}", words)
+
     def load(self) -> Run:
-        # A run that was recovered without its board may have gains that are unknown.
-        gains = {name: math.nan if value is None else value for name, value in self.record["gains"].items()}
-        return read_run(self.files, self.record | {"gains": gains})
+        return read_run(self.files, self.record)
 
 
 @dataclass(frozen=True)

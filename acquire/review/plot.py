@@ -95,7 +95,7 @@ def _draw_marks(over_time: Sequence[Axes], run: Run) -> None:
     ends_s = np.append(t_s[1:], t_s[-1:])
     gaps = ~run.raw["replied"] | (ends_s - t_s > 1.75 * period_s)
     for axes in over_time:
-        for rows, colour, label in ((limited_rows(run.raw), _LIMITED, "at a limiter"), (gaps, _GAP, "gap")):
+        for rows, colour, label in ((limited_rows(run.raw, run.record), _LIMITED, "at a limiter"), (gaps, _GAP, "gap")):
             if rows.any():
                 style: Any = {"color": colour, "alpha": 0.3, "linewidth": 0.6, "transform": axes.get_xaxis_transform()}
                 axes.broken_barh(

@@ -10,10 +10,11 @@ from acquire.evidence.record import read_record
 from acquire.evidence.run import Run, conversion_of
 from acquire.evidence.version1 import ORIGINAL_COLUMNS
 from acquire.plan.checks import MAX_GAIN_SCALE
+from acquire.plan.command_lines import recover_command
 from acquire.plan.envelope import envelope_rad
 from acquire.plan.options import Common
 from acquire.plan.station_file import stored_station
-from acquire.plan.tape import Floats, Tape, build_tape
+from acquire.plan.tape import HALF_A_DIGIT, Floats, Tape, build_tape
 from acquire.plan.tape_text import parse_tape
 from acquire.protocol import modes
 from acquire.review.ledger import Entry
@@ -87,8 +88,8 @@ def _over_the_limits(run: Run, tape: Tape) -> Iterator[str]:
     low_rad, high_rad = envelope_rad(station, tape)
     from_middle_rad = np.nan_to_num(run.cmd_position_rad - run.origin_rad - (low_rad + high_rad) / 2)
     limits: dict[str, tuple[Floats, float]] = {
-        "torque cap": (run.cmd_max_torque_nm, station.limits.cap_nm),
-        "feedforward": (run.cmd_feedforward_nm, station.limits.cap_nm),
+        "torque cap": (run.cmd_max_torque_nm, station.limits.cap_nm + HALF_A_DIGIT),
+        "feedforward": (run.cmd_feedforward_nm, station.limits.cap_nm + HALF_A_DIGIT),
         "speed": (run.cmd_velocity_rad_s, station.limits.max_speed_rad_s),
         "position": (from_middle_rad, (high_rad - low_rad) / 2 + _FLOAT32 * abs(run.origin_rad)),
         "stiffness": (run.cmd_kp_nm_rad, MAX_GAIN_SCALE * gains["kp_nm_rad"]),
@@ -108,7 +109,7 @@ def loose_ends(entry: Entry) -> list[str]:
     if entry.verdict.name == "unfinished" and not files.journal.is_file():
         return [f"{files.json} is unfinished, and {files.journal.name} is missing. Restore that, and recover it."]
     if entry.verdict.name == "unfinished":
-        return [f"{files.json} is unfinished. If no command is writing it, run: acquire recover {files.folder}"]
+        return [f"{files.json} is unfinished. If no command is writing it, run: {recover_command(files.folder)}"]
     partner = record.get("camera" if entry.is_run else "run")
     if not partner:
         return []

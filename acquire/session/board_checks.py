@@ -5,8 +5,10 @@ from collections.abc import Iterator
 
 from acquire.bus.board import Board
 from acquire.errors import Finding
+from acquire.plan.command_lines import CommandLines
 from acquire.plan.station import Station
 from acquire.protocol import firmware, modes
+from acquire.protocol.encoder import output_source
 
 _RATIO = "motor_position.rotor_to_output_ratio"
 _PRINTED_TO = 1e-6  # The console prints six decimals.
@@ -15,7 +17,6 @@ _PRINTED_TO = 1e-6  # The console prints six decimals.
 _MUST_BE = (
     ("servo.pid_position.sign", -1, "the position loop would run away"),
     ("servo.fixed_voltage_mode", 0, "the board would ignore the cap and report travel on a blocked shaft"),
-    ("servo.voltage_mode_control", 0, "nothing would hold the current to the torque cap"),
 )
 
 
@@ -23,11 +24,11 @@ def same_setting(one: float, other: float) -> bool:
     return math.isclose(one, other, rel_tol=1e-4, abs_tol=_PRINTED_TO)
 
 
-def guard_findings(board: Board) -> Iterator[Finding]:
+def guard_findings(board: Board, commands: CommandLines) -> Iterator[Finding]:
     """What holds for any station."""
     setting = board.setting
     if not setting("motor.poles") > 0:
-        remedy = f"With the shaft free, run: moteus_tool -t {board.can_id} --calibrate"
+        remedy = f"With the shaft free, run: {commands.moteus_tool(board.can_id, '--calibrate')}"
         yield Finding("uncalibrated", "The motor is not calibrated.", remedy)
     for key, wanted, consequence in _MUST_BE:
         if board.settings.get(key, wanted) != wanted:
@@ -46,11 +47,31 @@ def guard_findings(board: Board) -> Iterator[Finding]:
         yield Finding("unsafe_setting", message, conf=("conf set servo.pid_position.ilimit 0",))
     if board.firmware < firmware.OUTPUT_SIGN and setting("motor_position.output.sign") < 0:
         message = "motor_position.output.sign is -1, which this firmware does not handle correctly."
-        yield Finding("unsafe_setting", message, "Update it, or else:", conf=("conf set motor_position.output.sign 1",))
-    yield from _default_limit_findings(board)
+        # Setting it to 1 would mirror the owner's bounds.
+        yield Finding("unsafe_setting", message, f"Update it: {_flash(board, commands)}")
+    yield from _default_limit_findings(board, commands)
+    yield from _doubtful_findings(board)
 
 
-def _default_limit_findings(board: Board) -> Iterator[Finding]:
+def _flash(board: Board, commands: CommandLines) -> str:
+    return commands.moteus_tool(board.can_id, "--flash", "FILE")
+
+
+def _doubtful_findings(board: Board) -> Iterator[Finding]:
+    """Settings that have their reasons, and are left as they are."""
+    if board.setting("servo.voltage_mode_control") > 0:
+        message = (
+            "servo.voltage_mode_control is on, as calibration sets it for a winding of high resistance. "
+            "The torque cap then holds only as well as motor.resistance_ohm is known, and not against a push."
+        )
+        yield Finding("voltage_mode", message, "Leave it on, and leave room under the cap.", "warn")
+    if not board.encoder.filter_rad_s:
+        key = f"{output_source(board.settings)}.pll_filter_hz"
+        message = f"{key} is 0, so the board has no velocity: kd does not damp, and speed is guarded by position alone."
+        yield Finding("no_velocity", message, "Calibrating the motor sets it.", "warn")
+
+
+def _default_limit_findings(board: Board, commands: CommandLines) -> Iterator[Finding]:
     keys = ("servo.default_velocity_limit", "servo.default_accel_limit")
     limited = [key for key in keys if not math.isnan(board.setting(key))]
     if limited and board.firmware < firmware.LIMITS_OFF:
@@ -58,43 +79,64 @@ def _default_limit_findings(board: Board) -> Iterator[Finding]:
             "default_limits",
             f"{' and '.join(limited)} would reshape the tape, and on firmware "
             f"{firmware.describe_version(board.firmware)} switching a limit off in a command makes the motor run away.",
+            f"To keep these limits, update it: {_flash(board, commands)}. Or else remove them, as below.",
             conf=tuple(f"conf set {key} nan" for key in limited),
         )
-    if board.setting("servo.bemf_feedforward") > 0 and board.setting("servo.bemf_feedforward_override") == 0:
-        message = "servo.bemf_feedforward is on, so the board faults (47) when a command has no acceleration limit."
-        yield Finding("default_limits", message, conf=("conf set servo.bemf_feedforward 0",))
+    if board.setting("servo.bemf_feedforward") > 0:
+        overridden = board.setting("servo.bemf_feedforward_override")
+        effect = "the board faults (47)" if overridden == 0 else "the current can exceed the torque cap"
+        yield Finding(
+            "default_limits",
+            f"servo.bemf_feedforward is on, so {effect} when a command has no acceleration limit, as ours have none.",
+            level="warn" if overridden > 0 else "fail",
+            conf=("conf set servo.bemf_feedforward 0",),
+        )
 
 
-def station_findings(station: Station, board: Board) -> Iterator[Finding]:
+def _knows_absolute_position(board: Board) -> bool:
+    """Home state 1 places the encoder's own shaft within its turn, which is enough where that is the output."""
+    return board.home_state >= (1 if board.encoder.on_output or board.setting(_RATIO) >= 1 else 2)
+
+
+def station_findings(station: Station, board: Board, commands: CommandLines) -> Iterator[Finding]:
     """Whether the board is set up as the station says."""
-    ratio = board.setting(_RATIO)
+    ratio, rad_per_rev = board.setting(_RATIO), station.conversion.rad_per_rev
     if not same_setting(ratio, station.frame.board_ratio):
         yield Finding(
             "ratio",
             f"The board's rotor_to_output_ratio is {ratio:g}; the station says {station.frame.board_ratio:g}.",
-            "Correct frame.board_ratio, or else the board.",
-            conf=(f"conf set {_RATIO} {station.frame.board_ratio:g}",),
+            # Another ratio in the board would rescale its bounds, gains and limits, so that is not offered.
+            f"If this is the right board, set frame.board_ratio = {ratio:g}, and check the station's limits.",
         )
-    if station.limits.window_rad and ratio < 1 and board.home_state < 2:
+    if station.limits.window_rad and not _knows_absolute_position(board):
         yield Finding(
             "not_homed",
-            "The station has an absolute window_rad, but since power-up the board knows its position only "
-            "within one rotor turn.",
-            "Put the axis on its mark and enter `d exact POSITION` in the board's console, or remove window_rad.",
+            "The station has an absolute window_rad, but since power-up the board has not known its absolute position.",
+            f"Put the axis on its mark, run `{commands.moteus_tool(board.can_id, '--console')}`, "
+            "and enter `d exact POSITION` with the mark's position in rev.",
         )
     if station.limits.clearance_rad and board.setting("servo.timeout_mode") == modes.STOPPED:
         message = "servo.timeout_mode is 0, so if the host died the axis would coast past its clearance."
         yield Finding("timeout_mode", message, conf=("conf set servo.timeout_mode 12",))
+    if (fault_rad := board.setting("servo.fault_position_error") * rad_per_rev) < station.following_error_rad:
+        message = (
+            f"servo.fault_position_error faults the board (49) at a lag of {fault_rad:.3g} rad, "
+            f"where the station allows {station.following_error_rad:.3g}."
+        )
+        yield Finding("error_fault", message, "If it does, stiffen gains.kp_nm_rad or slow the plan.", "warn")
+    if (fault_rad_s := board.setting("servo.fault_velocity_error") * rad_per_rev) < station.limits.max_speed_rad_s:
+        message = f"servo.fault_velocity_error faults the board (50) at {fault_rad_s:.3g} rad/s off the command."
+        yield Finding("error_fault", message, "If it does, stiffen gains.kp_nm_rad or slow the plan.", "warn")
     if station.gains is None:
         message = "The station sets no [gains], so the board's own apply, which may be too soft or unstable."
         yield Finding("no_gains", message, "Set kp_nm_rad and kd_nm_s_rad.", "warn")
 
 
-def binding_findings(station: Station, board: Board) -> Iterator[Finding]:
+def binding_findings(station: Station, board: Board, commands: CommandLines) -> Iterator[Finding]:
     """Whether this is the very board, with the very sign and offset, that the station was written for."""
     if board.simulated:
         return
-    bind = f"acquire bind --can-id {station.can_id}"
+    bind = commands.bind(station.can_id)
     if station.serial is None or station.output_sign is None:
         message = f"Station {station.can_id} is not bound to a board, so nobody has vouched for its limits."
         yield Finding("unbound", message, f"Run: {bind}")
@@ -109,32 +151,3 @@ def binding_findings(station: Station, board: Board) -> Iterator[Finding]:
     if not same_setting(offset_rev, station.output_offset_rev or 0.0):
         message = f"The board's output offset is {offset_rev:g}, and was {station.output_offset_rev or 0:g}."
         yield Finding("offset", message, f"Check limits.window_rad, then run: {bind}")
-
-
-def reach_findings(station: Station, board: Board, at_rev: float) -> Iterator[Finding]:
-    """Whether the bounds hold all the travel that the station allows from here."""
-    span_rad = station.span_rad(station.limits.amplitude_rad)
-    low_rev, high_rev = (at_rev + edge_rad / station.conversion.rad_per_rev for edge_rad in span_rad)
-    return bounds_findings(station, board, at_rev, low_rev, high_rev)
-
-
-def bounds_findings(
-    station: Station, board: Board, at_rev: float, low_rev: float, high_rev: float
-) -> Iterator[Finding]:
-    """Whether the board's position bounds hold this travel. It would stop at them and give no code."""
-    min_rev, max_rev = board.setting("servopos.position_min"), board.setting("servopos.position_max")
-    if not (low_rev < min_rev or high_rev > max_rev):
-        return
-    wanted = ["nan", "nan"]
-    if not station.limits.continuous:
-        # After a power cycle, the position can come up anywhere within a rotor turn of zero.
-        reach_rev = (station.limits.amplitude_rad + station.travel_margin_rad) / station.conversion.rad_per_rev
-        turn_rev = station.frame.board_ratio
-        edges = min(low_rev, min(at_rev, -turn_rev) - reach_rev), max(high_rev, max(at_rev, turn_rev) + reach_rev)
-        wanted = [f"{math.floor(edges[0] * 100) / 100:g}", f"{math.ceil(edges[1] * 100) / 100:g}"]
-    yield Finding(
-        "position_bounds",
-        f"The travel, {low_rev:.3f} to {high_rev:.3f} rev, does not fit the board's position bounds, "
-        f"{min_rev:g} to {max_rev:g} rev.",
-        conf=(f"conf set servopos.position_min {wanted[0]}", f"conf set servopos.position_max {wanted[1]}"),
-    )

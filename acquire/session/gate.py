@@ -19,13 +19,14 @@ class Gate:
         self._fresh_s = float("-inf")
         self._measured_rev = float("nan")
         self._held_rev: float | None = None  # The position last commanded, if the shaft was held to it.
-        self._held_s = 0.0
+        self._held_tick = 0
 
     def renew(self, asked_s: float, measured_rev: float) -> None:
         """A reply has passed the guards. It buys one motion frame, and is as old as its request."""
         self._fresh_s, self._measured_rev = asked_s, measured_rev
 
-    def admit(self, command: Command, now_s: float) -> bytes:
+    def admit(self, command: Command, tick: int, now_s: float) -> bytes:
+        """Steps are judged by the tick that the command was made for, and the reply's age by the clock."""
         position_rev, velocity_rev_s, feedforward_nm, kp_scale, kd_scale, cap_nm = command
         bounds = self._bounds
         fresh_s, self._fresh_s = self._fresh_s, float("-inf")
@@ -42,15 +43,16 @@ class Gate:
             return self._pack(command)
         if not bounds.low_rev <= position_rev <= bounds.high_rev:
             raise Abort("travel", "the next command lies outside the travel envelope")
-        if kp_scale and not self._is_smooth(position_rev, now_s):
+        if kp_scale and not self._is_smooth(position_rev, tick):
             raise _refused("step in position", command)
-        self._held_rev, self._held_s = position_rev if kp_scale else None, now_s
+        self._held_rev, self._held_tick = position_rev if kp_scale else None, tick
         return self._pack(command)
 
-    def _is_smooth(self, position_rev: float, now_s: float) -> bool:
+    def _is_smooth(self, position_rev: float, tick: int) -> bool:
         if self._held_rev is None:
-            return abs(position_rev - self._measured_rev) <= self._bounds.following_error_rev
-        reach_rev = self._bounds.max_speed_rev_s * (now_s - self._held_s + 2.0 * self._period_s)
+            allowed_rev = self._bounds.following_error_rev + self._bounds.resolution.coarse_step_rev
+            return abs(position_rev - self._measured_rev) <= allowed_rev
+        reach_rev = self._bounds.max_speed_rev_s * (tick - self._held_tick + 2) * self._period_s
         return abs(position_rev - self._held_rev) <= reach_rev
 
 

@@ -7,6 +7,7 @@ import math
 from collections import deque
 from typing import Protocol
 
+from acquire.plan.station import PLANNED_SPEED_SHARE
 from acquire.protocol import modes
 from acquire.protocol.firmware import elapsed_ms
 from acquire.protocol.frames import Command, Sample
@@ -15,10 +16,9 @@ from acquire.session.bounds import Bounds
 
 START_UP_S = 0.1
 SPEED_SAMPLES = 10
-BEHIND_FOR_S = 0.25
-BLOCKED_FOR_S = 0.15
-WOUND_UP_FOR_S = 0.05  # Short, since a shaft that is freed snaps with all the pull that has built up.
-BLOCKED_WITHIN_RAD = 0.004
+OVERSPEED_FOR_S = 0.03  # By position, the shaft may get this far ahead of one that keeps to the limit.
+HOT_FOR_S = 0.2
+_LONGEST_HEAT_STEP_S = 0.02  # So that ten readings must agree, however far apart they are.
 _CLOCK_SLACK_MS = 1000
 
 
@@ -71,7 +71,7 @@ class FiniteGuard:
         self._has_setpoint = False
 
     def check(self, sample: Sample, command: Command, now_s: float) -> Abort | None:
-        mode, position, velocity, torque, current, voltage, heat, _, control, control_velocity, _ = sample
+        mode, position, velocity, torque, current, voltage, heat, _, control, control_velocity, _, _ = sample
         total = position + velocity + torque + current + voltage + heat
         if self._has_setpoint:
             total += control + control_velocity
@@ -84,22 +84,56 @@ class FiniteGuard:
 
 
 class SpeedGuard:
+    """By the speed that the board reports."""
+
     def __init__(self, bounds: Bounds) -> None:
         self._bounds = bounds
+        # Where the encoder's noise is more than the room above a plan's speed, this leaves the rest to `StrideGuard`.
+        noisy_rev_s = PLANNED_SPEED_SHARE * bounds.max_speed_rev_s + bounds.resolution.velocity_rev_s
+        self._limit_rev_s = max(bounds.max_speed_rev_s, noisy_rev_s)
         self._speeds = deque([0.0] * SPEED_SAMPLES, SPEED_SAMPLES)
         self._over_in_window = 0
         self.samples_over = 0
 
     def check(self, sample: Sample, command: Command, now_s: float) -> Abort | None:
-        limit, speeds, speed = self._bounds.max_speed_rev_s, self._speeds, abs(sample.velocity_rev_s)
+        limit, speeds, speed = self._limit_rev_s, self._speeds, abs(sample.velocity_rev_s)
         self._over_in_window += (speed > limit) - (speeds[0] > limit)
         self.samples_over += speed > limit
         speeds.append(speed)
         # One wild sample can lift the mean by any amount, so a second must agree with it.
         if self._over_in_window < 2 or sum(speeds) <= limit * SPEED_SAMPLES:
             return None
-        mean_rad_s, limit_rad_s = (v * self._bounds.rad_per_rev for v in (sum(speeds) / SPEED_SAMPLES, limit))
-        return Abort("overspeed", f"the shaft reached {mean_rad_s:.2f} rad/s; the limit is {limit_rad_s:g}")
+        return _overspeed(sum(speeds) / SPEED_SAMPLES, self._bounds)
+
+
+class StrideGuard:
+    """By position and the board's own clock, for a board whose reported speed is 0, or is mostly noise."""
+
+    def __init__(self, bounds: Bounds) -> None:
+        self._bounds = bounds
+        self._slack_rev = bounds.resolution.position_rev + OVERSPEED_FOR_S * bounds.max_speed_rev_s
+        self._pacer_rev = self._last_rev = math.nan  # The pacer follows the shaft, no faster than the limit.
+        self._last_ms = 0
+        self._ahead_s = 0.0
+
+    def check(self, sample: Sample, command: Command, now_s: float) -> Abort | None:
+        passed_s = elapsed_ms(self._last_ms, sample.board_ms) / 1000
+        lead_rev, self._last_ms = sample.position_rev - self._pacer_rev, sample.board_ms
+        reach_rev = self._bounds.max_speed_rev_s * passed_s
+        if not abs(lead_rev) > reach_rev:
+            self._pacer_rev = self._last_rev = sample.position_rev
+            self._ahead_s = 0.0
+            return None
+        self._pacer_rev += math.copysign(reach_rev, lead_rev)
+        self._ahead_s += passed_s
+        if abs(lead_rev) - reach_rev <= self._slack_rev:
+            return None
+        return _overspeed(abs(sample.position_rev - self._last_rev) / max(self._ahead_s, 0.001), self._bounds)
+
+
+def _overspeed(speed_rev_s: float, bounds: Bounds) -> Abort:
+    speed_rad_s, limit_rad_s = speed_rev_s * bounds.rad_per_rev, bounds.max_speed_rev_s * bounds.rad_per_rev
+    return Abort("overspeed", f"the shaft reached {speed_rad_s:.2f} rad/s; limits.max_speed_rad_s is {limit_rad_s:g}")
 
 
 class TravelGuard:
@@ -108,7 +142,7 @@ class TravelGuard:
 
     def check(self, sample: Sample, command: Command, now_s: float) -> Abort | None:
         bounds = self._bounds
-        if bounds.low_rev <= sample.position_rev <= bounds.high_rev:
+        if bounds.holds(sample.position_rev):
             return None
         at, low, high = (
             (rev - bounds.origin_rev) * bounds.rad_per_rev
@@ -118,45 +152,22 @@ class TravelGuard:
 
 
 class HeatGuard:
-    def __init__(self, bounds: Bounds) -> None:
-        self._limit_c = bounds.max_temperature_c
+    """A reading is one unfiltered sample and can be wild, so those over the limit must outweigh the rest."""
+
+    def __init__(self, limit_c: float, *, of_motor: bool = False) -> None:
+        self._limit_c = limit_c
+        self._of_motor = of_motor
+        self._hot_s = 0.0
+        self._seen_s = math.inf
 
     def check(self, sample: Sample, command: Command, now_s: float) -> Abort | None:
-        if sample.temperature_c <= self._limit_c:
+        reading_c = sample.motor_temperature_c if self._of_motor else sample.temperature_c
+        passed_s, self._seen_s = now_s - self._seen_s, now_s
+        if reading_c <= self._limit_c and not self._hot_s:
             return None
-        return Abort("temperature", f"the board is at {sample.temperature_c:.1f} °C; the limit is {self._limit_c:g}")
-
-
-class StallGuard:
-    """A shaft that stands while the pull on it changes, or that stays far behind on one side."""
-
-    def __init__(self, bounds: Bounds) -> None:
-        self.expects_contact = False
-        self._bounds = bounds
-        self._band_rev = BLOCKED_WITHIN_RAD / bounds.rad_per_rev
-        self._stood_at_rev = math.inf
-        self._stood_since_s = self._stood_pull_nm = self._close_s = 0.0
-        self._ahead = False
-
-    def check(self, sample: Sample, command: Command, now_s: float) -> Abort | None:
-        bounds, position_rev = self._bounds, sample.position_rev
-        # Our own command, where there is one: the board's slip limit can hide the error in its setpoint.
-        target_rev = command.position_rev
-        error_rev = (target_rev if target_rev == target_rev else sample.control_position_rev) - position_rev
-        pull_nm = error_rev * command.kp_scale * bounds.board_kp_nm_rev
-        if not abs(pull_nm) > 0.0 or self.expects_contact:
-            self._stood_at_rev, self._close_s = math.inf, now_s
+        step_s = min(max(passed_s, 0.0), _LONGEST_HEAT_STEP_S)
+        self._hot_s = max(0.0, self._hot_s + (-step_s if reading_c <= self._limit_c else step_s))
+        if self._hot_s < HOT_FOR_S:
             return None
-        if abs(error_rev) <= bounds.following_error_rev or self._ahead != (error_rev < 0.0):
-            self._close_s, self._ahead = now_s, error_rev < 0.0
-        elif now_s - self._close_s >= BEHIND_FOR_S:
-            return Abort("stall", f"the shaft stays {abs(error_rev) * bounds.rad_per_rev:.3f} rad from its command")
-        if abs(position_rev - self._stood_at_rev) > self._band_rev:
-            self._stood_at_rev, self._stood_since_s, self._stood_pull_nm = position_rev, now_s, pull_nm
-        elif (stood_s := now_s - self._stood_since_s) >= WOUND_UP_FOR_S and (
-            abs(pull_nm - self._stood_pull_nm) >= bounds.breakaway_nm
-            or (stood_s >= BLOCKED_FOR_S and abs(pull_nm) >= command.max_torque_nm)
-        ):
-            behind_rad = abs(error_rev) * bounds.rad_per_rev
-            return Abort("stall", f"the shaft is blocked, {behind_rad:.3f} rad from its command")
-        return None
+        what, key = ("motor", "max_motor_temperature_c") if self._of_motor else ("board", "max_temperature_c")
+        return Abort("temperature", f"the {what} is at {reading_c:.1f} °C; limits.{key} is {self._limit_c:g}")

@@ -16,7 +16,7 @@ from acquire.evidence.rows import BARE_QUERY, NOT_FROM_TAPE
 from acquire.plan.station import Station
 from acquire.plan.tape import Tape
 from acquire.protocol import frames, modes
-from acquire.protocol.frames import NO_COMMAND, NO_SAMPLE, QUERY, MotionTemplate, Sample, parse_sample
+from acquire.protocol.frames import NO_COMMAND, NO_SAMPLE, Sample, parse_sample
 from acquire.session import guards
 from acquire.session.abort import Abort, internal_error
 from acquire.session.bounds import effective_gains, run_bounds
@@ -25,10 +25,14 @@ from acquire.session.lookout import Lookout, signal_abort
 from acquire.session.player import LOWER_WITHIN_S, Player
 from acquire.session.ring import Ring
 from acquire.session.stop import stop_board
+from acquire.session.tracking_guards import OscillationGuard, StallGuard
 
 # Under the 13 ms that a board takes to start. If someone stops it and the reply that shows so is lost,
 # the query and the STOP still arrive before the frame that we sent meanwhile can give torque.
 REPLY_WITHIN_S = 0.008
+LONGEST_ROUND_TRIP_S = 0.013 - REPLY_WITHIN_S
+# How long each frame sent into a silence is waited for. A SocketCAN queue holds ten, and STOP must have room.
+_WAITS_S = (REPLY_WITHIN_S, REPLY_WITHIN_S, REPLY_WITHIN_S, 0.016, 0.016, 0.022, 0.023)
 _HOUSEKEEPING_S = 0.1
 
 
@@ -40,6 +44,7 @@ class Ending:
     events: dict[str, int]
     signals: list[int]
     realtime_priority: bool = False
+    driver_faults: list[int] | None = None
 
 
 class Loop:
@@ -47,7 +52,7 @@ class Loop:
         self, exchanger: Exchanger, station: Station, board: Board, origin_rev: float, tape: Tape, start: Sample
     ) -> None:
         self.ring = Ring()
-        self.template = MotionTemplate(board.firmware)
+        self.template = board.template
         self.period_s = 1.0 / tape.rate_hz
         self._exchanger = exchanger
         self._clock = exchanger.clock
@@ -58,16 +63,20 @@ class Loop:
         self._player = Player(tape, station, effective_gains(station, board), bounds, start)
         self._gate = Gate(bounds, self.template, self.period_s)
         self._mode_guard, self._speed_guard = guards.ModeGuard(), guards.SpeedGuard(bounds)
-        self._stall_guard = guards.StallGuard(bounds)
+        self._stall_guard = StallGuard(bounds)
         self._guards: list[guards.Guard] = [
             guards.RebootGuard(start.board_ms, self._clock.now()),
             self._mode_guard,
             guards.FiniteGuard(),
+            OscillationGuard(bounds),
             self._speed_guard,
+            guards.StrideGuard(bounds),
             guards.TravelGuard(bounds),
-            guards.HeatGuard(bounds),
+            guards.HeatGuard(bounds.max_temperature_c),
             self._stall_guard,
         ]
+        if bounds.max_motor_temperature_c is not None:
+            self._guards.append(guards.HeatGuard(bounds.max_motor_temperature_c, of_motor=True))
         exchanger.link.troubles.clear()
 
     def run(self, lookout: Lookout) -> Ending:
@@ -103,7 +112,10 @@ class Loop:
             abort = Abort("link", troubles.last or "the board did not confirm STOP")
         events = dict(troubles.counts) | {"speed_samples_over": self._speed_guard.samples_over}
         fault = stopped.before.fault if stopped.before else None
-        return Ending(self._stamped(abort, ended_s) if abort else None, stopped.confirmed, fault, events, [])
+        if abort and stopped.driver_faults:
+            abort = Abort(abort.reason, f"{abort.detail}; {modes.describe_driver_faults(stopped.driver_faults)}")
+        stamped = self._stamped(abort, ended_s) if abort else None
+        return Ending(stamped, stopped.confirmed, fault, events, [], driver_faults=stopped.driver_faults)
 
     def _stamped(self, abort: Abort, at_s: float | None = None) -> Record:
         at_s = self._clock.now() if at_s is None else at_s
@@ -130,28 +142,30 @@ class Loop:
         self.ring.start_s = start_s = due_s = housekeeping_s = answered_s = sent_s = now()
         in_force = NO_COMMAND
         sample: Sample | None = None  # So the first frame is a query: motion needs a fresh reply.
-        tick = -1
+        tick, unanswered, query = -1, 0, self.template.query
         while True:
             while readable := wait(due_s, descriptors):
                 self._heed(lookout.read(readable))
             before_s, sent_s, sent_wall = sent_s, now(), wall()
-            if sent_s - answered_s > STALE_S:
+            if sent_s - answered_s > STALE_S or unanswered == len(_WAITS_S):
                 raise self._stale(sent_s - before_s, sent_s - answered_s)
             if sent_s >= housekeeping_s:
                 housekeeping_s = self._keep_house(lookout, sent_s)
-            tick = self._tick_at(sent_s - start_s, tick)
+            if not unanswered:  # A retry is no tick, and uses none up.
+                tick = self._tick_at(sent_s - start_s, tick)
             due_s = start_s + (tick + 1) * period_s
             if sample is None:
-                frame, command, mode, segment, row = QUERY, NO_COMMAND, BARE_QUERY, NOT_FROM_TAPE, NOT_FROM_TAPE
+                frame, command, mode, segment, row = query, NO_COMMAND, BARE_QUERY, NOT_FROM_TAPE, NOT_FROM_TAPE
             else:
                 player.tick, player.sample = tick, sample
                 command = next(player.commands, NO_COMMAND)
                 if command is NO_COMMAND:
                     return
-                frame, mode, segment, row = gate.admit(command, now()), modes.POSITION, player.segment, player.tape_row
+                frame = gate.admit(command, tick, now())
+                mode, segment, row = modes.POSITION, player.segment, player.tape_row
             reply = sample = None
             try:
-                reply = ask(board_id, frame, sent_s + REPLY_WITHIN_S)
+                reply = ask(board_id, frame, sent_s + _WAITS_S[unanswered])
                 replied_s = now()
                 sample = None if reply is None else parse_sample(reply)
             finally:  # A frame that may have gone out has its row, whatever became of the reply.
@@ -172,12 +186,13 @@ class Loop:
                 for check in checks:
                     if abort := check(sample, in_force, replied_s):
                         raise abort
-                answered_s = sent_s
+                answered_s, unanswered = sent_s, 0
                 gate.renew(sent_s, sample.position_rev)
             elif reply is not None:
                 raise Abort("bad_reply", f"the board's reply is incomplete: {reply.hex()}")
             else:
-                due_s = sent_s  # Ask at once: only a reply can tell whether the board is still ours.
+                # Ask at once: only a reply can tell whether the board is still ours.
+                due_s, unanswered = sent_s, unanswered + 1
             in_force = in_force if command is NO_COMMAND else command
 
     def _tick_at(self, elapsed_s: float, last_tick: int) -> int:

@@ -22,6 +22,7 @@ class Briefing:
     gains: Gains
     tapes: list[Tape]
     folder: Path
+    off_origin_rad: float  # Where the shaft stands now.
 
 
 @dataclass(frozen=True)

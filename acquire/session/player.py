@@ -11,6 +11,7 @@ from acquire.plan.checks import spans_at_stop
 from acquire.plan.envelope import STOP_SIDE_TOLERANCE_RAD
 from acquire.plan.motion import move_duration_s
 from acquire.plan.station import Station
+from acquire.plan.stillness import Stillness
 from acquire.plan.tape import COLUMNS, Span, Tape
 from acquire.protocol import modes
 from acquire.protocol.frames import Command, Sample
@@ -20,9 +21,8 @@ from acquire.session.bounds import Bounds, Gains
 LOWER_WITHIN_S = 3.0
 _BRAKING_S = 0.1
 _SHORTEST_EASE_S = 0.2
-_CONTACT = (0.002, 0.1)  # The shaft stays within this many rad for this many seconds.
+_STANDS_FOR_S = {"contact": 0.1, "still": 0.5}
 _LEAST_CREEP_RAD = 0.01  # Friction that the creep cannot overcome feels just like a stop.
-_STILL = (0.003, 0.5)
 _BOARD_ROW = struct.Struct("=6f")
 
 
@@ -52,7 +52,8 @@ class Player:
         self._top_rev_s = station.planned_speed_rad_s / bounds.rad_per_rev
         self._ease_rev_s = station.easy_speed_rad_s / bounds.rad_per_rev
         self._braking_rev_s2 = station.max_accel_rad_s2 / bounds.rad_per_rev
-        self._last = self._row(0)._replace(position_rev=sample.position_rev, velocity_rev_s=0.0)
+        start_rev = min(max(sample.position_rev, bounds.low_rev), bounds.high_rev)  # It may read a count outside.
+        self._last = self._row(0)._replace(position_rev=start_rev, velocity_rev_s=0.0)
         self._tick_of_row_0 = 0
         self.commands = self._play()
 
@@ -94,7 +95,7 @@ class Player:
                 self._tick_of_row_0 = self.tick - stop
                 return
         if span.required and span.until == "contact":
-            raise Abort("no_contact", f"segment {span.label!r} found no stop within the declared distance")
+            raise Abort("no_contact", f"segment {span.label!r} found no stop within stop.within_rad")
         if span.required:
             raise Abort("not_still", f"segment {span.label!r} ran out before the shaft came to rest")
 
@@ -102,16 +103,13 @@ class Player:
         if span.until == "end":
             return self._stop_holds if span in self._at_stop else None
         start_rev = self.sample.position_rev
-        band_rad, for_s = _CONTACT if span.until == "contact" else _STILL
-        stood_at_rev, stood_since = math.inf, 0
+        stillness = Stillness(self._bounds.resolution.still_band_rev)
 
         def reached() -> bool:
-            nonlocal stood_at_rev, stood_since
             position_rev, last = self.sample.position_rev, self._last
-            if abs(position_rev - stood_at_rev) * self._bounds.rad_per_rev > band_rad:
-                stood_at_rev, stood_since = position_rev, self.tick
+            stillness.has_moved(position_rev, self.tick)
             pull_nm = abs(last.position_rev - position_rev) * last.kp_scale * self._bounds.board_kp_nm_rev
-            stands = self.tick - stood_since >= for_s * self._tape.rate_hz
+            stands = self.tick - stillness.since >= _STANDS_FOR_S[span.until] * self._tape.rate_hz
             if not stands or span.until == "still" or pull_nm < last.max_torque_nm:
                 return stands and span.until == "still"
             if abs(position_rev - start_rev) * self._bounds.rad_per_rev < _LEAST_CREEP_RAD:
@@ -122,7 +120,8 @@ class Player:
         return reached
 
     def _stop_holds(self) -> bool:
-        if abs(self.sample.position_rev - self.anchor_rev) * self._bounds.rad_per_rev > STOP_SIDE_TOLERANCE_RAD:
+        moved_rev = abs(self.sample.position_rev - self.anchor_rev) - self._bounds.resolution.coarse_step_rev
+        if moved_rev * self._bounds.rad_per_rev > STOP_SIDE_TOLERANCE_RAD:
             raise Abort("no_contact", "what was taken for the stop gave way: it may have been friction")
         return False
 

@@ -1,29 +1,26 @@
 """Everything that must hold before a motor moves, checked at once. Only queries are sent."""
 
 import math
-import statistics
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from acquire.bus.board import Board, Watch, find_board, watch_board
 from acquire.bus.exchange import Exchanger
 from acquire.errors import Finding, Refused
-from acquire.plan.station import MIN_RATE_HZ, Station
+from acquire.plan.command_lines import CommandLines
+from acquire.plan.station import Station
+from acquire.plan.stillness import Stillness
 from acquire.plan.tape import Tape
 from acquire.protocol import modes
-from acquire.protocol.frames import NO_COMMAND, WATCHDOG_S, Sample
-from acquire.session import board_checks
-from acquire.session.bounds import run_bounds
-from acquire.session.guards import RebootGuard
-from acquire.session.loop import REPLY_WITHIN_S
+from acquire.protocol.frames import Sample
+from acquire.session import board_checks, link_checks, supply_checks
+from acquire.session.bounds import max_motor_temperature_c, resolution_of, run_bounds
+from acquire.session.origin import Origin, origin_here
+from acquire.session.plan_checks import Shrink, plan_findings
 
 HEAT_HEADROOM_C = 5.0
-_STILL_WITHIN_RAD = 0.005
-_UNTOUCHED_WITHIN_RAD = 0.02
-_SETTLE_WITHIN_S = 3.0
-_LINK_SHARE_OF_PERIOD = 0.8
-_MOST_LOST_SHARE = 0.2
-_FLOAT32_EXACT_REV = 256.0
+_LONGER_WATCH = 250
+_READINGS = ("velocity_rev_s", "torque_nm", "q_current_a", "voltage_v", "temperature_c")
 
 
 @dataclass(frozen=True)
@@ -32,7 +29,7 @@ class Cleared:
 
     station: Station
     board: Board
-    origin_rev: float
+    origin: Origin
     watch: Watch
     findings: list[Finding]
 
@@ -42,164 +39,121 @@ def refuse_on_failure(findings: Sequence[Finding]) -> None:
         raise Refused(*failures)
 
 
+def look(exchanger: Exchanger, board: Board, count: int = 50) -> Watch:
+    return watch_board(exchanger, board.can_id, count, query=board.template.query)
+
+
 def preflight(
-    exchanger: Exchanger, station: Station, tapes: Sequence[Tape], others: Sequence[Finding], *, example: bool
+    exchanger: Exchanger,
+    station: Station,
+    tapes: Sequence[Tape],
+    others: Sequence[Finding],
+    *,
+    origin: Origin | None,
+    shrink: Shrink,
+    example: bool,
+    will_cool: bool = False,
 ) -> Cleared:
-    """`others` are the caller's own findings, to be listed with ours."""
+    """`others` are the caller's own findings, to be listed with ours. With no `origin` yet, it is taken here."""
     exchanger.prefix = station.can_prefix
+    commands = exchanger.commands
     try:
         board = find_board(exchanger, station.can_id)
-        watch = watch_board(exchanger, station.can_id)
+        watch = look(exchanger, board)
+        if link_checks.lost_replies(watch) > link_checks.MOST_LOST_SHARE / 2 * watch.asked:  # It may be chance.
+            watch = look(exchanger, board, _LONGER_WATCH)
     except Refused as refused:
         raise Refused(*refused.findings, *others) from None
-    origin_rev = statistics.median(sample.position_rev for sample in watch.samples)
+    origin = origin or origin_here(board, watch)
     findings = [
-        *state_findings(station, board, watch),
-        *(_example_findings(station, board) if example else board_checks.binding_findings(station, board)),
-        *board_checks.guard_findings(board),
-        *board_checks.station_findings(station, board),
-        *(_plan_findings(station, board, origin_rev, tapes) if math.isfinite(origin_rev) else ()),
-        *link_findings(watch, max(tape.rate_hz for tape in tapes)),
+        *origin.findings(station, board, watch),
+        *state_findings(station, board, watch, commands),
+        *(() if will_cool else heat_findings(station, board, watch, HEAT_HEADROOM_C)),
+        *_binding_findings(station, board, commands, example=example),
+        *board_checks.guard_findings(board, commands),
+        *board_checks.station_findings(station, board, commands),
+        *(
+            plan_findings(station, board, origin.position_rev, tapes, shrink)
+            if math.isfinite(origin.position_rev)
+            else ()
+        ),
+        *link_checks.link_findings(watch, max(tape.rate_hz for tape in tapes)),
         *others,
     ]
-    refuse_on_failure(findings)
-    return Cleared(station, board, origin_rev, watch, findings)
+    cleared = Cleared(station, board, origin, watch, commands.with_console(station.can_id, findings))
+    refuse_on_failure(cleared.findings)
+    refuse_on_failure(list(_outside_findings(cleared, watch, tapes[0])))
+    if math.isinf(origin.rested_within_rev):  # It is resumed, and from now on the shaft must be left alone.
+        origin.note_rest(watch)
+    return cleared
 
 
 def recheck(exchanger: Exchanger, cleared: Cleared, tape: Tape, *, after_a_run: bool) -> Sample:
-    """The board's state just before a run. After another run, the shaft is given a moment to settle."""
-    station, clock = cleared.station, exchanger.clock
-    deadline_s = clock.now() + (_SETTLE_WITHIN_S if after_a_run else 0.0)
-    while True:
-        watch = watch_board(exchanger, station.can_id)
-        findings = list(state_findings(station, cleared.board, watch, headroom=not after_a_run))
-        if clock.now() >= deadline_s or all(finding.code != "moving" for finding in findings):
-            break
-    sample = watch.samples[-1]
-    reboot_guard = RebootGuard(cleared.watch.samples[-1].board_ms, cleared.watch.ended_s)
-    waited_s = watch.ended_s - cleared.watch.ended_s
-    if reboot_guard.check(sample, NO_COMMAND, watch.ended_s) or _clock_fell_behind(cleared.watch, sample, waited_s):
-        message = "The board has restarted since preflight, and may have lost its zero."
-        findings.append(Finding("rebooted", message, "Check its power, then start again."))
-    bounds = run_bounds(station, cleared.board, cleared.origin_rev, tape)
-    moved_rad = (sample.position_rev - cleared.origin_rev) * bounds.rad_per_rev
-    inside = bounds.low_rev <= sample.position_rev <= bounds.high_rev
-    if not inside or (not after_a_run and abs(moved_rad) > _UNTOUCHED_WITHIN_RAD):
-        message = f"The shaft has moved {moved_rad:+.3f} rad since preflight."
-        findings.append(Finding("moved", message, "Keep clear of it, and start again."))
-    refuse_on_failure(findings)
-    return sample
+    """The board's state just before a run."""
+    station, board, commands = cleared.station, cleared.board, exchanger.commands
+    watch = look(exchanger, board)
+    findings = [
+        *state_findings(station, board, watch, commands),
+        *heat_findings(station, board, watch, 0.0 if after_a_run else HEAT_HEADROOM_C),
+        *cleared.origin.findings(station, board, watch),
+    ]
+    refuse_on_failure(commands.with_console(station.can_id, findings))
+    refuse_on_failure(list(_outside_findings(cleared, watch, tape)))
+    return watch.samples[-1]
 
 
-def _clock_fell_behind(before: Watch, sample: Sample, waited_s: float) -> bool:
-    """A board that had only just booted can restart without its counter going back."""
-    counted_s = (sample.board_ms - before.samples[-1].board_ms) % 2**32 / 1000
-    return counted_s < 0.98 * waited_s - 0.5
+def _outside_findings(cleared: Cleared, watch: Watch, tape: Tape) -> Iterator[Finding]:
+    bounds = run_bounds(cleared.station, cleared.board, cleared.origin.position_rev, tape)
+    if not bounds.holds(watch.median("position_rev")):
+        yield cleared.origin.moved(cleared.station, watch)
 
 
-def state_findings(station: Station, board: Board, watch: Watch, *, headroom: bool = True) -> Iterator[Finding]:
-    sample, limits = watch.samples[-1], station.limits
-    yield from mode_findings(sample)
-    positions_rev = [each.position_rev for each in watch.samples]
-    if not all(map(math.isfinite, positions_rev)):
-        yield Finding("no_position", "The board reports no position.", "Check its encoder, with tview.")
-    elif (max(positions_rev) - min(positions_rev)) * station.conversion.rad_per_rev > _STILL_WITHIN_RAD:
+def stands_still(station: Station, board: Board, watch: Watch) -> bool:
+    stillness = Stillness(resolution_of(station, board).still_band_rev)
+    return sum(stillness.has_moved(sample.position_rev, 0.0) for sample in watch.samples) == 1
+
+
+def state_findings(station: Station, board: Board, watch: Watch, commands: CommandLines) -> Iterator[Finding]:
+    yield from board_state_findings(board, watch, commands)
+    yield from supply_checks.station_supply_findings(station, watch.median("voltage_v"))
+    if all(math.isfinite(sample.position_rev) for sample in watch.samples) and not stands_still(station, board, watch):
         yield Finding("moving", "The shaft is moving.", "Let it come to rest.")
-    max_voltage_v = limits.max_voltage_v or board.setting("servo.max_voltage")
-    if not limits.min_voltage_v <= sample.voltage_v <= max_voltage_v:
-        message = f"The supply is at {sample.voltage_v:.1f} V, outside {limits.min_voltage_v:g} to {max_voltage_v:g} V."
-        yield Finding("voltage", message, "Set the supply, or limits.min_voltage_v and max_voltage_v.")
-    hottest_c = limits.max_temperature_c - (HEAT_HEADROOM_C if headroom else 0.0)
-    if not sample.temperature_c <= hottest_c:
-        message = f"The board is at {sample.temperature_c:.1f} °C, and may start at {hottest_c:g} °C at most."
-        yield Finding("temperature", message, "Let it cool.")
 
 
-def mode_findings(sample: Sample) -> Iterator[Finding]:
+def board_state_findings(board: Board, watch: Watch, commands: CommandLines) -> Iterator[Finding]:
+    """What holds for any station."""
+    sample, stop = watch.samples[-1], commands.acquire("stop")
     if sample.mode == modes.FAULTED:
         message = f"The board has latched {modes.describe_code(sample.fault)}."
-        yield Finding("latched", message, "Mend the cause, then clear it with: acquire stop")
+        yield Finding("latched", message, f"Mend the cause, then clear it with: {stop}")
     elif sample.mode != modes.STOPPED:
         message = f"The board is in {modes.describe_mode(sample.mode)}, and not stopped."
-        yield Finding("latched", message, "Support any load, then run: acquire stop")
+        yield Finding("latched", message, f"Support any load, then run: {stop}")
+    if not all(math.isfinite(each.position_rev) for each in watch.samples):
+        yield Finding("no_position", "The board reports no position.", "Check its encoder, with tview.")
+    readings = (*_READINGS, "motor_temperature_c") if board.has_motor_sensor else _READINGS
+    if unread := [name for name in readings if math.isnan(watch.median(name))]:
+        message = f"The board reports no number for {', '.join(unread)}."
+        yield Finding("bad_reading", message, "Cycle its power, and check its calibration and sensors with tview.")
+    yield from supply_checks.board_supply_findings(board, watch.median("voltage_v"))
 
 
-def _example_findings(station: Station, board: Board) -> Iterator[Finding]:
-    if not board.simulated:
-        yield Finding(
-            "example_rack",
-            "This is a real board, and the example stations know nothing of your mechanics.",
-            f"Write its own station with: acquire bind --can-id {station.can_id}",
-        )
+def heat_findings(station: Station, board: Board, watch: Watch, headroom_c: float) -> Iterator[Finding]:
+    for what, field, limit_c in (
+        ("board", "temperature_c", station.limits.max_temperature_c),
+        ("motor", "motor_temperature_c", max_motor_temperature_c(station, board)),
+    ):
+        if limit_c is not None and (reading_c := watch.median(field)) > limit_c - headroom_c:
+            message = (
+                f"The {what} is at {reading_c:.1f} °C. With limits.max_{field} at {limit_c:g}, "
+                f"it may start at {limit_c - headroom_c:g} °C at most."
+            )
+            yield Finding("temperature", message, "Let it cool.")
 
 
-def _plan_findings(station: Station, board: Board, origin_rev: float, tapes: Sequence[Tape]) -> Iterator[Finding]:
-    rad_per_rev = station.conversion.rad_per_rev
-    origin_rad = origin_rev * rad_per_rev
-    low_rad = high_rad = run_on_low_rad = run_on_high_rad = origin_rad
-    for tape in tapes:
-        path_rad = origin_rad + tape.path_rad()
-        run_on_rad = path_rad + tape.velocity_rad_s * WATCHDOG_S
-        low_rad, high_rad = min(low_rad, path_rad.min()), max(high_rad, path_rad.max())
-        run_on_low_rad, run_on_high_rad = min(run_on_low_rad, run_on_rad.min()), max(run_on_high_rad, run_on_rad.max())
-    yield from board_checks.bounds_findings(station, board, origin_rev, low_rad / rad_per_rev, high_rad / rad_per_rev)
-    window_rad = station.limits.window_rad
-    low_rad, high_rad = min(low_rad, run_on_low_rad), max(high_rad, run_on_high_rad)
-    if window_rad and (low_rad < window_rad[0] or high_rad > window_rad[1]):
-        yield Finding(
-            "window",
-            f"The travel with its run-on, {low_rad:.3f} to {high_rad:.3f} rad, leaves limits.window_rad, "
-            f"{window_rad[0]:g} to {window_rad[1]:g}.",
-            "Turn the axis toward the middle, or lower --amplitude-rad.",
-        )
-    if max(-low_rad, high_rad) / rad_per_rev > _FLOAT32_EXACT_REV:
-        message = "The travel lies beyond ±256 rev of the board's zero, where positions lose resolution."
-        yield Finding("far_from_zero", message, "Cycle the board's power, or shorten the plan.")
-    peak_rev_s = max(tape.peak_speed_rad_s for tape in tapes) / rad_per_rev
-    if peak_rev_s > board.setting("servo.max_velocity"):
-        message = f"The plan reaches {peak_rev_s:.3g} rev/s, above servo.max_velocity, where the torque fades."
-        line = f"conf set servo.max_velocity {math.ceil(station.limits.max_speed_rad_s / rad_per_rev)}"
-        yield Finding("max_velocity", message, "Slow the plan, or raise the setting.", conf=(line,))
-    slip_rad = board.setting("servo.max_position_slip") * rad_per_rev
-    if slip_rad <= station.following_error_rad:
-        hides_a_stall = any(tape.uses_velocity_mode for tape in tapes)
-        yield Finding(
-            "position_slip",
-            "servo.max_position_slip is so small that it can reshape the tape, and hide a stall in velocity mode.",
-            level="fail" if hides_a_stall else "warn",
-            conf=("conf set servo.max_position_slip nan",),
-        )
-
-
-def _usual_round_trip_s(round_trips_s: Sequence[float]) -> float:
-    """Three in four are this quick. The rest may be the host's doing, which has no priority yet."""
-    return sorted(round_trips_s)[len(round_trips_s) * 3 // 4]
-
-
-def lost_replies(watch: Watch) -> int:
-    """Those that the loop would have given up on count too."""
-    return watch.asked - sum(round_trip_s < REPLY_WITHIN_S for round_trip_s in watch.round_trips_s)
-
-
-def sustainable_rate_hz(round_trips_s: Sequence[float]) -> int:
-    round_trip_s = _usual_round_trip_s(round_trips_s)
-    return int(_LINK_SHARE_OF_PERIOD / round_trip_s) if round_trip_s < REPLY_WITHIN_S / 2 else 0
-
-
-def link_findings(watch: Watch, rate_hz: int) -> Iterator[Finding]:
-    most_hz = sustainable_rate_hz(watch.round_trips_s)
-    if most_hz < rate_hz:
-        round_trip_ms = _usual_round_trip_s(watch.round_trips_s) * 1000
-        remedy = (
-            f"Use --rate-hz {most_hz} or less."
-            if most_hz >= MIN_RATE_HZ
-            else "Plug the adapter into the host itself, with no hub or virtual machine between."
-        )
-        yield Finding("slow_link", f"An exchange takes {round_trip_ms:.2f} ms, too long for {rate_hz} Hz.", remedy)
-    if lost := lost_replies(watch):
-        yield Finding(
-            "lossy_link",
-            f"{lost} of {watch.asked} replies were lost or too late.",
-            "Check the CAN cable, and that the bus has a terminator at each end.",
-            "fail" if lost > _MOST_LOST_SHARE * watch.asked else "warn",
-        )
+def _binding_findings(station: Station, board: Board, commands: CommandLines, *, example: bool) -> Iterator[Finding]:
+    if not example:
+        yield from board_checks.binding_findings(station, board, commands)
+    elif not board.simulated:
+        message = "This is a real board, and the example stations know nothing of your mechanics."
+        yield Finding("example_rack", message, f"Write its own station with: {commands.bind(station.can_id)}")

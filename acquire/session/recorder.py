@@ -35,6 +35,7 @@ class Recorder:
             ending.abort,
             stop_confirmed=ending.stop_confirmed,
             fault_at_stop=ending.fault_at_stop,
+            driver_faults_at_stop=ending.driver_faults,
             events=ending.events,
             realtime_priority=ending.realtime_priority,
         )

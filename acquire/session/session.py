@@ -8,11 +8,12 @@ import signal
 import statistics
 from collections.abc import Callable, Sequence
 
-from acquire.bus.board import watch_board
 from acquire.bus.exchange import Exchanger
+from acquire.bus.link import LinkDown
 from acquire.errors import Aborted, AcquireError, Finding, Interrupted, Refused, StopNotConfirmed
 from acquire.evidence.naming import cannot_store
 from acquire.evidence.writer import RunWriter
+from acquire.plan.command_lines import recover_command
 from acquire.plan.station import Station
 from acquire.plan.tape import Tape
 from acquire.protocol.frames import WATCHDOG_S
@@ -21,7 +22,7 @@ from acquire.session.interrupts import Interrupts
 from acquire.session.lookout import Lookout
 from acquire.session.loop import Ending, Loop
 from acquire.session.observer import Observer, Progress
-from acquire.session.preflight import Cleared, recheck
+from acquire.session.preflight import Cleared, heat_findings, look, recheck, refuse_on_failure, stands_still
 from acquire.session.recorder import SAVE_EVERY_S, Recorder
 from acquire.session.supervision import Chore, LoopProcess, doing
 from acquire.session.waiting import count_down, pause
@@ -29,6 +30,8 @@ from acquire.session.waiting import count_down, pause
 _SHOW_EVERY_S = 0.1
 _COOL_WITHIN_S = 1800.0
 _IDLE_S = 5.0
+_SETTLE_WITHIN_S = 3.0
+_LOOKS_WHILE_COOLING = 15
 
 
 @dataclasses.dataclass
@@ -55,15 +58,33 @@ class Session:
         if self._needs_countdown(station):
             count_down(self.exchanger.clock, self.interrupts, self.countdown_s, show)
 
-    def cool(self, station: Station, until_c: float) -> None:
-        self.exchanger.prefix = station.can_prefix
-        deadline_s = self.exchanger.clock.now() + _COOL_WITHIN_S
-        while (temperature_c := watch_board(self.exchanger, station.can_id, 3).samples[-1].temperature_c) > until_c:
-            if self.exchanger.clock.now() > deadline_s:
-                message = f"Board {station.can_id} is still at {temperature_c:.1f} °C after half an hour."
+    def cool(self, cleared: Cleared, until_c: float) -> None:
+        """Wait for the board to reach this temperature, and for the motor to be as far under its own limit."""
+        station, board, exchanger = cleared.station, cleared.board, self.exchanger
+        exchanger.prefix = station.can_prefix
+        deadline_s = exchanger.clock.now() + _COOL_WITHIN_S
+        while True:
+            watch = look(exchanger, board, _LOOKS_WHILE_COOLING)
+            refuse_on_failure(list(cleared.origin.findings(station, board, watch)))
+            hot = next(heat_findings(station, board, watch, station.limits.max_temperature_c - until_c), None)
+            if hot is None:
+                return
+            if exchanger.clock.now() > deadline_s:
+                message = f"CAN {station.can_id} has not cooled in half an hour. {hot.message}"
                 raise Refused(Finding("temperature", message, "Cool it, or raise cool_to_c; then use --resume."))
-            self.observer.cooling(station, temperature_c, until_c)
-            pause(self.exchanger.clock, self.interrupts, 1.0)
+            self.observer.cooling(station, watch.median("temperature_c"), until_c)
+            pause(exchanger.clock, self.interrupts, 1.0)
+
+    def settle(self, cleared: Cleared) -> None:
+        """After a run, note where the shaft comes to rest. Whatever is amiss is found before the next."""
+        deadline_s = self.exchanger.clock.now() + _SETTLE_WITHIN_S
+        with contextlib.suppress(Refused, LinkDown):
+            while True:
+                watch = look(self.exchanger, cleared.board)
+                if stands_still(cleared.station, cleared.board, watch) or watch.ended_s > deadline_s:
+                    break
+                self.interrupts.check()
+            cleared.origin.note_rest(watch)
 
     def play(
         self,
@@ -80,14 +101,16 @@ class Session:
         while start is None or self._needs_countdown(cleared.station):
             self.warn(cleared.station)
             start = recheck(self.exchanger, cleared, tape, after_a_run=after_a_run)
-        loop = Loop(self.exchanger, cleared.station, cleared.board, cleared.origin_rev, tape, start)
+        loop = Loop(self.exchanger, cleared.station, cleared.board, cleared.origin.position_rev, tape, start)
         self.interrupts.check()
         self._mark_running(writer, cleared, loop)
         recorder = Recorder(loop.ring, writer)
 
         def show() -> None:
             rows = loop.ring.latest(math.ceil(_SHOW_EVERY_S * tape.rate_hz))
-            self.observer.progress(Progress(writer.files.name, cleared.station, tape, cleared.origin_rev, rows))
+            self.observer.progress(
+                Progress(writer.files.name, cleared.station, tape, cleared.origin.position_rev, rows)
+            )
 
         def finish_alone(ending: Ending) -> None:
             try:
@@ -113,12 +136,11 @@ class Session:
 
     def _mark_running(self, writer: RunWriter, cleared: Cleared, loop: Loop) -> None:
         started = datetime.datetime.fromtimestamp(self.exchanger.clock.wall()).astimezone()
-        sample = cleared.watch.samples[-1]
         try:
             writer.update(
                 status="running",
                 started=started.isoformat(timespec="milliseconds"),
-                origin_rev=cleared.origin_rev,
+                origin_rev=cleared.origin.position_rev,
                 simulated=cleared.board.simulated,
                 board=dataclasses.asdict(cleared.board),
                 gains=dataclasses.asdict(effective_gains(cleared.station, cleared.board)),
@@ -129,8 +151,9 @@ class Session:
                     "ilimit_scale": loop.template.ilimit_scale,
                 },
                 preflight={
-                    "voltage_v": sample.voltage_v,
-                    "temperature_c": sample.temperature_c,
+                    "board_ms": cleared.origin.board_ms,
+                    "voltage_v": cleared.watch.median("voltage_v"),
+                    "temperature_c": cleared.watch.median("temperature_c"),
                     "round_trip_median_s": statistics.median(cleared.watch.round_trips_s),
                     "findings": [dataclasses.asdict(finding) for finding in cleared.findings],
                 },
@@ -148,7 +171,7 @@ class Session:
             recorder.finish(ending)
         except Exception as error:
             lost = f"The evidence could not be finished ({error}). The samples are in {writer.files.journal}: "
-            lost += f"mend the cause, then run: acquire recover {folder}"
+            lost += f"mend the cause, then run: {recover_command(folder)}"
             failure = _adding(failure, Aborted if isinstance(error, OSError) else AcquireError, lost)
         else:
             if writer.files.folder != folder:

@@ -19,21 +19,27 @@ Witness = Callable[[bytes, float, bytes | None], None]  # A frame, when it was s
 class Stopped(NamedTuple):
     confirmed: bool
     before: frames.Sample | None  # The first state seen: STOP erases the fault code.
+    driver_faults: list[int] | None = None
 
 
 def stop_board(exchanger: Exchanger, board_id: int, witness: Witness | None = None) -> Stopped:
     """Nothing that fails in here, the witness included, can end the attempts early."""
     clock = exchanger.clock
     deadline_s = clock.now() + STOP_WITHIN_S
-    frame, before = frames.STOP, None
+    frame, before, driver_faults = frames.STOP, None, None
     while True:
         sent_s, reply = clock.now(), None
         try:
             reply = exchanger.ask(board_id, frame, sent_s + _RETRY_S)
+            if reply is None:  # The answer to this comes while the next STOP waits for its own.
+                exchanger.link.restart_if_off(clock.now() + _RETRY_S / 20)
+                exchanger.link.ask_status(clock.now() + _RETRY_S / 20)
         except Exception as error:
             exchanger.link.troubles.note("failed_stops", str(error))
         try:
             before = before or (frames.parse_sample(reply) if reply else None)
+            if reply and before and modes.is_fault(before.fault):
+                driver_faults = driver_faults or frames.parse_driver_faults(reply)
             if witness:
                 witness(frame, sent_s, reply)
         except Exception as error:
@@ -42,10 +48,10 @@ def stop_board(exchanger: Exchanger, board_id: int, witness: Witness | None = No
             frame = frames.QUERY
             clock.wait(sent_s + 0.001)  # Some control cycles, for the board to act on it.
         elif reply is not None and frames.parse_mode(reply) == modes.STOPPED:
-            return Stopped(True, before)
+            return Stopped(True, before, driver_faults)
         # The time is read as of this attempt, so a host that froze during it gets another.
         elif sent_s >= deadline_s:
-            return Stopped(False, before)
+            return Stopped(False, before, driver_faults)
         else:
             frame = frames.STOP
             clock.wait(sent_s + _RETRY_S)

@@ -12,12 +12,15 @@ from typing import Literal, NamedTuple
 from acquire.protocol import frames
 from acquire.sim.board import SimBoard
 from acquire.sim.faults import Schedule
+from acquire.sim.power_dist import power_dist_reply
 
 Generation = Literal["2025-07", "2025-09", "2026"]
 
 _LONGEST_LINE = 300
 _SLOTS, _QUEUE = 3, 32
 _CANCEL_SLOTS_EVERY_S = 0.05
+_OLDEST_FORWARDS = 3  # Its receive queue.
+_UNSWITCHED_S = 0.0009  # How much longer an exchange takes without bit-rate switching.
 _IDLE_S = 1.0
 _FIRST_STRANGER = 120
 _RECEIVED = {
@@ -56,6 +59,7 @@ class SimAdapter:
         *,
         seed: int = 0,
         accepts_checksums: bool = False,
+        power_dist: bool = False,
     ) -> None:
         """A real adapter rejects checksums. The `moteus` library insists on them when it sees a pty."""
         self.boards = boards
@@ -64,13 +68,16 @@ class SimAdapter:
             board.schedule = self.schedule
         self.on_delivery: Callable[[Delivery], None] | None = None
         self.latency_s = self.jitter_s = self.loss_share = 0.0
+        self.power_dist = power_dist
         self._generation = generation
         self._accepts_checksums = accepts_checksums
         self._rng = random.Random(seed)
         self._half_line = b""
         self._checksummed = self._unplugged = self._reply_due = self._deaf = False
         self._sent_s = math.inf
-        self._bus_on = True
+        self._bus_on = self._switches = True
+        self._bus_off = False
+        self._stalled_until_s = -math.inf
         self._backlog: deque[tuple[int, bytes]] = deque()
         self._cancel_at_s = 0.0
         self._output: list[tuple[float, int, bytes]] = []
@@ -101,6 +108,10 @@ class SimAdapter:
     def write(self, data: bytes, now_s: float) -> None:
         *lines, half_line = (self._half_line + data).replace(b"\r", b"\n").split(b"\n")
         self._half_line = half_line[: _LONGEST_LINE + 1]
+        if stall := self.schedule.due("stall", now_s):
+            self._stalled_until_s = now_s + (stall.value or 0.0)
+        now_s = max(now_s, self._stalled_until_s)
+        self._bus_off = self._bus_off or bool(self.schedule.due("bus-off", now_s))
         for line in lines:
             if line.strip() and len(line) <= _LONGEST_LINE:
                 self._run(line, now_s)
@@ -122,9 +133,10 @@ class SimAdapter:
                 self._send(options, now_s)
             case [b"can", b"on" | b"off" as switch]:
                 self._bus_on = switch == b"on"
+                self._bus_off = self._bus_off and self._bus_on
                 self._say(b"OK", now_s)
             case [b"can", b"status"]:
-                self._say(b"lec=0 dlec=0 err=0 warn=0 busoff=0 pexc=0 tdc=0", now_s)
+                self._say(b"lec=0 dlec=0 err=0 warn=0 busoff=%d pexc=0 tdc=0" % self._bus_off, now_s)
             case [b"can", *_]:
                 self._say(b"ERR unknown subcommand", now_s)
             case _:
@@ -135,6 +147,9 @@ class SimAdapter:
             self._say(b"ERR " + error, now_s)
             return
         self._say(b"OK", now_s)  # Parsed, which is not delivered.
+        self._switches = b"b" not in b"".join(options[2:])
+        if self._bus_off or (self._switches and self._happens("marginal", now_s)):
+            return
         self._work_off_backlog(now_s)
         frame = int(options[0], 16), bytes.fromhex(options[1].decode())
         # The oldest adapter never sends a frame again, and a board's reply wins the arbitration.
@@ -150,6 +165,11 @@ class SimAdapter:
             if not self._backlog:
                 self._cancel_at_s = now_s + _CANCEL_SLOTS_EVERY_S
             self._backlog.append(frame)
+
+    def _happens(self, name: str, now_s: float) -> bool:
+        """For a failure whose value is the share of frames that it strikes."""
+        injection = self.schedule.due(name, now_s)
+        return injection is not None and self._rng.random() < (injection.value or 0.0)
 
     def _objection(self, options: list[bytes], now_s: float) -> bytes | None:
         if not self._bus_on or self.schedule.due("err", now_s):
@@ -173,19 +193,26 @@ class SimAdapter:
             self.deliver(*self._backlog.popleft(), now_s)
 
     def deliver(self, arbitration_id: int, payload: bytes, now_s: float) -> None:
+        replies = [power_dist_reply(arbitration_id, payload)] if self.power_dist else []
         for board in self.boards:
             if board.hears(arbitration_id):
                 board.advance(now_s)
                 if self.on_delivery:
                     self.on_delivery(Delivery(now_s, board.station.can_id, payload, board.servo.mode))
-                if reply := board.handle(arbitration_id, payload, now_s):
-                    self._pass_on(*reply, now_s)
+                replies.append(board.handle(arbitration_id, payload, now_s))
+        # Low ids win the arbitration, so it is always the same boards that the oldest adapter loses.
+        for reply in sorted(filter(None, replies))[: _OLDEST_FORWARDS if self._generation == "2025-07" else None]:
+            self._pass_on(*reply, now_s)
 
     def _pass_on(self, arbitration_id: int, payload: bytes, now_s: float) -> None:
         due = self.schedule.due
-        if self._deaf or due("mute", now_s) or due("lose", now_s) or self._rng.random() < self.loss_share:
+        lost = due("lose", now_s) or self._rng.random() < self.loss_share or self._happens("loss", now_s)
+        if self._deaf or due("mute", now_s) or lost:
             return
         at_s = now_s + self.latency_s + self.jitter_s * self._rng.expovariate(1.0)
+        at_s += 0.0 if self._switches else _UNSWITCHED_S
+        if slow := due("slow", now_s):
+            at_s += slow.value or 0.0
         if due("chatter", now_s):
             # The worst case: a faulted stranger's reply, to the very source that we are listening for.
             stranger = arbitration_id & ~0x7F00 | _FIRST_STRANGER << 8

@@ -12,6 +12,7 @@ from acquire.model.servo import EVERYDAY_STEP_S, Servo, ServoCommand
 from acquire.model.settings import KT_TIMES_KV
 from acquire.plan.station import Station
 from acquire.protocol import firmware, frames, modes
+from acquire.protocol.encoder import encoder_facts
 from acquire.sim import multiplex, registers
 from acquire.sim.commissioning import board_settings, board_uuid, simulated_serial
 from acquire.sim.console import Console, identity_telemetry
@@ -22,8 +23,11 @@ _AMBIENT_C = 25.0
 _COOLING_TIME_S = 60.0
 _COUNTER_AT_BOOT_MS = 2**31 - 300_000
 _BOOTING_S = 0.03
+_ENCODER_MEMORY_S = 0.0004  # Enough to keep a standing encoder's noise alive.
 _SLICE_S = 0.01  # Heat, friction and injections are brought up to date this often.
 _ASLEEP_AFTER_S = 0.1
+_NOISIER_WHEN_STOPPED = 1.8
+_UNDERVOLTAGE_WORDS = {0x140: 0x0480, 0x141: 0}  # What the gate driver says of a sagging supply.
 
 
 class SimBoard:
@@ -48,6 +52,8 @@ class SimBoard:
         step_s = min(EVERYDAY_STEP_S, drive.motor.longest_step_s(self.plant.rotor_kg_m2))
         self.servo = Servo(self.settings, sim.firmware, encoder, drive, step_s)
         self.home_state = 1
+        if encoder_facts(self.settings, sim.firmware).is_hall:  # Halls count from wherever the board woke up.
+            self.home_state = 0
         self._uptime_s = self._resting_s = 0.0
         telemetry = identity_telemetry(sim.firmware, firmware.serial_words(self.serial), sim.family)
         actions = {
@@ -60,9 +66,11 @@ class SimBoard:
     def reboot(self) -> None:
         self._boot()
         self._silent_until_s = self.now_s + _BOOTING_S
-        # The encoder knows only where the rotor is within its turn.
-        turns = round(self.plant.rotor_rev) * self.settings["motor_position.output.sign"]
-        self.servo.shift_rev = -turns * self.settings["motor_position.rotor_to_output_ratio"]
+        # An encoder knows only where its own shaft is within one turn, and halls not even that.
+        ratio = self.settings["motor_position.rotor_to_output_ratio"]
+        turn_rev, at_rev = 1.0 if self.servo.encoder.on_output else ratio, self.plant.rotor_rev * ratio
+        lost_rev = round(at_rev / turn_rev) * turn_rev if self.home_state else at_rev
+        self.servo.shift_rev = -lost_rev * self.settings["motor_position.output.sign"]
 
     def _reconfigure(self) -> None:
         self.servo.configure(self.settings)
@@ -92,13 +100,16 @@ class SimBoard:
         servo, plant, sim = self.servo, self.plant, self.station.sim
         self._uptime_s += span_s * (1.0 + sim.clock_error)
         plant.age(span_s)
-        settled_c = _AMBIENT_C + sim.heating_c_a2 * servo.drive.current_a**2
-        servo.temperature_c += (settled_c - servo.temperature_c) * -math.expm1(-span_s / _COOLING_TIME_S)
+        square_a2, share = servo.drive.current_a**2, -math.expm1(-span_s / _COOLING_TIME_S)
+        servo.temperature_c += (_AMBIENT_C + sim.heating_c_a2 * square_a2 - servo.temperature_c) * share
+        servo.motor_temperature_c += (
+            _AMBIENT_C + sim.motor_heating_c_a2 * square_a2 - servo.motor_temperature_c
+        ) * share
         if servo.mode > modes.FAULTED or plant.speed_rad_s or plant.forced_rad_s or plant.external_nm:
             self._resting_s = 0.0
         # A limp shaft that has stuck stays stuck, and an idle rack should cost no time.
-        if self._resting_s <= _ASLEEP_AFTER_S:
-            servo.advance(span_s, plant, 1.0 + sim.clock_error)
+        awake_s = span_s if self._resting_s <= _ASLEEP_AFTER_S else min(span_s, _ENCODER_MEMORY_S)
+        servo.advance(awake_s, plant, 1.0 + sim.clock_error)
         self._resting_s += span_s
 
     def _suffer(self) -> None:
@@ -111,6 +122,8 @@ class SimBoard:
             servo.obey(ServoCommand())
         if heat := due("heat", now_s):
             servo.temperature_c = heat.value or 0.0
+        if heat := due("motor-heat", now_s):
+            servo.motor_temperature_c = heat.value or 0.0
         if due("reboot", now_s):
             self.reboot()
         limit_rad_s = self.station.free_sign * self.station.limits.max_speed_rad_s
@@ -196,8 +209,8 @@ class SimBoard:
     def _read(self, subframe: Subframe, state: dict[int, float], written: dict[str, float]) -> bytes:
         values = []
         for register in range(subframe.start, subframe.start + subframe.size):
-            if register >= registers.FIRST_IDENTITY:
-                value = self._identity.get(register) if subframe.resolution == multiplex.INT32 else None
+            if register in self._identity:
+                value = self._identity[register] if subframe.resolution == multiplex.INT32 else None
             elif field := registers.COMMAND_FIELDS.get(register):
                 value = written.get(field, getattr(ServoCommand if written else self.servo.command, field))
             else:
@@ -211,7 +224,8 @@ class SimBoard:
 
     def _state(self) -> dict[int, float]:
         servo, sim = self.servo, self.station.sim
-        current_a = servo.drive.current_a + self._rng.gauss(0.0, sim.current_noise_a) if servo.driving else 0.0
+        noise_a = sim.current_noise_a * (1.0 if servo.driving else _NOISIER_WHEN_STOPPED)
+        current_a = servo.drive.current_a + self._rng.gauss(0.0, noise_a)
         torque_nm = servo.torque_nm(current_a)
         position_rev = math.nan if self._struck("nan") is not None else servo.position_rev
         velocity_rev_s = self._struck("spike") or servo.velocity_rev_s
@@ -226,11 +240,11 @@ class SimBoard:
             0x005: 0.0,
             0x006: 0.0,
             0x007: torque_nm * velocity_rev_s * math.tau + 1.5 * sim.resistance_ohm * current_a**2,
-            0x00A: 0.0,
+            0x00A: servo.motor_temperature_c if self.settings["servo.enable_motor_temperature"] else 0.0,
             0x00B: trajectory.complete,
             0x00C: self.home_state,
             0x00D: servo.drive.supply_v,
-            0x00E: servo.temperature_c,
+            0x00E: self._struck("heat-spike") or servo.temperature_c,
             0x00F: limiter or servo.fault,
             0x038: trajectory.position_rev,
             0x039: trajectory.velocity_rev_s,
@@ -239,6 +253,7 @@ class SimBoard:
             0x03C: velocity_rev_s - trajectory.velocity_rev_s,
             0x03D: torque_nm - servo.control_torque_nm,
             0x070: _COUNTER_AT_BOOT_MS + int(self._uptime_s * 1000),
+            **{register: word if servo.fault == 33 else 0 for register, word in _UNDERVOLTAGE_WORDS.items()},
         }
         if self._struck("incomplete") is not None:
             del state[0x038]

@@ -43,11 +43,21 @@ def board_settings(station: Station, serial: str, *, factory: bool = False) -> d
     settings |= {key: value for key, value in calibrated.items() if key in settings}
     if not factory:
         settings |= {"servopos.position_min": math.nan, "servopos.position_max": math.nan}
-        settings["servo.max_voltage"] = sim.supply_v + 6.0
+        settings["servo.max_voltage"] = min(settings["servo.max_voltage"], sim.supply_v + 6.0)
+        settings["servo.bemf_feedforward"] = 0.0
+        if "servo.flux_brake_min_voltage" in settings:
+            settings["servo.flux_brake_min_voltage"] = settings["servo.max_voltage"] - 3.0
+    if (source := sim.config.get("motor_position.output.source")) in (
+        1,
+        2,
+    ):  # As it mostly is: a second one, on the output.
+        settings |= {f"motor_position.sources.{source:.0f}.{key}": 1 for key in ("type", "reference")}
     for key, value in sim.config.items():
         if key not in settings:
             raise BadInput(f"can{station.can_id}.toml: sim.config has no key {key}. {suggest(key, settings)}")
         settings[key] = int(value) if isinstance(settings[key], int) and value != "nan" else float(value)
+    if settings["motor_position.output.source"] not in range(3):
+        raise BadInput(f"can{station.can_id}.toml: motor_position.output.source in sim.config must be 0, 1 or 2.")
     if sim.firmware >= firmware.UUID:
         settings |= {f"uuid.uuid.{index}": byte for index, byte in enumerate(board_uuid(serial))}
     # These tables are most of a real configuration, and so of the time that it takes to read.

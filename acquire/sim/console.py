@@ -4,11 +4,13 @@ import struct
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from acquire.protocol.firmware import FAMILIES
+
 _LONGEST_COMMAND = 99
 _INPUT_BYTES = 128
 _MOST_PER_POLL = 41
 _OK = b"OK\r\n"
-_FAMILIES = ("r4", "n1", "c1", "x1")
+_REVISION = 8  # Of an r4.11.
 
 _U8, _U32, _U64, _BOOL = b"\x04\x01", b"\x04\x04", b"\x04\x08", b"\x02"
 
@@ -26,7 +28,9 @@ class Telemetry:
 def identity_telemetry(version: int, serial_words: tuple[int, ...], family: str) -> dict[str, Telemetry]:
     fields = {"version": _U32, "serial_number": b"\x13\x03" + _U32, "model": _U32, "family": _U8, "hwrev": _U8}
     return {
-        "firmware": Telemetry(fields, struct.pack("<I3iIBB", version, *serial_words, 0, _FAMILIES.index(family), 0)),
+        "firmware": Telemetry(
+            fields, struct.pack("<I3iIBB", version, *serial_words, 0, FAMILIES.index(family), _REVISION)
+        ),
         "git": Telemetry({"hash": b"\x13\x14" + _U8, "dirty": _BOOL, "timestamp": _U64}, bytes(29)),
     }
 

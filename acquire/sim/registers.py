@@ -51,5 +51,3 @@ SINCE_VERSION = {
     **dict.fromkeys((0x02C, 0x02D), firmware.LIMITS_OFF),
     0x158: firmware.LIMITER_CODES,
 }
-
-FIRST_IDENTITY = 0x100  # From here up, registers can be read as int32 only.

@@ -14,6 +14,9 @@ from acquire.plan.station import Load
 from acquire.plan.station_file import load_station
 from tests.support.bench import SHIPPED, station
 
+# For effects of a few mN·m, which a real board's noise hides in so short a run.
+QUIET_CURRENT = {"current_noise_a": 0.02}
+
 
 def identified(bench, can_id, *commands, **changes):
     from acquire.analysis.fit.identify import identify
@@ -28,7 +31,7 @@ def identified(bench, can_id, *commands, **changes):
 
 def test_friction_that_falls_with_speed_is_weakening_and_not_damping(bench):
     sim = {"viscous_nm_s_rad": 0.0, "weakening_nm": 0.03, "weakening_rad_s": 1.0, "friction_wander": 0.02}
-    terms = identified(bench, 14, "friction", sim=sim)
+    terms = identified(bench, 14, "friction", sim=sim | QUIET_CURRENT)
     assert terms["weakening"].measured == pytest.approx(0.022, rel=0.25)
     assert (terms["viscous"].status, terms["viscous"].value) == ("refused", None)
     assert terms["coulomb"].measured == pytest.approx(0.071, rel=0.05)
@@ -65,7 +68,7 @@ def test_cogging_with_under_a_cycle_in_the_travel_is_not_taken_for_gravity(bench
 
 
 def test_a_high_harmonic_needs_a_second_run_to_show_its_gain(bench):
-    sim, words = {"cogging": [[14, 0.006], [42, 0.005]]}, "friction --speeds-rad-s 0.2 --plateau-s 4.2"
+    sim, words = {"cogging": [[14, 0.006], [42, 0.005]]} | QUIET_CURRENT, "friction --speeds-rad-s 0.2 --plateau-s 4.2"
     once, twice = (identified(bench, 14, *[words] * count, sim=sim)["ripple"].details for count in (1, 2))
     assert [each["order"] for each in once["harmonics"]] == [14]
     assert [each["order"] for each in twice["harmonics"]] == [14, 42]

@@ -46,7 +46,8 @@ def test_a_bad_link_is_measured(bench):
         ({"servo.timeout_mode": 15}, "timeout_mode", 0),
         ({"servo.timeout_mode": 10}, "timeout_mode", 1),
         ({"servo.max_voltage": 54}, "regeneration", 0),
-        ({"servo.max_voltage": 26}, "regeneration", 0),
+        ({"servo.max_voltage": 27.5}, "regeneration", 0),
+        ({"servo.max_voltage": 26}, "flux_braking", 1),
     ],
 )
 def test_configuration_that_will_bite_comes_with_its_remedy(bench, config, code, exit_code):

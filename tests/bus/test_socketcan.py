@@ -1,6 +1,7 @@
 """What only a CAN interface can do wrong. The kernel's part is played by files and by a scripted bus."""
 
 import errno
+import subprocess
 
 import can
 import pytest
@@ -58,6 +59,19 @@ def test_a_fit_interface_passes_and_a_doubtful_one_warns(interface):
     assert [finding.level for finding in socketcan.interface_findings("can0")] == ["warn", "warn"]
 
 
+def test_the_command_that_is_printed_suits_the_controller(interface, tmp_path):
+    interface(restart_ms=0, data_bittiming={"bitrate": 5000000, "sample_point": "0.625"})
+    assert [finding.code for finding in socketcan.interface_findings("can0")] == ["interface_restart"]
+    interface(restart_ms=0, bittiming_const={"name": "gs_usb"})
+    assert list(socketcan.interface_findings("can0")) == []
+    # This `ip` refuses what gs_usb and a controller with short jump widths refuse.
+    sudo = 'sudo() { case "$*" in *restart-ms*|*sjw*) return 2;; esac; echo "$*"; }; '
+    ran = subprocess.run(["sh", "-c", sudo + socketcan.set_up_command("can0")], capture_output=True, text=True)
+    assert (ran.returncode, "dbitrate 5000000" in ran.stdout, ran.stdout.split()[-1]) == (0, True, "up")
+    (tmp_path / "can0/tx_queue_len").write_text("4\n")
+    assert [finding.code for finding in socketcan.interface_findings("can0")] == ["interface_queue"]
+
+
 class Controller:
     """A CAN controller in virtual time, which goes wrong for a while, 1 s after the board first moves."""
 
@@ -96,7 +110,7 @@ class Controller:
     ],
 )
 def test_trouble_in_mid_run(bench, monkeypatch, trouble, for_s, exit_code, event, words):
-    def connect(simulated, clock, simulation):
+    def connect(simulated, clock, simulation, flags):
         return wiring.Connection(
             Exchanger(CanLink(Controller(simulated, clock, trouble, for_s), clock), clock), {}, False
         )

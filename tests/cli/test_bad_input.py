@@ -21,7 +21,6 @@ def test_a_bad_number_names_its_flag(bench, flag, value):
         (["--out", "/proc/nope"], "--out /proc/nope cannot be written"),
         (["--out", "/dev/null"], "--out /dev/null cannot be written"),
         (["--stations", "absent"], "--stations absent is not a folder"),
-        (["--can-id", 99], "acquire bind --can-id 99"),
         (["--rate-hz", 2001], "at least 50 and at most 2000"),
         (["--countdown", "nan"], "--countdown"),
         (["--speed", "ludicrous"], "slow, medium, fast"),
@@ -67,3 +66,8 @@ def test_a_default_name_counts_up_and_a_given_one_is_refused(bench):
 def test_a_file_of_someone_elses_is_never_overwritten(bench, tmp_path):
     (tmp_path / "mine.tape.csv").write_text("precious")
     assert bench.tape("--out", tmp_path, "--name", "mine").exit == 2
+
+
+def test_a_station_that_is_missing_is_to_be_bound_on_the_same_bus(bench):
+    outcome = bench.acquire("tape", "--can-id", 99, "--channel", "can3")
+    assert (outcome.exit, outcome.error.endswith("acquire bind --can-id 99 --channel can3")) == (2, True)

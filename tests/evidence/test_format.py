@@ -30,7 +30,7 @@ def test_the_files_of_a_run(bench):
     }
     assert kinds == {
         **dict.fromkeys(["t_s", "t_reply_s", "wall"], "float64"),
-        **dict.fromkeys(FLOAT32.split(), "float32"),
+        **dict.fromkeys([*FLOAT32.split(), "motor_temperature_c"], "float32"),
         **dict.fromkeys(["cmd_mode", "mode", "fault", "board_ms", "segment", "tape_row"], "int"),
         "replied": "bool",
     }

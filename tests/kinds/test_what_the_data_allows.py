@@ -50,7 +50,7 @@ def test_sine_repeats_from_cycle_to_cycle_and_shows_gravity(bench):
 def test_chirp_gives_the_inertia(bench, arguments):
     run = Run(bench.run("chirp", *arguments, can_id=21))
     (rows,) = run.labelled("chirp")
-    window = np.hanning(9) / np.hanning(9).sum()
+    window = np.hanning(15) / np.hanning(15).sum()
     angle, torque = (np.convolve(each, window, "same") for each in (run.angle, run.torque))
     speed = np.gradient(angle, run.t)
     columns = np.gradient(speed, run.t), speed, np.sign(speed)
@@ -62,7 +62,10 @@ def test_chirp_gives_the_inertia(bench, arguments):
 @pytest.mark.parametrize("can_id", [4, 21])
 def test_friction_gives_coulomb_and_viscous_friction(bench, can_id):
     bench.station(can_id, sim={"friction_wander": 0.0})
-    run, sim = Run(bench.run("friction", can_id=can_id)), station(can_id).sim
+    run, sim = (
+        Run(bench.run("friction", "--speeds-rad-s", "0.3,1,1,1" if can_id == 21 else "0.5,3", can_id=can_id)),
+        station(can_id).sim,
+    )
     rows = np.concatenate(list(run.labelled("plateau", 0.5)))
     assert np.isnan(run.command[rows]).all()
     assert all(abs(np.sign(run.speed[each]).mean()) > 0.98 for each in run.labelled("plateau", 0.5))

@@ -39,7 +39,8 @@ def test_a_motion_frame_is_byte_equal_to_the_librarys(values, version):
 
 
 def test_stop_and_query_are_byte_equal_to_the_librarys():
-    assert frames.padded(library().make_stop(query=True).data) == frames.STOP
+    driver_faults = library().make_custom_query(dict.fromkeys((0x140, 0x141), moteus.INT32))
+    assert frames.padded(library().make_stop(query=True).data + driver_faults.data) == frames.STOP
     assert frames.padded(library().make_query().data) == frames.QUERY
 
 
@@ -55,8 +56,18 @@ REPLY += bytes.fromhex("2970 ffffffff")
 def test_a_reply_reads_as_the_library_reads_it_in_whatever_order_it_comes():
     values = moteus.parse_registers(REPLY).response
     expected = tuple(values[register] for register in frames.SAMPLE_REGISTERS)
-    assert frames.parse_sample(frames.padded(REPLY)) == expected
-    assert frames.parse_sample(REPLY[3:] + REPLY[:3]) == expected
+    assert frames.parse_sample(frames.padded(REPLY))[:-1] == expected
+    assert frames.parse_sample(REPLY[3:] + REPLY[:3])[:-1] == expected
+
+
+def test_the_motors_temperature_fits_a_frame_and_reads_as_the_library_reads_it():
+    template = frames.MotionTemplate(0x10100, motor_sensor=True)
+    asked = moteus.parse_registers(template.pack(frames.Command(0, 0, 0, 1, 1, 1)))
+    assert ({0x00A, *frames.SAMPLE_REGISTERS} <= set(dict(asked.query)), 0x02B in asked.command) == (True, True)
+    reply = REPLY[:22] + bytes.fromhex("2c050a 0000a042 00000000 00000000") + REPLY[24:]
+    values = moteus.parse_registers(reply).response
+    assert (len(reply), values[0x00A]) == (64, 80)
+    assert frames.parse_sample(reply) == tuple(values[each] for each in (*frames.SAMPLE_REGISTERS, 0x00A))
 
 
 @pytest.mark.parametrize("length", range(0, len(REPLY), 5))

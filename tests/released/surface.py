@@ -19,7 +19,7 @@ import typer
 import acquire
 import acquire.plan
 from acquire.bench.steps import build_step, find_kind
-from acquire.cli import main
+from acquire.cli import dispatch, main
 from acquire.cli.output import Output
 from acquire.plan.tape_text import tape_sha256
 from acquire.sim.adapter import SimAdapter
@@ -35,7 +35,7 @@ _DRY = ("--dry-run", "--fast")
 
 
 def flags():
-    for name, command in typer.main.get_command(main._app([], Output(False, None, None))).commands.items():
+    for name, command in typer.main.get_command(dispatch._app([], Output(False, None, None))).commands.items():
         yield name
         for parameter in command.params:
             for flag in (*parameter.opts, *parameter.secondary_opts):

@@ -26,7 +26,7 @@ def test_a_rack_campaign_with_failures_and_damage_gets_exactly_the_expected_verd
     expected = {f"a/b/01_can{can_id}_tape": "damaged" for can_id in (1, 4, 11)}
     expected |= {"a/b/01_can12_tape": "usable", "a/b/01_can13_tape": "usable", "a/b/01_can14_tape": "usable"}
     bench.acquire(
-        "campaign", "rack.toml", "--dry-run", "--fast", "--out", "ev/a/b", "--countdown", 0, "--inject", "fault:33@26"
+        "campaign", "rack.toml", "--dry-run", "--fast", "--out", "ev/a/b", "--countdown", 0, "--inject", "fault:33@29"
     )
     expected |= {"a/b/01_can15_tape": "hard-fault", "a/b/01_can21_tape": "skipped"}
     os.truncate("ev/a/b/01_can1_tape.npz", 5000)

@@ -1,6 +1,7 @@
 """Each boundary, from both sides."""
 
 import dataclasses
+import itertools
 import math
 
 import pytest
@@ -8,14 +9,17 @@ import pytest
 from acquire.protocol.frames import NO_COMMAND, Command, MotionTemplate, Sample
 from acquire.session import guards
 from acquire.session.abort import Abort
-from acquire.session.bounds import Bounds
+from acquire.session.bounds import Bounds, Resolution
 from acquire.session.gate import Gate
+from acquire.session.tracking_guards import OscillationGuard, StallGuard
 
 NAN, INF = math.nan, math.inf
 BOUNDS = Bounds(
     origin_rev=1.0,
     low_rev=0.5,
     high_rev=2.0,
+    lowest_reading_rev=0.5,
+    highest_reading_rev=2.0,
     max_speed_rev_s=2.0,
     cap_nm=1.0,
     max_kp_scale=4.0,
@@ -24,7 +28,12 @@ BOUNDS = Bounds(
     breakaway_nm=0.5,
     max_temperature_c=60.0,
     board_kp_nm_rev=4.0,
+    board_kd_nm_s_rev=1.0,
+    first_breakaway_nm=0.5,
+    max_motor_temperature_c=None,
+    resolution=Resolution(position_rev=0.0, velocity_rev_s=0.0, still_band_rev=0.002, coarse_step_rev=0.0),
     rad_per_rev=2.0,
+    output_nm_per_nm=1.0,
 )
 COMMAND = Command(1.0, 0.0, 0.0, 1.0, 1.0, 1.0)
 SAMPLE = Sample(10, 1.0, 0.0, 0.0, 0.0, 24.0, 30.0, 0, 1.0, 0.0, 5000)
@@ -36,7 +45,7 @@ def through(gate, now_s=0.0, asked_s=None, measured=None, **changes):
     command = COMMAND._replace(**changes)
     gate.renew(now_s if asked_s is None else asked_s, command.position_rev if measured is None else measured)
     try:
-        assert gate.admit(command, now_s) == TEMPLATE.pack(command)
+        assert gate.admit(command, round(now_s * 100), now_s) == TEMPLATE.pack(command)
     except Abort as abort:
         return abort.reason
     return None
@@ -66,11 +75,11 @@ def test_the_gate_sweeps_each_field(field, good, bad):
 
 def test_a_stale_reply_buys_no_frame_and_a_fresh_one_buys_one(gate):
     with pytest.raises(Abort, match="host_stall"):
-        gate.admit(COMMAND, 0.0)
+        gate.admit(COMMAND, 0, 0.0)
     assert through(gate, 5.101, asked_s=5.0) == "host_stall"
     assert through(gate, 0.1, asked_s=0.0) is None
     with pytest.raises(Abort, match="host_stall"):
-        gate.admit(COMMAND, 0.1)
+        gate.admit(COMMAND, 10, 0.1)
 
 
 def test_the_position_cannot_step_further_than_the_speed_limit_goes(gate):
@@ -126,7 +135,7 @@ def test_faults_abort_and_limiters_do_not(mode, code, reason):
 
 
 @pytest.mark.parametrize("value", [NAN, INF, -INF])
-@pytest.mark.parametrize("field", [name for name in Sample._fields if name not in ("mode", "fault", "board_ms")])
+@pytest.mark.parametrize("field", [name for name in Sample._fields[:-1] if name not in ("mode", "fault", "board_ms")])
 def test_each_measurement_must_be_finite(field, value):
     guard = guards.FiniteGuard()
     starting, entering, moving = (
@@ -173,7 +182,7 @@ def test_overspeed_is_counted_and_told_at_the_output():
     guard = guards.SpeedGuard(dataclasses.replace(BOUNDS, rad_per_rev=3.0))
     *_, abort = (guard.check(SAMPLE._replace(velocity_rev_s=v), COMMAND, 0) for v in (0, 1, 1, 2.0, -10, 11))
     assert guard.samples_over == 2
-    assert abort.detail == "the shaft reached 7.50 rad/s; the limit is 6"
+    assert abort.detail == "the shaft reached 7.50 rad/s; limits.max_speed_rad_s is 6"
 
 
 def test_travel_and_heat_end_at_their_limits():
@@ -181,15 +190,61 @@ def test_travel_and_heat_end_at_their_limits():
     assert reasons(guards.TravelGuard(BOUNDS), *positions) == [None, None, "travel", "travel"]
     abort = guards.TravelGuard(BOUNDS).check(SAMPLE._replace(position_rev=4.0), COMMAND, 0)
     assert "+6.000 rad from the origin, outside -1.000 to +2.000" in abort.detail
-    temperatures = [{"temperature_c": value} for value in (59.9, 60, 60.1)]
-    assert reasons(guards.HeatGuard(BOUNDS), *temperatures) == [None, None, "temperature"]
+    assert not any(heat(*[60] * 50))
+    assert heat(*[60.1] * 50).index("temperature") in (20, 21)
+
+
+def heat(*readings_c, every_s=0.01):
+    return reasons(guards.HeatGuard(60), *({"temperature_c": each} for each in readings_c), every_s=every_s)
+
+
+def test_wild_temperatures_neither_end_a_run_nor_hide_a_hot_board():
+    assert not any(heat(*[30, 900, 30, 900, 30] * 100))
+    assert not any(heat(30, 900, 900, 900, 30, every_s=0.09))
+    assert any(heat(*[70, -200, 70, 70] * 15))
+
+
+def strides(*steps_rev, position_rev=0.0):
+    """The board reports no speed, and 10 ms pass from each sample to the next."""
+    guard = guards.StrideGuard(dataclasses.replace(BOUNDS, resolution=Resolution(position_rev, 0, 0, 0)))
+    places = itertools.accumulate(steps_rev, initial=1.0)
+    return reasons(guard, *({"position_rev": rev, "board_ms": 10 * count} for count, rev in enumerate(places)))
+
+
+def test_speed_is_also_judged_by_position_with_room_for_the_encoders_step():
+    assert not any(strides(*[0.0199] * 100, *[-0.0199] * 100))
+    assert strides(*[-0.09] * 3).index("overspeed") == 1
+    assert strides(*[0.0225] * 50).index("overspeed") in (24, 25)
+    assert not any(strides(*[0.15, *[0] * 9] * 10, position_rev=0.3))
+    assert any(strides(*[0.15] * 4, position_rev=0.3))
+
+
+def swings(asked_nm, velocities=(0.0,), every_s=0.01, command=COMMAND, bounds=BOUNDS):
+    """When an oscillation is seen, as the loop asks for these torques over and over."""
+    guard = OscillationGuard(bounds)
+    for count, nm, velocity in zip(range(200), itertools.cycle(asked_nm), itertools.cycle(velocities)):
+        sample = SAMPLE._replace(velocity_rev_s=velocity - nm, control_velocity_rev_s=velocity)
+        if guard.check(sample, command._replace(velocity_rev_s=velocity), count * every_s):
+            return count
+    return None
+
+
+def test_an_oscillation_is_strong_quick_and_not_commanded():
+    assert swings([0.6, -0.6]) in (5, 6, 7)
+    assert swings([0.25, -0.25]) is None
+    assert swings([1.0, 0.2]) is not None  # About a load.
+    assert swings([3, -3, *[0] * 18]) is None  # Now and then.
+    assert swings([0.6, -0.6], every_s=0.3) is None
+    assert swings([0.6, -0.6], velocities=(1.0, -1.0)) is None
+    assert swings([0.6, -0.6], command=COMMAND._replace(kp_scale=0.0)) is None
+    assert swings([0.6, -0.6], bounds=dataclasses.replace(BOUNDS, resolution=Resolution(0, 0.8, 0, 0))) is None
 
 
 def stall_time_s(position, target, command=COMMAND, *, velocity_mode=False, contact=False):
-    guard = guards.StallGuard(BOUNDS)
+    guard = StallGuard(BOUNDS)
     guard.expects_contact = contact
     for t_s in (tick / 1000 for tick in range(2000)):
-        sample = SAMPLE._replace(position_rev=position(t_s), control_position_rev=target(t_s) if velocity_mode else 0)
+        sample = SAMPLE._replace(position_rev=position(t_s), control_position_rev=target(t_s))
         sent = command._replace(position_rev=NAN if velocity_mode else target(t_s)) if t_s else NO_COMMAND
         if abort := guard.check(
             sample._replace(control_position_rev=target(t_s)) if not t_s else sample, sent, 7 + t_s
@@ -212,6 +267,13 @@ def test_a_pull_that_changes_side_counts_in_full_and_a_sudden_one_is_given_a_mom
     assert stall_time_s(lambda t: 1.0, lambda t: 1.01 if t < 0.01 else 1.2) == 0.05
 
 
+def test_a_shaft_that_turns_back_may_first_cross_its_friction_both_ways():
+    """It slides up under 0.4 N·m until 0.5 s. The pull then falls by 2 N·m a second, and the cap is out of the way."""
+    at_rev = lambda t: 0.5 * min(t, 0.5)  # noqa: E731
+    target_rev = lambda t: 0.35 - 0.5 * abs(t - 0.5)  # noqa: E731
+    assert stall_time_s(at_rev, target_rev, COMMAND._replace(max_torque_nm=9)) == 0.5 + (0.4 + 0.4 + 0.5) / 2
+
+
 def test_a_shaft_that_stands_at_the_cap_is_caught():
     assert stall_time_s(lambda t: 1.0, lambda t: 1.0625, COMMAND._replace(max_torque_nm=0.25)) == 0.15
 
@@ -231,7 +293,7 @@ def test_a_shaft_that_falls_ever_further_behind_is_caught_while_it_moves(sign):
     ],
 )
 def test_a_stall_is_caught_when_a_late_tick_skips_past_its_threshold(targets_rev, changes, words):
-    guard = guards.StallGuard(dataclasses.replace(BOUNDS, rad_per_rev=3.0))
+    guard = StallGuard(dataclasses.replace(BOUNDS, rad_per_rev=3.0))
     first, late = (COMMAND._replace(position_rev=target_rev, **changes) for target_rev in targets_rev)
     assert guard.check(SAMPLE, first, 0.15) is None
     assert words in guard.check(SAMPLE, late, 0.46).detail
@@ -241,7 +303,7 @@ def test_a_stall_is_caught_when_a_late_tick_skips_past_its_threshold(targets_rev
 def test_a_shaft_that_only_trembles_is_still_blocked(moved_rad, reason):
     positions = [{"position_rev": 1.0 + rad / BOUNDS.rad_per_rev} for rad in (0, moved_rad)]
     at_the_cap = COMMAND._replace(position_rev=1.2, max_torque_nm=0.5)
-    assert reasons(guards.StallGuard(BOUNDS), *positions, command=at_the_cap, every_s=0.2) == [None, reason]
+    assert reasons(StallGuard(BOUNDS), *positions, command=at_the_cap, every_s=0.2) == [None, reason]
 
 
 def test_what_is_no_stall():

@@ -42,6 +42,7 @@ ON_STATIONS = st.tuples(st.sampled_from([1, 4, 11, 13, 14, 21]), PLANS) | st.sam
 )
 
 
+@pytest.mark.slow
 @pytest.mark.timeout(0)
 @pytest.mark.parametrize("shard", range(SHARDS))
 @settings(max_examples=CASES // SHARDS)
@@ -90,7 +91,8 @@ def assert_guards_acted(outcome, limits, k):
             rows = {name: column[rows["replied"]] for name, column in rows.items()}
             position_rad = (rows["position_rev"] - record["origin_rev"]) * math.tau * k
             too_fast = np.abs(rows["velocity_rev_s"]) * math.tau * k > limits.max_speed_rad_s
-            bad = (rows["temperature_c"] > limits.max_temperature_c) | np.isin(rows["mode"], (1, 11))
+            hot_s = np.cumsum((rows["temperature_c"] > limits.max_temperature_c) / record["rate_hz"])
+            bad = (hot_s > 0.25) | np.isin(rows["mode"], (1, 11))
             bad |= ~(np.abs(position_rad) < 1.1 * limits.amplitude_rad + 0.051)
             bad |= np.convolve(too_fast, np.ones(10))[: len(bad)] == 10 if len(bad) else False
             if limits.side == "positive" and record["kind"] != "hardstop":

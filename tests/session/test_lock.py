@@ -19,7 +19,8 @@ def test_of_twenty_at_once_under_two_users_by_path_and_symlink_one_gets_the_bus(
     processes = []
     for index in range(20):
         command = rig.command("tape", "--speed", "fast", "--rate-hz", 50, "--countdown", 600, "--json")
-        command += ["--out", rig.folder / str(index), "--port", rig.folder / "link" if index % 2 else rig.port]
+        command[command.index("--port") + 1] = rig.folder / "link" if index % 2 else rig.port
+        command += ["--out", rig.folder / str(index)]
         processes.append(rig.spawn(as_another_user(command) if index % 4 > 1 else command))
     until(lambda: sum(process.poll() is None for process in processes) <= 1)
     losers = [rig.finish(process) for process in processes if process.poll() is not None]

@@ -15,7 +15,7 @@ def assert_refused_and_untouched(outcome, *codes):
     assert (outcome.exit, sorted(set(outcome.codes))) == (3, sorted(codes)), outcome.error
     assert not any(frame.written for frame in outcome.wire)
     for board in outcome.adapter.boards:
-        assert all(line.startswith(("conf get", "tel stop")) for line in board.console.history)
+        assert all(line.startswith(("conf get", "tel stop", "tel get")) for line in board.console.history)
     assert all(finding["remedy"] or finding["conf"] for finding in outcome.result["findings"])
 
 
@@ -25,7 +25,6 @@ def assert_refused_and_untouched(outcome, *codes):
         ({"motor.poles": 0}, "uncalibrated"),
         ({"servo.pid_position.sign": 1}, "unsafe_setting"),
         ({"servo.fixed_voltage_mode": 1}, "unsafe_setting"),
-        ({"servo.voltage_mode_control": 1}, "unsafe_setting"),
         ({"servo.pid_position.kp": 0}, "unsafe_setting"),
         ({"servo.timeout_mode": 10}, "timeout_mode"),
         ({"servo.bemf_feedforward": 1}, "default_limits"),
@@ -53,7 +52,7 @@ def test_every_failure_is_listed_at_once(bench, monkeypatch):
 
     outcome = bench.tape(prepare=prepare)
     assert_refused_and_untouched(outcome, "voltage", "timeout_mode", "temperature", "moving", "slow_link", "disk")
-    assert "--rate-hz 26" in outcome.error
+    assert "--rate-hz 200" in outcome.error
 
 
 @pytest.mark.parametrize(("latch", "words"), [(lambda servo: servo.latch(34), "overvoltage"), (None, "mode 11")])

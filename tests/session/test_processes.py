@@ -292,7 +292,9 @@ def test_evidence_that_its_folder_cannot_take_goes_elsewhere(rig):
     assert np.count_nonzero(outcome.rows["cmd_mode"] == 10) == len(motion(outcome.wire))
 
 
-@pytest.mark.parametrize("broken", ["acquire.cli.screen.RunScreen.progress", "acquire.session.guards.StallGuard.check"])
+@pytest.mark.parametrize(
+    "broken", ["acquire.cli.screen.RunScreen.progress", "acquire.session.tracking_guards.StallGuard.check"]
+)
 @on_a_rig
 def test_an_exception_in_either_process(rig, broken):
     module = broken.rsplit(".", 2)[0]

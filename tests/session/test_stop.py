@@ -15,6 +15,11 @@ class Scripted:
         self.clock, self.link, self.troubles = VirtualClock(), self, Troubles()
         self.clock.wait(100.0)
 
+    def ask_status(self, deadline_s):
+        pass
+
+    restart_if_off = ask_status
+
     def ask(self, board_id, payload, deadline_s):
         assert board_id == 14
         assert 0.005 < deadline_s - self.clock.now() < 0.05

@@ -1,6 +1,9 @@
 import os
+from pathlib import Path
 
 import pytest
+
+SHARED = Path(os.environ.get("ACQUIRE_SHARED") or Path(__file__).parents[3] / "shared")
 
 
 def require(condition, reason):

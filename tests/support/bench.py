@@ -80,7 +80,7 @@ class Bench:
         self.folder = folder
         self.monkeypatch = monkeypatch
         self._capsys = capsys
-        self._build_rack = wiring.simulated_rack
+        self.build_rack = wiring.simulated_rack
         self.stations = folder / "stations"
 
     def station(self, can_id, **changes):
@@ -101,7 +101,7 @@ class Bench:
         wire, adapters = [], []
 
         def build_rack(*given, **more):
-            adapter = self._build_rack(*given, **more)
+            adapter = self.build_rack(*given, **more)
 
             def note(delivery):
                 wire.append(Frame(*delivery))

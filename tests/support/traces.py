@@ -16,8 +16,9 @@ from acquire.model.servo import Servo, ServoCommand
 from acquire.model.settings import factory_settings
 from acquire.plan.station import Sim
 from acquire.protocol import firmware
+from tests.support import SHARED
 
-FOLDER = Path(os.environ.get("ACQUIRE_FIRMWARE_TRACES") or Path(__file__).parents[3] / "shared/firmware-traces")
+FOLDER = Path(os.environ.get("ACQUIRE_FIRMWARE_TRACES") or SHARED / "firmware-traces")
 FIELDS = {
     "position": "position_rev",
     "velocity": "velocity_rev_s",

@@ -8,9 +8,9 @@ from scipy import stats
 
 from acquire.analysis.terms import Estimate, Question, Term, too_loose
 from acquire.evidence.run import Run, conversion_of, segment_rows
-from acquire.model.servo import POSITION_STEPS_PER_REV
 from acquire.plan.station import Station
 from acquire.plan.tape import Floats
+from acquire.protocol.encoder import POSITION_STEPS_PER_REV
 
 _FEWEST_TOUCHES = 3
 

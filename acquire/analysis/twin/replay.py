@@ -60,6 +60,11 @@ class _Joint:
         self._angle[0] = scene.sign * angle_rad + scene.offset_rad
         self.rotor_rev, self.rotor_rev_s = angle_rad / math.tau / output_per_rotor, 0.0
 
+    @property
+    def output_in_rotor_rev(self) -> float:
+        """The terms were fitted to whatever the encoder saw, so the twin's sits on the driven joint."""
+        return self.rotor_rev
+
     def step(self, rotor_torque_nm: float, step_s: float) -> None:
         if step_s != self._step_s:
             self._model.opt.timestep = self._step_s = step_s

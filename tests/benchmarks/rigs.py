@@ -1,0 +1,31 @@
+"""`acquire tape` on drawn rigs: python -m tests.benchmarks.rigs COUNT FIRST_SEED [healthy blocked runaway unstable]"""
+
+import collections
+import multiprocessing
+import sys
+
+from tests.support.drawn_rigs import draw_rig, outcome_when_healthy, play
+
+TRIALS = ("healthy", "blocked", "runaway", "unstable")
+
+
+def trial(job):
+    seed, name = job
+    rig = draw_rig(seed)
+    if name == "healthy":
+        outcome, ending = outcome_when_healthy(rig)
+    else:
+        ending = play(rig, name, speed="fast")
+        outcome = {4: f"stopped: {ending.cause}", 3: f"refused: {ending.cause}"}.get(ending.exit, "MISSED")
+    if outcome.startswith(("FALSE", "MISSED")):
+        print(seed, name, rig.station["name"], outcome, ending.words, flush=True)
+    return name, outcome
+
+
+if __name__ == "__main__":
+    count, first = map(int, sys.argv[1:3])
+    jobs = [(seed, name) for seed in range(first, first + count) for name in sys.argv[3:] or TRIALS]
+    with multiprocessing.Pool() as pool:
+        counts = collections.Counter(pool.imap_unordered(trial, jobs))
+    for (name, outcome), number in sorted(counts.items()):
+        print(f"{name:<10}{number:>6}  {outcome}")
