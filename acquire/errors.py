@@ -16,7 +16,7 @@ class Finding:
     remedy: str = ""
     level: Literal["ok", "warn", "fail"] = "fail"
     conf: tuple[str, ...] = ()  # Lines for the board's console that mend it.
-    console: str = ""  # The command that opens that console.
+    console: str = ""  # The command that opens that console; for a dry run's board, its station file.
 
     def __str__(self) -> str:
         return f"{self.message} {self.remedy}".strip()
@@ -34,6 +34,8 @@ def conf_lines(findings: Iterable[Finding]) -> dict[str, list[str]]:
 def pastes(findings: Iterable[Finding]) -> list[str]:
     return [
         "\n".join([f"\nTo change these settings, run `{console}` and paste:", *lines])
+        if console.startswith("moteus_tool")
+        else "\n".join([f"\nThis board is simulated, and takes these under [sim.config] in {console}:", *lines])
         for console, lines in conf_lines(findings).items()
     ]
 

@@ -21,7 +21,7 @@ def block_sums(values: Floats, block_rows: float) -> Floats:
     return np.add.reduceat(values, starts)
 
 
-def telling_blocks(information: Floats) -> float:
+def effective_blocks(information: Floats) -> float:
     """How many blocks really count, where a few hold most of what there is to know."""
     return float(information.sum() ** 2 / max((information**2).sum(), 1e-300))
 

@@ -13,7 +13,7 @@ from acquire.analysis.fit.identify import identify
 from acquire.analysis.fit.inertia import inertia_from_gains
 from acquire.analysis.split import in_role, role_of
 from acquire.analysis.subject import Subject
-from acquire.analysis.terms import Term
+from acquire.analysis.terms import Measurement
 from acquire.analysis.twin.ladder import FULL, Model, ladder
 from acquire.analysis.twin.replay import Twin
 from acquire.analysis.twin.scores import Curves, Score, median_score, score_twin
@@ -33,7 +33,7 @@ class TwinInertia:
 @dataclass
 class Card:
     subject: Subject
-    terms: dict[str, Term]
+    terms: dict[str, Measurement]
     inertia: TwinInertia
     floor: Floor
     mounts: list[Mount]
@@ -58,7 +58,7 @@ class Card:
         return score.angle_rad.rms * 1e3 / self.floor.floor_mrad if score and self.floor.floor_mrad else None
 
     @property
-    def gate(self) -> str | None:
+    def twin_verdict(self) -> str | None:
         multiple = self.multiple(self.medians[FULL])
         return None if multiple is None else "pass" if multiple <= TWIN_GRADE else "fail"
 
@@ -117,7 +117,7 @@ class Card:
             "floor_mrad": self.floor.floor_mrad,
             "floor_stand_in": self.floor.stand_in,
             "floor_multiple": self.multiple(full),
-            "gate": self.gate,
+            "gate": self.twin_verdict,
             "frame_by_camera": self.terms["camera_ratio"].details.get("verdict"),
             "notes": self.notes,
         }
@@ -192,7 +192,7 @@ def make_card(subject: Subject, on_progress: Callable[[str], None] = lambda _: N
     return card
 
 
-def _twin_inertia(term: Term, usable: Sequence[Entry]) -> TwinInertia:
+def _twin_inertia(term: Measurement, usable: Sequence[Entry]) -> TwinInertia:
     if term.measured:
         return TwinInertia(term.measured, None)
     if term.high and term.high > 0:

@@ -25,7 +25,7 @@ class Subject:
 
 def stem_of(key: tuple[int, bool], all_keys: Container[tuple[int, bool]]) -> str:
     can_id, simulated = key
-    return f"can{can_id}" + "_simulated" * (simulated and (can_id, False) in all_keys)
+    return f"can{can_id}" + ("_simulated" if simulated and (can_id, False) in all_keys else "")
 
 
 def subjects(ledger: Ledger, rack: Rack) -> list[Subject]:

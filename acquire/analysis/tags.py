@@ -14,7 +14,7 @@ from acquire.analysis.report.charts import draw_mapping, draw_tag
 from acquire.analysis.results import Results
 from acquire.analysis.split import hashes_of
 from acquire.analysis.subject import stem_of
-from acquire.analysis.terms import Term
+from acquire.analysis.terms import Measurement
 from acquire.errors import BadInput
 from acquire.evidence.record import Record
 from acquire.review.ledger import Ledger
@@ -29,7 +29,7 @@ class Result:
     """One tag on one motor."""
 
     mount: Mount
-    terms: dict[str, Term]
+    terms: dict[str, Measurement]
     picture: str
 
     @property
@@ -91,7 +91,7 @@ def _identity(record: Record) -> dict[str, Any]:
     return {"can_id": record["can_id"], "simulated": record["simulated"], "assumed_frame": assumed}
 
 
-def _terms_json(terms: dict[str, Term]) -> dict[str, Any]:
+def _terms_json(terms: dict[str, Measurement]) -> dict[str, Any]:
     return {name: term.as_json() for name, term in terms.items()}
 
 

@@ -46,7 +46,7 @@ def pooled(estimates: Sequence[Estimate]) -> Estimate:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Term:
+class Measurement:
     """A refused term keeps its numbers where it has any, to show how far it is from being pinned."""
 
     value: float | None = None
@@ -68,25 +68,25 @@ class Term:
 
 
 @dataclass(frozen=True)
-class Question:
+class TermSpec:
     """A term before the data has been looked at. `remedy` is the command that would settle it."""
 
     unit: str
     method: str
     remedy: str
 
-    def not_run(self, lack: str) -> Term:
-        return Term(unit=self.unit, status="not_run", method=self.method, reason=self.advised(lack))
+    def not_run(self, lack: str) -> Measurement:
+        return Measurement(unit=self.unit, status="not_run", method=self.method, reason=self.advised(lack))
 
-    def refused(self, objection: str) -> Term:
-        return Term(unit=self.unit, status="refused", method=self.method, reason=self.advised(objection))
+    def refused(self, objection: str) -> Measurement:
+        return Measurement(unit=self.unit, status="refused", method=self.method, reason=self.advised(objection))
 
-    def between(self, value: float, low: float, high: float, *objections: str | None, **details: Any) -> Term:
+    def between(self, value: float, low: float, high: float, *objections: str | None, **details: Any) -> Measurement:
         """Measured, unless there is an objection. The first is the reason."""
         objection = next(filter(None, objections), None)
         if not all(map(math.isfinite, (value, low, high))):
             return self.refused(objection or "The fit is ill-conditioned")
-        return Term(
+        return Measurement(
             value=float(value),
             low=float(low),
             high=float(high),
@@ -97,7 +97,7 @@ class Question:
             details=details,
         )
 
-    def answer(self, estimate: Estimate, *objections: str | None, **details: Any) -> Term:
+    def answer(self, estimate: Estimate, *objections: str | None, **details: Any) -> Measurement:
         value, half = estimate.value, estimate.half_width
         return self.between(value, value - half, value + half, *objections, **details)
 

@@ -19,8 +19,8 @@ from acquire.plan.options import validate_options
 from acquire.plan.rack import find_rack
 from acquire.plan.recording import RecordingRequest
 from acquire.plan.station_file import load_station
-from acquire.session.interrupts import Interrupts, caught_signals
-from acquire.session.observer import Observer
+from acquire.session.events import Observer, unobserved
+from acquire.session.host.signals import Interrupts, caught_signals
 
 # For a caller that takes the signals over itself, and keeps them after the job has ended.
 Catch = Callable[[], Interrupts]
@@ -33,12 +33,12 @@ def run(kind: str, /, **options: Any) -> list[Path]:
     them too. Nothing is printed, though the countdown is still waited out. Signals are caught while the
     bus is held, and the caller's handlers are put back afterwards.
     """
-    return run_kind(kind, options, Observer())
+    return run_kind(kind, options, unobserved)
 
 
 def campaign(file: str | Path, /, **options: Any) -> list[Path]:
     """Do what `acquire campaign FILE` does. It returns and raises as `run` does."""
-    return run_campaign(Path(file), options, Observer())
+    return run_campaign(Path(file), options, unobserved)
 
 
 def run_kind(name: str, given: Mapping[str, Any], observer: Observer, catch: Catch | None = None) -> list[Path]:

@@ -9,18 +9,21 @@ import tomlkit
 
 from acquire.bench.flags import BusFlags, TargetFlags
 from acquire.bench.wiring import connected
-from acquire.bus.board import Board, find_board
+from acquire.bus.board import find_board
 from acquire.errors import BadInput, Finding
 from acquire.evidence.files import atomically
 from acquire.plan.rack import Rack, chosen_folder
 from acquire.plan.station import DEFAULT_RATE_HZ, Station
 from acquire.plan.station_file import load_station, parse_station
 from acquire.plan.textfile import read_text
-from acquire.session import board_checks, link_checks, preflight
-from acquire.session.interrupts import Interrupts
-from acquire.session.plan_checks import reach_findings
+from acquire.protocol.board import Board
+from acquire.session import preflight
+from acquire.session.checks import board as board_checks
+from acquire.session.checks import link as link_checks
+from acquire.session.checks.plan import reach_findings
+from acquire.session.host.signals import Interrupts
 
-_EXCHANGES = 100
+_EXCHANGES = 300
 _NEW_STATION = """\
 can_id = {can_id}
 name = {name}
@@ -72,8 +75,7 @@ def propose_binding(can_id: int, can_prefix: int | None, flags: BusFlags, interr
     existing = load_station(rack, can_id) if path.exists() else None
     prefix = can_prefix if can_prefix is not None else existing.can_prefix if existing else 0
     with connected(TargetFlags(**asdict(flags)), interrupts) as connection:
-        exchanger = connection.exchanger
-        exchanger.prefix = prefix
+        exchanger = connection.bus.behind(prefix)
         board = find_board(exchanger, can_id)
         watch = preflight.look(exchanger, board, _EXCHANGES)
     interrupts.check()
@@ -86,7 +88,7 @@ def propose_binding(can_id: int, can_prefix: int | None, flags: BusFlags, interr
         document["can_prefix"] = prefix
     if "rate_hz" not in document and (easy_hz := link_checks.easy_rate_hz(watch)) and easy_hz < DEFAULT_RATE_HZ:
         document["rate_hz"] = easy_hz
-        document["rate_hz"].comment(f"an exchange took {link_checks.usual_round_trip_s(watch) * 1000:.1f} ms")
+        document["rate_hz"].comment("what the link was seen to hold")
     station, commands = parse_station(document.unwrap(), path), exchanger.commands
     findings = [
         *preflight.board_state_findings(board, watch, commands),

@@ -15,10 +15,9 @@ import numpy as np
 
 from acquire.bench.flags import TargetFlags
 from acquire.bench.provenance import software_versions
-from acquire.bench.racks import ids_behind, read_rack
 from acquire.bench.wiring import Connection, connected
 from acquire.bus import adapters
-from acquire.bus.board import Board, Watch, read_board, shared_id, silent_board, take_census, watch_board
+from acquire.bus.board import Watch, read_board, shared_id, silent_board, take_census, watch_board
 from acquire.bus.exchange import Exchanger
 from acquire.bus.socketcan import controller_details
 from acquire.camera import holders
@@ -27,10 +26,16 @@ from acquire.extras import needing
 from acquire.plan.command_lines import CommandLines
 from acquire.plan.rack import Rack, find_rack
 from acquire.plan.station import DEFAULT_RATE_HZ, MAX_RATE_HZ, Station
+from acquire.plan.station_file import ids_behind, read_rack
 from acquire.processes import REALTIME_PRIORITY
 from acquire.protocol import firmware, modes
-from acquire.session import board_checks, link_checks, plan_checks, preflight, supply_checks
-from acquire.session.interrupts import Interrupts
+from acquire.protocol.board import Board
+from acquire.session import preflight
+from acquire.session.checks import board as board_checks
+from acquire.session.checks import link as link_checks
+from acquire.session.checks import plan as plan_checks
+from acquire.session.checks import supply as supply_checks
+from acquire.session.host.signals import Interrupts
 from acquire.shipped import udev_remedy
 
 UDEV_FOLDERS = (Path("/etc/udev/rules.d"), Path("/usr/lib/udev/rules.d"), Path("/lib/udev/rules.d"))
@@ -75,9 +80,8 @@ def diagnose(target: TargetFlags, can_ids: Sequence[int], can_prefix: int | None
         with connected(target, interrupts, list(stations.values())) as connection:
             diagnosis.adapter = _adapter_facts(connection)
             diagnosis.findings += [*_adapter_findings(connection), *connection.findings]
-            exchanger = connection.exchanger
             others: list[int] = []
-            for exchanger.prefix in rack.can_prefixes(can_prefix):
+            for exchanger in map(connection.bus.behind, rack.can_prefixes(can_prefix)):
                 census = take_census(exchanger, can_ids or ids_behind(stations, exchanger.prefix))
                 others += census
                 for can_id, serials in census.items():

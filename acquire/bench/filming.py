@@ -18,10 +18,11 @@ from acquire.evidence.writer import RunWriter
 from acquire.plan.command_lines import recover_command
 from acquire.plan.recording import RecordingRequest
 from acquire.plan.station import Station
-from acquire.session.abort import Abort
-from acquire.session.interrupts import Interrupts
-from acquire.session.observer import Observer
-from acquire.session.supervision import Chore
+from acquire.safety.abort import Abort
+from acquire.session import events
+from acquire.session.events import Observer
+from acquire.session.host.signals import Interrupts
+from acquire.session.host.supervisor import PeriodicTask
 from acquire.sim.camera import SimCamera
 from acquire.sim.faults import parse_injection
 
@@ -63,7 +64,7 @@ class Filming:
             with contextlib.closing(writer.journal), contextlib.suppress(OSError):
                 # Nothing may hold up the warning to cut the power.
                 if not isinstance(error, StopNotConfirmed) and writer.record["status"] != "running":
-                    self._observer.sealing(writer.files.npz)
+                    self._observer(events.Sealing(writer.files.npz))
                     writer.seal()
                     continue
             unsealed.append(writer.files)
@@ -118,17 +119,17 @@ class Filming:
     def end(self, writer: RecordingWriter, reason: str | None = None, detail: str = "") -> None:
         with contextlib.suppress(OSError):  # Sealing writes it again, and reports it if that fails too.
             writer.end(reason, detail)
-            self._observer.recording_ended(writer.files.json)
+            self._observer(events.RecordingEnded(writer.files.json))
 
     @contextlib.contextmanager
-    def beside(self, run: RunWriter, interrupts: Interrupts) -> Iterator[Chore]:
-        """Film from before a run until after it. The chore aborts the run if the camera fails."""
+    def beside(self, run: RunWriter, interrupts: Interrupts) -> Iterator[PeriodicTask]:
+        """Film from before a run until after it. The task aborts the run if the camera fails."""
         record = {"kind": "record", "run": run.files.json.name} | {key: run.record[key] for key in _FROM_THE_RUN}
         writer = self.start(run.files.folder, run.files.camera.name, record)
         try:
             self._lead_in(writer, interrupts)
             run.record["camera"] = writer.files.json.name
-            yield Chore(self._check, LOOK_EVERY_S, None)
+            yield PeriodicTask(self._check, LOOK_EVERY_S, None)
         except StopNotConfirmed:
             raise
         except AcquireError:

@@ -1,7 +1,7 @@
 """The options that commands share. Each is declared once, for the command line, campaigns and Python."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -52,6 +52,9 @@ class TargetFlags(BusFlags):
         super().__post_init__()
         if self.fast and not self.dry_run:
             raise BadInput("--fast is for the simulator only. Add --dry-run, or for the quick tape use --speed fast.")
+
+    def command_lines(self, tty: str | None = None) -> CommandLines:
+        return replace(super().command_lines(tty), dry_run=self.dry_run)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,9 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from acquire.bench.flags import TargetFlags
-from acquire.bench.racks import ids_behind, read_rack
 from acquire.bench.wiring import connected
-from acquire.bus.board import Board, read_board, read_registers, shared_id, silent_board, take_census
+from acquire.bus.board import read_board, read_registers, shared_id, silent_board, take_census
 from acquire.bus.console import Console
 from acquire.bus.exchange import Exchanger
 from acquire.errors import Finding, Refused
@@ -16,8 +15,10 @@ from acquire.evidence import naming
 from acquire.evidence.files import atomically
 from acquire.plan.rack import find_rack
 from acquire.plan.station import Station
+from acquire.plan.station_file import ids_behind, read_rack
 from acquire.plan.textfile import read_text
-from acquire.session.interrupts import Interrupts
+from acquire.protocol.board import Board
+from acquire.session.host.signals import Interrupts
 
 _MODE, _VOLTAGE, _TEMPERATURE, _FAULT = 0x000, 0x00D, 0x00E, 0x00F
 _INT8, _FLOAT = 0, 3
@@ -31,7 +32,7 @@ class SavedConfig:
 
 
 @dataclass
-class Entry:
+class FoundBoard:
     can_id: int
     can_prefix: int
     serials: list[str]
@@ -44,17 +45,16 @@ class Entry:
 
 def take_inventory(
     target: TargetFlags, can_prefix: int | None, config_folder: Path | None, interrupts: Interrupts
-) -> list[Entry]:
+) -> list[FoundBoard]:
     rack = find_rack(target.stations)
     stations = read_rack(rack)[0]
     if config_folder:
         naming.check_writable(config_folder)
     entries = []
     with connected(target, interrupts, list(stations.values())) as connection:
-        exchanger = connection.exchanger
-        for exchanger.prefix in rack.can_prefixes(can_prefix):
+        for exchanger in map(connection.bus.behind, rack.can_prefixes(can_prefix)):
             for can_id, serials in take_census(exchanger, ids_behind(stations, exchanger.prefix)).items():
-                entries.append(Entry(can_id, exchanger.prefix, serials, stations.get(can_id)))
+                entries.append(FoundBoard(can_id, exchanger.prefix, serials, stations.get(can_id)))
                 try:
                     _fill_in(entries[-1], exchanger, config_folder)
                 except Refused as refused:
@@ -67,7 +67,7 @@ def take_inventory(
     return entries
 
 
-def _fill_in(entry: Entry, exchanger: Exchanger, config_folder: Path | None) -> None:
+def _fill_in(entry: FoundBoard, exchanger: Exchanger, config_folder: Path | None) -> None:
     if len(entry.serials) > 1:  # Their replies could not be told apart.
         raise Refused(shared_id(entry.can_id, entry.serials, exchanger.commands))
     values = read_registers(

@@ -20,12 +20,12 @@ from acquire.evidence.rows import ROW_DTYPE
 from acquire.evidence.writer import BYTES_PER_ROW, RunWriter
 from acquire.plan.rack import Rack
 from acquire.plan.recording import RecordingRequest
-from acquire.session.bounds import effective_gains
-from acquire.session.interrupts import Interrupts
-from acquire.session.observer import Briefing, Observer
-from acquire.session.origin import Origin
-from acquire.session.preflight import Cleared, preflight
-from acquire.session.relay import Relay
+from acquire.safety.limits import effective_gains
+from acquire.session import events
+from acquire.session.checks.origin import Origin
+from acquire.session.events import Observer
+from acquire.session.host.signals import Interrupts
+from acquire.session.preflight import Preflight, preflight
 from acquire.session.session import Session
 
 
@@ -70,7 +70,7 @@ class Job:
         flags, clock = self._flags, chosen_clock(fast=self._flags.fast)
         stations = list({step.station.can_id: step.station for step in self._steps}.values())
         with contextlib.ExitStack() as stack:
-            self._observer = stack.enter_context(contextlib.closing(Relay(self._observer, interrupts)))
+            self._observer = stack.enter_context(contextlib.closing(events.Relay(self._observer, interrupts)))
             if flags.camera:
                 request = RecordingRequest(serial=flags.camera_serial, exposure_us=flags.camera_exposure_us)
                 self._filming = stack.enter_context(
@@ -92,38 +92,38 @@ class Job:
                 if step.name_was_given and naming.is_taken(files):
                     raise naming.name_taken(files)
         for finding in leftover_findings(self._folder):
-            self._observer.notice(finding)
+            self._observer(events.Notice(finding))
 
     def _run_steps(self, connection: Connection, interrupts: Interrupts) -> None:
         session = Session(
-            connection.exchanger, interrupts, self._observer, connection.own_process, self._flags.countdown
+            connection.bus.clock, interrupts, self._observer, connection.own_process, self._flags.countdown
         )
         stations = self._preflight_all(connection, interrupts)
         self._write_plans(connection)
         if self._steps[0].campaign:
             seconds = [sum(tape.duration_s for tape in step.runs.values()) for step in self._steps]
-            self._observer.overview(
-                [(step.kind, step.station, s) for step, s in zip(self._steps, seconds, strict=True)]
+            self._observer(
+                events.Overview([(step.kind, step.station, s) for step, s in zip(self._steps, seconds, strict=True)])
             )
         for index, (step, writers) in enumerate(zip(self._steps, self._writers, strict=True)):
-            cleared = stations[step.station.can_id]
+            checked = stations[step.station.can_id]
             if step.cool_to_c is not None:
-                session.cool(cleared, step.cool_to_c)
+                session.cool(checked, step.cool_to_c)
                 others = self._own_findings(connection, self._steps[index:], interrupts)
-                cleared = self._preflight(connection, [step], others, cleared.origin)
-            self._brief(step, cleared)
-            session.warn(step.station)
-            self._play(session, cleared, step, writers)
+                checked = self._preflight(connection, [step], others, checked.origin)
+            self._brief(step, checked)
+            session.countdown(step.station)
+            self._play(session, checked, step, writers)
 
-    def _preflight_all(self, connection: Connection, interrupts: Interrupts) -> dict[int, Cleared]:
+    def _preflight_all(self, connection: Connection, interrupts: Interrupts) -> dict[int, Preflight]:
         """Every station is checked, and gets its origin, before the first moves. No campaign fails an hour in."""
         others = self._own_findings(connection, self._steps, interrupts)
-        stations: dict[int, Cleared] = {}
+        stations: dict[int, Preflight] = {}
         failures: dict[Finding, None] = {}
         for can_id in dict.fromkeys(step.station.can_id for step in self._steps):
             steps = [step for step in self._steps if step.station.can_id == can_id]
             earlier = self._earlier_runs.get(can_id)
-            origin = resumed_origin(earlier, connection.exchanger.clock) if earlier else None
+            origin = resumed_origin(earlier, connection.bus.clock) if earlier else None
             try:
                 stations[can_id] = self._preflight(connection, steps, others, origin, will_cool=bool(steps[0].campaign))
             except Refused as refused:
@@ -152,9 +152,9 @@ class Job:
         origin: Origin | None,
         *,
         will_cool: bool = False,
-    ) -> Cleared:
+    ) -> Preflight:
         return preflight(
-            connection.exchanger,
+            connection.bus.behind(steps[0].station.can_prefix),
             steps[0].station,
             [tape for step in steps for tape in step.distinct_tapes],
             others,
@@ -178,29 +178,29 @@ class Job:
         except OSError as error:
             raise naming.cannot_store(self._folder, error) from error
 
-    def _brief(self, step: Step, cleared: Cleared) -> None:
-        board, tapes = cleared.board, list(step.runs.values())
+    def _brief(self, step: Step, checked: Preflight) -> None:
+        board, tapes = checked.board, list(step.runs.values())
         gains = effective_gains(step.station, board)
         off_rad = (
-            cleared.watch.median("position_rev") - cleared.origin.position_rev
+            checked.watch.median("position_rev") - checked.origin.position_rev
         ) * step.station.conversion.rad_per_rev
-        self._observer.briefing(
-            Briefing(step.kind, step.station, board.serial, board.simulated, gains, tapes, self._folder, off_rad)
+        self._observer(
+            events.Briefing(step.kind, step.station, board.serial, board.simulated, gains, tapes, self._folder, off_rad)
         )
-        for finding in cleared.findings:
-            self._observer.notice(finding)
+        for finding in checked.findings:
+            self._observer(events.Notice(finding))
 
-    def _play(self, session: Session, cleared: Cleared, step: Step, writers: list[RunWriter]) -> None:
+    def _play(self, session: Session, checked: Preflight, step: Step, writers: list[RunWriter]) -> None:
         for number, (tape, writer) in enumerate(zip(step.runs.values(), writers, strict=True)):
             with _aborting_if(number > 0), contextlib.ExitStack() as stack:
                 filming = self._filming
-                chores = [stack.enter_context(filming.beside(writer, session.interrupts))] if filming else []
+                tasks = [stack.enter_context(filming.beside(writer, session.interrupts))] if filming else []
                 session.play(
-                    cleared, tape, writer, after_a_run=number > 0, when_orphaned=self._skip_the_rest, more_chores=chores
+                    checked, tape, writer, after_a_run=number > 0, when_orphaned=self._skip_the_rest, more_tasks=tasks
                 )
             session.interrupts.check()
             if writer is not self._writers[-1][-1]:
-                session.settle(cleared)
+                session.settle(checked)
 
     def _skip_the_rest(self) -> None:
         for writers in self._writers:

@@ -14,9 +14,9 @@ from acquire.evidence import naming
 from acquire.evidence.files import RunFiles
 from acquire.evidence.recording import RecordingWriter
 from acquire.plan.recording import RecordingRequest
-from acquire.session.interrupts import Interrupts
-from acquire.session.observer import Observer
-from acquire.session.waiting import count_down
+from acquire.session import events
+from acquire.session.events import Observer
+from acquire.session.host.signals import Interrupts, count_down
 
 _LEAST_OPEN_ENDED_S = 10.0  # With no duration, the disk must have room for this much.
 
@@ -32,14 +32,14 @@ def record(
     folder, clock = flags.out or naming.default_folder(), chosen_clock(fast=flags.fast)
     _check_input(request, flags, folder)
     for finding in leftover_findings(folder):
-        observer.notice(finding)
+        observer(events.Notice(finding))
     paths: list[Path] = []
     try:
         with Filming(request, clock, observer, dry_run=flags.dry_run, inject=flags.inject) as filming:
             room = naming.lack_of_room(folder, filming.bytes_for(request.duration_s or _LEAST_OPEN_ENDED_S))
             if findings := [*filming.findings(interrupts), *room]:
                 raise Refused(*findings)
-            count_down(clock, interrupts, flags.countdown, lambda seconds: observer.countdown(None, seconds))
+            count_down(clock, interrupts, flags.countdown, lambda seconds: observer(events.Countdown(None, seconds)))
             facts = {"kind": kind, "run": None, "can_id": None, "note": flags.note, "options": options}
             writer = filming.start(folder, flags.name or kind, facts | command_record(), count_up=not flags.name)
             paths.append(writer.files.json)
@@ -65,7 +65,7 @@ def _film(
 ) -> None:
     def between_looks() -> None:
         interrupts.check()
-        observer.recording(writer.files.name, request, writer.journal.rows())
+        observer(events.RecordingProgress(writer.files.name, request, writer.journal.rows()))
 
     due_s = filming.camera.stop_in(request.duration_s) if request.duration_s else math.inf
     interrupted = None

@@ -14,9 +14,10 @@ from acquire.evidence import naming
 from acquire.evidence.files import RunFiles
 from acquire.evidence.integrity import damaged_files
 from acquire.evidence.record import Record, read_record
+from acquire.evidence.run import conversion_of
 from acquire.evidence.verdict import USABLE, judge
 from acquire.plan.tape_text import tape_sha256
-from acquire.session.origin import Origin
+from acquire.session.checks.origin import Origin
 
 
 class Remainder(NamedTuple):
@@ -78,13 +79,15 @@ def _started_wall(record: Record) -> float:
 
 
 def resumed_origin(record: Record, clock: Clock) -> Origin:
-    """An abort leaves the shaft anywhere in its travel. But unless the boot is known, only the origin will do."""
+    """An abort leaves the shaft anywhere in its travel, if its boot is known. A whole run leaves it by the origin."""
     board, board_ms = record["board"], record["preflight"].get("board_ms")
+    lag_rev = (record.get("tracking", {}).get("error_max_rad") or 0.0) / conversion_of(record).rad_per_rev
+    may_be_anywhere = record["status"] != "complete" and board_ms is not None
     return Origin(
         position_rev=record["origin_rev"],
         serial=board["serial"],
         home_state=board["home_state"],
-        rested_within_rev=0.0 if board_ms is None else math.inf,
+        rested_within_rev=math.inf if may_be_anywhere else lag_rev,
         board_ms=None if record["adapter"]["simulation"] else board_ms,  # Each dry run boots a board of its own.
         seen_s=clock.now() - (clock.wall() - _started_wall(record)),
     )

@@ -5,13 +5,13 @@ import json
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from acquire.bench.racks import read_rack
 from acquire.bench.wiring import simulated_rack, simulation_seed
 from acquire.errors import BadInput
 from acquire.plan.rack import find_rack
 from acquire.plan.station import Station
+from acquire.plan.station_file import read_rack
 from acquire.processes import ask_for_realtime
-from acquire.session.interrupts import Interrupts
+from acquire.session.host.signals import Interrupts
 from acquire.sim.adapter import Delivery
 from acquire.sim.terminal import PtyServer
 

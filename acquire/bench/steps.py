@@ -12,11 +12,10 @@ from acquire.errors import AcquireError, BadInput
 from acquire.evidence.naming import check_name
 from acquire.kinds.registry import Kind, load_kind
 from acquire.plan.advice import nearest_passing
-from acquire.plan.checks import broken_limit
 from acquire.plan.options import Common, flag, validate_options
 from acquire.plan.station import Station
 from acquire.plan.tape import Plan, Segment, Tape, build_tape
-from acquire.protocol.frames import WATCHDOG_S
+from acquire.safety.tape_checks import broken_limit, broken_option
 
 MOST_RUNS = 400
 _ADVISE_WITHIN_S = 2.0
@@ -62,7 +61,7 @@ def build_step(kind: Kind, station: Station, given: Mapping[str, Any]) -> Step:
     except BadInput as refusal:
         raise BadInput(f"{refusal} {_advice(kind, station, values)}".strip()) from refusal
     runs = {
-        "_".join(filter(None, (suffix * (len(tapes) > 1), f"r{number}" * (flags.repeat > 1)))): tape
+        "_".join(filter(None, (suffix * (len(tapes) > 1), (f"r{number}" if flags.repeat > 1 else "")))): tape
         for number in range(1, flags.repeat + 1)
         for suffix, tape in tapes.items()
     }
@@ -76,9 +75,8 @@ def _checked_tapes(kind: Kind, station: Station, values: Mapping[str, Any]) -> d
         rate_hz=values.get("rate_hz", station.rate_hz),
         **{"cap_nm": station.limits.cap_nm} | {name: values[name] for name in _SEARCHED_FLAGS if name in values},
     )
-    for name in ("cap_nm", "amplitude_rad"):
-        if values.get(name, 0.0) > (limit := getattr(station.limits, name)):
-            raise BadInput(f"{flag(name)} {values[name]:g} is more than station {station.can_id} allows, {limit:g}.")
+    if problem := broken_option(station, common):
+        raise BadInput(problem)
     plan = call_kind(kind, station, common, **{name: values[name] for name in kind.options if name in values})
     if not _is_plan(plan):
         raise AcquireError(f"The kind {kind.name} must return a Plan of runs, each a list of Segments. Nothing moved.")
@@ -87,12 +85,10 @@ def _checked_tapes(kind: Kind, station: Station, values: Mapping[str, Any]) -> d
     common = dataclasses.replace(
         common, rate_hz=options_of(StepFlags)["rate_hz"].validate(plan.rate_hz or common.rate_hz)
     )
-    # The operator's amplitude binds every kind, whether or not it has looked at it.
-    limits = dataclasses.replace(station.limits, amplitude_rad=common.amplitude_rad or station.limits.amplitude_rad)
     tapes = {suffix: build_tape(segments, common) for suffix, segments in plan.runs.items()}
     for suffix, tape in tapes.items():
         check_name(f"run_{suffix}", f"The kind {kind.name} names a run")
-        if problem := broken_limit(tape, dataclasses.replace(station, limits=limits), common.cap_nm, WATCHDOG_S):
+        if problem := broken_limit(tape, station, common):
             raise BadInput(problem)
     return tapes
 

@@ -15,7 +15,7 @@ from acquire.clock import RealClock
 from acquire.errors import Refused
 from acquire.plan.rack import Rack, chosen_folder
 from acquire.protocol import frames, modes
-from acquire.session import red_button
+from acquire.session.host import stop_socket
 from acquire.session.stop import stop_board
 
 _ANSWER_WITHIN_S = 1.5
@@ -43,7 +43,7 @@ class StopReport:
 
 def stop_everything(flags: BusFlags, can_prefix: int | None) -> StopReport:
     named = adapters.choose_adapter(flags.port, flags.channel, flags.interface) if flags.port or flags.channel else None
-    pressed = red_button.press(named.key if named else None)
+    pressed = stop_socket.press(named.key if named else None)
     report = StopReport(_answers(pressed, _ANSWER_WITHIN_S))
     rack = Rack(chosen_folder(flags.stations) or Path("stations"))
     expected = dict.fromkeys(rack.can_prefixes(can_prefix), rack.can_ids())
@@ -59,7 +59,7 @@ def stop_everything(flags: BusFlags, can_prefix: int | None) -> StopReport:
     for adapter in targets:
         _stop_adapter(adapter, flags, expected, report)
     report.ended = _answers(pressed, _FREED_WITHIN_S)
-    buses = {adapter.name: red_button.bus_digest(adapter.key) for adapter in targets}
+    buses = {adapter.name: stop_socket.bus_digest(adapter.key) for adapter in targets}
     confirmed = {(buses[board.adapter], board.can_id) for board in report.boards if board.confirmed}
     for each in pressed:
         each.close()
@@ -75,7 +75,7 @@ def stop_everything(flags: BusFlags, can_prefix: int | None) -> StopReport:
     return report
 
 
-def _answers(pressed: list[red_button.Pressed], within_s: float) -> dict[int, bool]:
+def _answers(pressed: list[stop_socket.StopRequest], within_s: float) -> dict[int, bool]:
     until_s = time.monotonic() + within_s
     for each in pressed:
         each.listen(until_s)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from acquire.bench.flags import BusFlags, TargetFlags
 from acquire.bus.adapters import Adapter, choose_adapter
-from acquire.bus.exchange import Exchanger
+from acquire.bus.exchange import Bus
 from acquire.bus.fdcanusb import FdcanusbLink
 from acquire.bus.link import Link, LinkDown
 from acquire.bus.socketcan import interface_findings
@@ -19,7 +19,7 @@ from acquire.bus.tty import opened_tty
 from acquire.clock import Clock, RealClock, VirtualClock
 from acquire.errors import BadInput, Finding, Refused
 from acquire.plan.station import Station
-from acquire.session.interrupts import Interrupts
+from acquire.session.host.signals import Interrupts
 
 if TYPE_CHECKING:
     from acquire.sim.adapter import SimAdapter
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Connection:
-    exchanger: Exchanger
+    bus: Bus
     adapter: dict[str, Any]  # As the evidence stores it.
     own_process: bool
     findings: Sequence[Finding] = ()
@@ -72,7 +72,7 @@ def connected(
 
     `watch` is shown each simulated board before it starts.
     """
-    from acquire.session.lock import locked_bus
+    from acquire.session.host.lock import locked_bus
 
     def rack() -> "SimAdapter":
         simulated = simulated_rack(stations, inject, seed)
@@ -101,8 +101,8 @@ def connected(
             link = stack.enter_context(
                 opened_link(adapter, clock, exclusive=True, bitrate_switch=not target.can_disable_brs)
             )
-            exchanger = Exchanger(link, clock, commands=target.command_lines(adapter.tty))
-            yield Connection(exchanger, _described(adapter, simulation, target), _survives_fork(adapter), findings)
+            bus = Bus(link, clock, target.command_lines(adapter.tty))
+            yield Connection(bus, _described(adapter, simulation, target), _survives_fork(adapter), findings)
         except LinkDown as error:
             raise Refused(Finding("no_adapter", f"The link was lost: {error}.", "Check the USB cable.")) from error
 
@@ -111,8 +111,8 @@ def _virtual(simulated: "SimAdapter", clock: Clock, simulation: dict[str, Any], 
     from acquire.sim.virtual import VirtualPort
 
     link = FdcanusbLink(VirtualPort(simulated, clock), clock, bitrate_switch=not flags.can_disable_brs)
-    exchanger = Exchanger(_greeted(link, "the simulator"), clock, commands=flags.command_lines())
-    return Connection(exchanger, _described(Adapter("virtual time"), simulation, flags), False)
+    bus = Bus(_greeted(link, "the simulator"), clock, flags.command_lines())
+    return Connection(bus, _described(Adapter("virtual time"), simulation, flags), False)
 
 
 def _described(adapter: Adapter, simulation: dict[str, Any] | None, flags: BusFlags) -> dict[str, Any]:

@@ -16,7 +16,8 @@ from acquire.errors import Finding, Refused
 from acquire.plan.command_lines import CommandLines
 from acquire.processes import at_loop_priority
 from acquire.protocol import firmware, frames
-from acquire.protocol.encoder import SOURCE_KEYS, EncoderFacts, encoder_facts, output_source
+from acquire.protocol.board import Board
+from acquire.protocol.encoder import SOURCE_KEYS, output_source
 from acquire.protocol.frames import Sample
 
 _STATUS_WITHIN_S = 0.05
@@ -37,37 +38,6 @@ _KEYS_BY_GROUP = {
     ),
 }
 SETTING_KEYS = [f"{group}.{key}" for group, keys in _KEYS_BY_GROUP.items() for key in keys.split()]
-
-
-@dataclass(frozen=True)
-class Board:
-    can_id: int
-    serial: str
-    firmware: int
-    home_state: int
-    settings: dict[str, float]
-    family: str | None = None
-    hardware_revision: int = 0
-
-    @property
-    def simulated(self) -> bool:
-        return self.serial.startswith(firmware.SIMULATED_SERIAL_PREFIX)
-
-    def setting(self, key: str) -> float:
-        """NaN where this firmware has no such key."""
-        return self.settings.get(key, math.nan)
-
-    @property
-    def encoder(self) -> EncoderFacts:
-        return encoder_facts(self.settings, self.firmware)
-
-    @property
-    def has_motor_sensor(self) -> bool:
-        return self.setting("servo.enable_motor_temperature") > 0
-
-    @property
-    def template(self) -> frames.MotionTemplate:
-        return frames.MotionTemplate(self.firmware, motor_sensor=self.has_motor_sensor)
 
 
 def _query(registers: dict[int, int]) -> bytes:

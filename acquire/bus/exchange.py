@@ -7,6 +7,7 @@ the ids that no board uses, and a late reply can never pass for the answer to a 
 import dataclasses
 from collections import deque
 from collections.abc import Collection
+from typing import Final
 
 from acquire.bus.link import Link
 from acquire.clock import Clock
@@ -18,20 +19,30 @@ _SPARE_SOURCES = 8
 _MOST_OVERDUE = 64
 
 
-class Exchanger:
-    def __init__(self, link: Link, clock: Clock, prefix: int = 0, commands: CommandLines | None = None) -> None:
-        self._commands = commands or CommandLines()
+class Bus:
+    """One link. Each `can.prefix` on it is a bus of its own, with its own boards."""
+
+    def __init__(self, link: Link, clock: Clock, commands: CommandLines | None = None) -> None:
         self.link = link
         self.clock = clock
-        self.prefix = prefix
+        self._commands = commands or CommandLines()
+        self._exchangers: dict[int, Exchanger] = {}
+
+    def behind(self, prefix: int) -> "Exchanger":
+        if prefix not in self._exchangers:
+            self._exchangers[prefix] = Exchanger(self.link, self.clock, prefix, self._commands)
+        return self._exchangers[prefix]
+
+
+class Exchanger:
+    def __init__(self, link: Link, clock: Clock, prefix: int = 0, commands: CommandLines | None = None) -> None:
+        self.link = link
+        self.clock = clock
+        self.prefix: Final = prefix
+        self.commands = dataclasses.replace(commands or CommandLines(), can_prefix=prefix)  # For remedies.
         self._sources = deque([0])  # No board can have id 0, so it is safe before we know who is there.
         self._spare = deque([0])
         self._overdue: deque[int] = deque()
-
-    @property
-    def commands(self) -> CommandLines:
-        """For remedies that must reach the same boards."""
-        return dataclasses.replace(self._commands, can_prefix=self.prefix)
 
     def avoid(self, board_ids: Collection[int]) -> None:
         """Begin to rotate, now that the boards are known."""

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from acquire.analysis.camera.witness import Sighting
     from acquire.analysis.card import Card
     from acquire.analysis.results import Results
-    from acquire.analysis.terms import Term
+    from acquire.analysis.terms import Measurement
     from acquire.review.ledger import Ledger
 
 Evidence = Annotated[tuple[Path, ...], "A folder of evidence, searched to any depth. Give it again for more."]
@@ -81,7 +81,7 @@ def _show_card(output: Output, card: "Card") -> None:
 
     head, entries = card.headline, card.subject.entries
     output.say(f"CAN {head['can_id']}  {head['name']}  {marks(entries[-1].record)}".rstrip(), "bold")
-    floor = f"{'stand-in ' * head['floor_stand_in']}floor {figure(head['floor_mrad'])} mrad"
+    floor = f"{'stand-in ' if head['floor_stand_in'] else ''}floor {figure(head['floor_mrad'])} mrad"
     error = f"Twin error {figure(head['twin_error_mrad'])} mrad"
     if head["twin_error_mrad"] == math.inf:
         output.say("The twin blew up, so it has no error to give: not twin-grade", "bold red")
@@ -98,7 +98,7 @@ def _show_card(output: Output, card: "Card") -> None:
     output.say("")
 
 
-def _show_terms(output: Output, terms: "dict[str, Term]") -> None:
+def _show_terms(output: Output, terms: "dict[str, Measurement]") -> None:
     from acquire.analysis.camera.terms import frame_words
     from acquire.analysis.report.wording import in_a_line
 
@@ -139,7 +139,7 @@ def _show_mapping(output: Output, sightings: "list[Sighting]") -> None:
     def cell(pairing: "Pairing | None") -> str | None:
         if not pairing or not (found := pairing.correlation):
             return None
-        return f"{'*' * pairing.moves_with_run}{found.coefficient:+.2f} {found.slope:+.2f}"
+        return f"{'*' if pairing.moves_with_run else ''}{found.coefficient:+.2f} {found.slope:+.2f}"
 
     seen, names = tags_in(sightings), [each.run.label for each in sightings]
     # As many tags side by side as the terminal holds.

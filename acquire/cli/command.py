@@ -21,7 +21,7 @@ _JSON = Option("json", bool, False, "Print one JSON object on stdout. Screens go
 
 
 @dataclass(frozen=True)
-class Command:
+class CliCommand:
     """The handler is called with the output, then the paths, then the options that were given, validated."""
 
     handler: Handler
@@ -30,12 +30,12 @@ class Command:
     paths: tuple[str, str] | None = None  # Their name and help, if it takes any. Optional ones are [NAMED] so.
 
 
-def command(*shared: Callable[..., Any], paths: tuple[str, str] | None = None) -> Callable[[Handler], Command]:
+def command(*shared: Callable[..., Any], paths: tuple[str, str] | None = None) -> Callable[[Handler], CliCommand]:
     """The handler's keyword-only parameters are its options. Those of `shared` arrive in its `**given`."""
-    return lambda handler: Command(handler, inspect.getdoc(handler) or "", options_of(handler, *shared), paths)
+    return lambda handler: CliCommand(handler, inspect.getdoc(handler) or "", options_of(handler, *shared), paths)
 
 
-def register(app: typer.Typer, name: str, spec: Command, panel: str, output: "Output") -> None:
+def register(app: typer.Typer, name: str, spec: CliCommand, panel: str, output: "Output") -> None:
     def invoke(paths: list[str] | None = None, **texts: Any) -> None:
         del texts["json"]
         given = {key: _single(spec.options[key], text) for key, text in texts.items() if text != []}

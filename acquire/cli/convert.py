@@ -61,7 +61,7 @@ def plot(
     groups += [[entry] for entry in alone]
     destination = Destination(out, f".{file_format}", len(groups))
     for group in groups:
-        path = destination.path_for(group[0].label + f"+{len(group) - 1}" * (len(group) > 1))
+        path = destination.path_for(group[0].label + (f"+{len(group) - 1}" if len(group) > 1 else ""))
         with writing(path) as file, drawing(file, file_format) as figure:
             if group[0].is_run:
                 draw_runs(figure, group)

@@ -16,7 +16,7 @@ from acquire.cli.command import register
 from acquire.cli.output import Output, forgiving_stream, occupy_standard_descriptors
 from acquire.cli.signals import RaisingSignals, Signalled
 from acquire.errors import AcquireError, BadInput, Interrupted, Refused, StopNotConfirmed
-from acquire.session.interrupts import Interrupts
+from acquire.session.host.signals import Interrupts
 
 JSON_FORMAT = 1
 

@@ -83,7 +83,7 @@ def runs(
     rows = [
         [
             each["started"] and each["started"][:16].replace("T", " "),
-            f"{each['can_id'] or '—'}{'s' * bool(each['simulated'])}{'?' * bool(each['assumed_frame'])}",
+            f"{each['can_id'] or '—'}{'s' if each['simulated'] else ''}{'?' if each['assumed_frame'] else ''}",
             each["kind"],
             _number(each["duration_s"], ".1f"),
             _number(each["achieved_rate_hz"], ".0f"),
@@ -155,8 +155,8 @@ def floor(output: Output, *paths: Path) -> None:
         figure = f"{found.floor_mrad:.2f} mrad, n = {found.n} {counted}" if found.tapes else "no floor"
         output.say(f"CAN {can_id}  {figure}  {marks(record)}".rstrip(), "bold")
         for tape in found.tapes:
-            more = f" and {len(tape.runs) - 1} more" * (len(tape.runs) > 1)
-            output.say(f"  {tape.floor_mrad:.2f} mrad{' (stand-in)' * found.stand_in}  {tape.runs[0]}{more}")
+            more = f" and {len(tape.runs) - 1} more" if len(tape.runs) > 1 else ""
+            output.say(f"  {tape.floor_mrad:.2f} mrad{' (stand-in)' if found.stand_in else ''}  {tape.runs[0]}{more}")
         if left_out := sum(bool(entry.left_out_because) for entry in entries):
             output.say(f"  {left_out} left out; acquire runs says why", "dim")
         if found.stand_in or not found.tapes:

@@ -16,13 +16,13 @@ from acquire.bench.flags import (
     reserved_options,
     take,
 )
-from acquire.cli.command import Command, command
+from acquire.cli.command import CliCommand, command
 from acquire.cli.output import Output
 from acquire.errors import AcquireError, BadInput, Refused
 from acquire.kinds.registry import BrokenKind, Kind, load_kind, registered
 
 
-def kind_commands(asked: str, taken: Collection[str], output: Output) -> dict[str, Command]:
+def kind_commands(asked: str, taken: Collection[str], output: Output) -> dict[str, CliCommand]:
     """The kind that was asked for; if none was, all that load."""
     names = list(registered())
     if asked in names:
@@ -38,12 +38,12 @@ def kind_commands(asked: str, taken: Collection[str], output: Output) -> dict[st
     return commands
 
 
-def _kind_command(kind: Kind) -> Command:
+def _kind_command(kind: Kind) -> CliCommand:
     shared = options_of(StepFlags, JobFlags)
     options = (
         {"can_id": shared["can_id"]} | kind.options | shared if kind.moves else kind.options | options_of(RecordFlags)
     )
-    return Command(functools.partial(_run_kind, kind.name), kind.description, options)
+    return CliCommand(functools.partial(_run_kind, kind.name), kind.description, options)
 
 
 def _run_kind(kind: str, output: Output, /, **given: Any) -> None:
@@ -71,7 +71,8 @@ def campaign(output: Output, *files: Path, **given: Any) -> None:
     try:
         paths = _watched(output, functools.partial(run_campaign, files[0], given))
     except AcquireError as error:
-        if error.runs and error.exit_code != 5:
+        lost_origin = any(each.code in ("rebooted", "rezeroed", "serial") for each in getattr(error, "findings", ()))
+        if error.runs and error.exit_code != 5 and not lost_origin:
             error.add_note("To go on from here, give the same command with --resume.")
         raise
     output.say(f"The campaign is complete: {len(paths)} runs." if paths else "Nothing is left to resume.", "bold")

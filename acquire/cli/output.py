@@ -12,7 +12,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, TextIO
 
 from acquire.errors import Finding, pastes
-from acquire.session.interrupts import Interrupts
+from acquire.session.host.signals import Interrupts
 
 if TYPE_CHECKING:
     from rich.console import Console, RenderableType

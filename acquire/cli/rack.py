@@ -16,7 +16,7 @@ from acquire.protocol import firmware, modes
 
 if TYPE_CHECKING:
     from acquire.bench.bind import Binding
-    from acquire.bench.inventory import Entry
+    from acquire.bench.inventory import FoundBoard
 
 _MOST_CHANGES_SHOWN = 30
 _LISTED = (
@@ -62,10 +62,11 @@ def _agree_and_write(output: Output, binding: "Binding", *, yes: bool) -> bool:
     station, board, limits = binding.station, binding.board, binding.station.limits
     low_rad, high_rad = station.span_rad(limits.amplitude_rad)
     facts: dict[str, Any] = {
-        "File": f"{binding.path}{' (new)' * binding.is_new}",
+        "File": f"{binding.path}{' (new)' if binding.is_new else ''}",
         "Board": f"{board.serial}, firmware {firmware.describe_version(board.firmware)}",
         "Frame": f"board ratio {station.frame.board_ratio:g}, output_per_board {station.frame.output_per_board:g}",
-        "Travel": f"{low_rad:+g} to {high_rad:+g} rad from where it stands{', or endless' * limits.continuous}",
+        "Travel": f"{low_rad:+g} to {high_rad:+g} rad from where it stands"
+        + (", or endless" if limits.continuous else ""),
         "Speed": f"{limits.max_speed_rad_s:g} rad/s",
         "Torque cap": f"{limits.cap_nm:g} N·m",
         "Gains": _gains(station),
@@ -91,11 +92,11 @@ def _gains(station: Station) -> str:
 @command()
 def stations(output: Output, *, stations: Stations = None) -> None:
     """List the stations, and check their files."""
-    from acquire.bench.racks import read_rack
+    from acquire.plan.station_file import read_rack
 
     rack = find_rack(stations)
     found, problems = read_rack(rack)
-    output.say(f"{rack.folder}{' (the examples: simulated boards only)' * rack.is_example}", "dim")
+    output.say(f"{rack.folder}{' (the examples: simulated boards only)' if rack.is_example else ''}", "dim")
     output.table(
         [">CAN", "name", ">N·m", ">rad/s", ">rad", "side", "frame", "bound to"],
         [
@@ -149,8 +150,8 @@ def _shown(value: float) -> str | None:
     return f"{value:g}" if value == value else None
 
 
-def _state_row(entry: "Entry") -> list[object]:
-    name = entry.station and entry.station.name + " (ASSUMED frame)" * entry.station.frame.assumed
+def _state_row(entry: "FoundBoard") -> list[object]:
+    name = entry.station and entry.station.name + (" (ASSUMED frame)" if entry.station.frame.assumed else "")
     board, state = entry.board, entry.state
     if board is None:
         return [entry.can_id, "DUPLICATE ID" if len(entry.serials) > 1 else entry.serials[0], *[None] * 5, name]
@@ -163,7 +164,7 @@ def _state_row(entry: "Entry") -> list[object]:
     ]
 
 
-def _inventory_json(entry: "Entry") -> dict[str, Any]:
+def _inventory_json(entry: "FoundBoard") -> dict[str, Any]:
     return {
         "can_id": entry.can_id,
         "can_prefix": entry.can_prefix,

@@ -1,10 +1,10 @@
 """What the operator sees from preflight to the last run: briefing, countdown and live view."""
 
 import contextlib
+import functools
 import os
 import select
 import threading
-from pathlib import Path
 
 import numpy as np
 from rich.align import Align
@@ -19,15 +19,13 @@ from acquire.cli.output import Output, printable
 from acquire.cli.pictures import bar, gauge, large_number
 from acquire.errors import Finding
 from acquire.evidence.figures import limiter_codes, setpoint_rev
-from acquire.evidence.rows import Rows
-from acquire.plan.checks import run_on_rad
-from acquire.plan.envelope import envelope_rad
-from acquire.plan.recording import RecordingRequest
 from acquire.plan.station import Station
 from acquire.plan.stillness import STILL_WITHIN_RAD
 from acquire.protocol import modes
 from acquire.protocol.frames import WATCHDOG_S
-from acquire.session.observer import Briefing, Observer, Progress
+from acquire.safety.limits import envelope_rad
+from acquire.safety.tape_checks import run_on_rad
+from acquire.session import events
 
 _CUT_THE_POWER = "\aSTOP NOT CONFIRMED: CUT THE POWER."
 _LIVE_VIEW_LINES = 8  # That many are wiped when it closes.
@@ -55,7 +53,7 @@ def duration_words(seconds: float) -> str:
     return f"{seconds:.1f} s" if seconds < 120 else f"{seconds // 60:.0f} min {seconds % 60:.0f} s"
 
 
-class RunScreen(Observer):
+class RunScreen:
     def __init__(self, output: Output) -> None:
         self._output = output
         self._console = output.console
@@ -66,6 +64,13 @@ class RunScreen(Observer):
         self._shown: tuple[str, tuple[float, float]] | None = None
         self._tape_row = 0
         self._ended: set[str] = set()
+
+    def __call__(self, event: events.Event) -> None:
+        self._show(event)
+
+    @functools.singledispatchmethod
+    def _show(self, event: events.Event) -> None:
+        """An event that this screen does not know is none of its business."""
 
     def close(self) -> None:
         with self._drawing:
@@ -87,18 +92,23 @@ class RunScreen(Observer):
             # An echoed ^C must fit on the last line, or the top one is left behind.
             self._live.update(Constrain(renderable, self._console.width - 3), refresh=True)
 
-    def notice(self, finding: Finding) -> None:
+    @_show.register
+    def _notice(self, event: events.Notice) -> None:
+        finding = event.finding
         if finding not in self._noticed:
             self._noticed.add(finding)
             self._output.findings([finding])
 
-    def overview(self, steps: list[tuple[str, Station, float]]) -> None:
+    @_show.register
+    def _overview(self, event: events.Overview) -> None:
+        steps = event.steps
         rows = [(station.can_id, station.name, kind, duration_words(seconds)) for kind, station, seconds in steps]
         self._output.table([">CAN", "station", "kind", ">up to"], rows)
         total = duration_words(sum(seconds for _, _, seconds in steps))
         self._output.say(f"{len(steps)} steps, up to {total} of motion, plus countdowns and cooling.", "bold")
 
-    def briefing(self, briefing: Briefing) -> None:
+    @_show.register
+    def _briefing(self, briefing: events.Briefing) -> None:
         self.close()
         self._simulated = briefing.simulated
         station, gains, tapes = briefing.station, briefing.gains, set(briefing.tapes)
@@ -108,7 +118,7 @@ class RunScreen(Observer):
         kd_nm_s_rad = gains.kd_nm_s_rad * max(tape.kd_scale.max() for tape in tapes)
         clearance = ""
         if station.limits.clearance_rad:
-            used_rad = max(run_on_rad(tape, station, WATCHDOG_S).max() for tape in tapes)
+            used_rad = max(run_on_rad(tape, station).max() for tape in tapes)
             clearance = f"; that uses {used_rad:.3f} of the {station.limits.clearance_rad:g} rad of clearance"
         count, total = len(briefing.tapes), duration_words(sum(tape.duration_s for tape in briefing.tapes))
         may_end_early = any(span.until != "end" for tape in tapes for span in tape.spans)
@@ -116,7 +126,8 @@ class RunScreen(Observer):
         if abs(briefing.off_origin_rad) > STILL_WITHIN_RAD:
             start = f"its origin, to which it first RETURNS by {-briefing.off_origin_rad:+.3f} rad"
         facts: dict[str, RenderableType] = {
-            "Plan": f"{briefing.kind}: {count} run{'s' * (count > 1)}, {'up to ' * may_end_early}{total} "
+            "Plan": f"{briefing.kind}: {count} run{'s' if count > 1 else ''}, "
+            f"{'up to ' if may_end_early else ''}{total} "
             f"at {briefing.tapes[0].rate_hz} Hz",
             "Travel": f"{min(paths)[0]:+.3f} to {max(high for _, high in paths):+.3f} rad from {start}"
             + (", until it TOUCHES THE STOP" if any(tape.seeks_contact for tape in tapes) else "")
@@ -133,7 +144,9 @@ class RunScreen(Observer):
         }
         self._output.show(facts_panel(station_title(station, briefing.simulated), facts))
 
-    def countdown(self, station: Station | None, seconds_left: int) -> None:
+    @_show.register
+    def _countdown(self, event: events.Countdown) -> None:
+        station, seconds_left = event.station, event.seconds_left
         if not seconds_left:
             self.close()
         elif station is None:
@@ -147,14 +160,16 @@ class RunScreen(Observer):
                 Panel(Align.center(digits), title=title, subtitle="STAND CLEAR · Ctrl-C cancels", border_style="yellow")
             )
 
-    def cooling(self, station: Station, temperature_c: float, until_c: float) -> None:
-        words = f"CAN {station.can_id} is cooling to {until_c:g} °C"
+    @_show.register
+    def _cooling(self, event: events.Cooling) -> None:
+        words = f"CAN {event.station.can_id} is cooling to {event.until_c:g} °C"
         if self._console.is_terminal:
-            self._draw(Text(f"{words}: now {temperature_c:.1f} °C"))
+            self._draw(Text(f"{words}. {event.state}"))
         else:
-            self.notice(Finding("cooling", f"{words}.", level="warn"))
+            self(events.Notice(Finding("cooling", f"{words}.", level="warn")))
 
-    def progress(self, progress: Progress) -> None:
+    @_show.register
+    def _progress(self, progress: events.Progress) -> None:
         rows = progress.rows[progress.rows["replied"] & (progress.rows["cmd_mode"] == modes.POSITION)]
         if not self._console.is_terminal or not len(rows) or progress.name in self._ended:
             return
@@ -186,19 +201,21 @@ class RunScreen(Observer):
         }
         self._draw(facts_panel(station_title(station, self._simulated) + f" · {progress.name}", facts))
 
-    def run_ended(self, json_path: Path) -> None:
+    @_show.register
+    def _run_ended(self, event: events.RunEnded) -> None:
         from acquire.cli.summary import show_run
 
-        self._ended.add(json_path.stem)
+        self._ended.add(event.json_path.stem)
         self.close()
-        show_run(self._output, json_path)
+        show_run(self._output, event.json_path)
 
-    def recording(self, name: str, request: RecordingRequest, stamps: Rows) -> None:
+    @_show.register
+    def _recording(self, event: events.RecordingProgress) -> None:
+        name, request, stamps = event.name, event.request, event.stamps
         ends = f"of {request.duration_s:g} s" if request.duration_s else "so far; Ctrl-C ends it"
         if not self._console.is_terminal:
-            self.notice(
-                Finding("camera", f"Recording {name}{'' if request.duration_s else ' until Ctrl-C'}.", level="ok")
-            )
+            words = f"Recording {name}{'' if request.duration_s else ' until Ctrl-C'}."
+            self(events.Notice(Finding("camera", words, level="ok")))
         elif len(stamps):
             taken_s = stamps["arrival_wall"][-1] - stamps["arrival_wall"][0]
             facts: dict[str, RenderableType] = {
@@ -209,26 +226,30 @@ class RunScreen(Observer):
             }
             self._draw(facts_panel(Text(f"Recording {name}", "bold"), facts))
 
-    def recording_ended(self, json_path: Path) -> None:
+    @_show.register
+    def _recording_ended(self, event: events.RecordingEnded) -> None:
         from acquire.cli.summary import show_recording
 
         self.close()
-        show_recording(self._output, json_path)
+        show_recording(self._output, event.json_path)
 
-    def sealing(self, npz_path: Path) -> None:
+    @_show.register
+    def _sealing(self, event: events.Sealing) -> None:
         if self._console.is_terminal:
-            self._draw(Text(f"Finishing {npz_path}…", "dim"))
+            self._draw(Text(f"Finishing {event.npz_path}…", "dim"))
 
-    def orphaned(self, json_path: Path, stop_confirmed: bool) -> None:
-        state = "STOP was confirmed." if stop_confirmed else _CUT_THE_POWER
+    @_show.register
+    def _orphaned(self, event: events.Orphaned) -> None:
+        state = "STOP was confirmed." if event.stop_confirmed else _CUT_THE_POWER
         show_cursor = "\x1b[?25h" if os.isatty(2) else ""
-        _blurt(f"{show_cursor}\nacquire was killed. {state} Evidence: {json_path}\n")
+        _write_stderr(f"{show_cursor}\nacquire was killed. {state} Evidence: {event.json_path}\n")
 
-    def unconfirmed(self) -> None:
-        _blurt(f"\n{_CUT_THE_POWER}\n" + "\n" * _LIVE_VIEW_LINES * bool(self._live))
+    @_show.register
+    def _unconfirmed(self, event: events.StopUnconfirmed) -> None:
+        _write_stderr(f"\n{_CUT_THE_POWER}\n" + ("\n" * _LIVE_VIEW_LINES if self._live else ""))
 
 
-def _blurt(text: str) -> None:
+def _write_stderr(text: str) -> None:
     """A frozen terminal must not keep this process, and so the bus, alive."""
     with contextlib.suppress(OSError):
         if select.select([], [2], [], 1.0)[1]:

@@ -4,7 +4,7 @@ import signal
 import sys
 from collections.abc import Iterable
 
-from acquire.session.interrupts import ENDING_SIGNALS, Interrupts
+from acquire.session.host.signals import ENDING_SIGNALS, Interrupts
 
 
 class Signalled(BaseException):

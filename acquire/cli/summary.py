@@ -14,7 +14,7 @@ from acquire.evidence.figures import setpoint_rev
 from acquire.evidence.files import RunFiles
 from acquire.evidence.record import Record, marks, read_record
 from acquire.evidence.verdict import USABLE, Verdict, judge
-from acquire.plan.frame import Conversion
+from acquire.plan.station import Conversion
 from acquire.protocol import modes
 
 _MOST_POINTS = 20_000
@@ -65,7 +65,7 @@ def show_recording(output: Output, json_path: Path) -> None:
     timing = record["timing"]
     rate = f"{timing['achieved_rate_hz'] or 0:.1f} of {record['stream']['fps']} a second"
     dropped = f"{timing['dropped_frames']} dropped"
-    output.say(f"  {timing['frames']} frames, {rate}, {dropped}", "yellow" * bool(timing["dropped_frames"]))
+    output.say(f"  {timing['frames']} frames, {rate}, {dropped}", ("yellow" if timing["dropped_frames"] else ""))
     if timing["doubtful_stamps"]:
         output.say(f"  the camera's clock jumped: {timing['doubtful_stamps']} frames have a doubtful time", "yellow")
     output.say(f"  {files.json}, .npz", "dim")

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from acquire.evidence.record import Record
 from acquire.evidence.rows import Rows
-from acquire.plan.frame import Conversion
+from acquire.plan.station import Conversion
 from acquire.plan.stillness import STILL_WITHIN_RAD, Stillness, still_band_rad
 from acquire.protocol import firmware, modes
 from acquire.protocol.encoder import encoder_facts
@@ -137,7 +137,7 @@ def _stood_through_rad(setpoint_rad: NDArray[Any], position_rad: NDArray[Any], b
             low_rad = high_rad = wanted_rad
         low_rad, high_rad = min(low_rad, wanted_rad), max(high_rad, wanted_rad)
         most_rad = max(most_rad, high_rad - low_rad)
-    return most_rad
+    return max(0.0, most_rad - 2 * (band_rad - STILL_WITHIN_RAD))  # Within a coarse encoder's band, it may have moved.
 
 
 def _setpoint_figures(rows: Columns, following: NDArray[np.bool_], rad_per_rev: float) -> Record:

@@ -9,7 +9,7 @@ from acquire.evidence.files import RunFiles
 from acquire.evidence.integrity import mismatch
 from acquire.evidence.record import Record
 from acquire.evidence.rows import Rows
-from acquire.plan.frame import Conversion
+from acquire.plan.station import Conversion
 from acquire.plan.tape import COLUMNS, Floats
 from acquire.protocol import modes
 

@@ -32,7 +32,7 @@ class NewerFormat(BadInput):
 def marks(record: Record) -> str:
     """What every result must carry."""
     assumed = record.get("station", {}).get("frame", {}).get("assumed")
-    return " ".join(["[simulated]"] * bool(record.get("simulated")) + ["[assumed frame]"] * bool(assumed))
+    return " ".join((["[simulated]"] if record.get("simulated") else []) + (["[assumed frame]"] if assumed else []))
 
 
 def jsonable(value: Any) -> Any:

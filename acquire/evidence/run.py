@@ -15,8 +15,8 @@ from acquire.evidence.frames import Picture, read_frames
 from acquire.evidence.integrity import damaged_files
 from acquire.evidence.record import Damaged, Record, read_record
 from acquire.evidence.verdict import judge
-from acquire.plan.frame import Conversion
 from acquire.plan.options import user_path
+from acquire.plan.station import Conversion
 from acquire.plan.tape import Floats
 
 

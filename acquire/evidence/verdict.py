@@ -48,7 +48,7 @@ def _judge_record(record: Record) -> Verdict:
         return Verdict("unfinished", "it is under way, or needs acquire recover")
     if abort := record["abort"]:
         name = {"watchdog": "watchdog-latched", "fault": "hard-fault"}.get(abort["reason"], "aborted")
-        unconfirmed = "STOP was not confirmed; " * (record.get("stop_confirmed") is False)
+        unconfirmed = "STOP was not confirmed; " if record.get("stop_confirmed") is False else ""
         return Verdict(name, f"{unconfirmed}{abort['reason']} at {abort['t_s']:.2f} s: {abort['detail']}")
     if record["type"] == "recording":
         return _judge_recording(record["timing"], record["stream"]["fps"])

@@ -13,9 +13,10 @@ from numpy.typing import NDArray
 from acquire.evidence.files import RunFiles
 from acquire.evidence.inference import board_tape
 from acquire.evidence.record import Damaged, Record
-from acquire.evidence.rows import BARE_QUERY, NOT_FROM_TAPE, Rows
-from acquire.plan.frame import Conversion
+from acquire.evidence.rows import BARE_QUERY, Rows
+from acquire.plan.station import Conversion
 from acquire.protocol import modes
+from acquire.protocol.frames import NOT_FROM_TAPE
 
 Mask = NDArray[np.bool_]
 

@@ -6,8 +6,8 @@ from annotated_types import Ge
 
 from acquire.errors import BadInput
 from acquire.plan import Common, Motion, Plan, Segment, Station
-from acquire.plan.checks import MAX_GAIN_SCALE
 from acquire.plan.motion import raised_cosine
+from acquire.safety.tape_checks import MAX_GAIN_SCALE
 
 RAMP_S = 0.25
 SHORTEST_PLATEAU_S = 1.0  # Half a second to settle, and as much again to measure.

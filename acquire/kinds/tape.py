@@ -1,3 +1,5 @@
+import hashlib
+import tomllib
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Literal
@@ -5,11 +7,12 @@ from typing import Annotated, Literal
 from annotated_types import Ge, Le
 
 from acquire.errors import BadInput
-from acquire.plan import Common, Plan, Station
-from acquire.plan.frozen import frozen_motion
+from acquire.plan import Common, Motion, Plan, Station
 from acquire.plan.options import flag
-from acquire.plan.own_tape import own_plan
-from acquire.plan.tape_columns import ColumnFlags
+from acquire.plan.tables.own_tape import own_plan
+from acquire.plan.tables.tape_columns import ColumnFlags
+from acquire.plan.textfile import read_text, suggest
+from acquire.shipped import shipped
 
 SPEEDS = ("slow", "medium", "fast")
 
@@ -45,3 +48,23 @@ def tape(
     return Plan(
         {name: frozen_motion(name, reach_rad, common).segments for name in (SPEEDS if chosen is None else [chosen])}
     )
+
+
+def frozen_motion(name: str, reach_rad: float, common: Common) -> Motion:
+    """One of `tapes/`: shapes of unit amplitude, which may never change."""
+    folder = shipped("tapes")
+    pins = (line.split() for line in read_text(folder / "SHA256SUMS").splitlines())
+    pinned = {file.removesuffix(".toml"): digest for digest, file in pins}
+    if name not in pinned:
+        raise BadInput(f"--tape {name}: there is no such frozen tape. {suggest(name, pinned)}")
+    path = folder / f"{name}.toml"
+    text = read_text(path)
+    if hashlib.sha256(text.encode()).hexdigest() != pinned[name]:
+        raise BadInput(f"{path} is frozen, but was changed. Restore it, and play your own tape with --file.")
+    motion = Motion(common)
+    for piece in tomllib.loads(text)["segments"]:
+        if "to" in piece:
+            motion.move(piece["label"], piece["to"] * reach_rad, piece["duration_s"])
+        else:
+            motion.hold(piece["label"], piece["duration_s"])
+    return motion

@@ -16,6 +16,7 @@ class CommandLines:
     can_disable_brs: bool = False
     stations: Path | None = None
     can_prefix: int = 0
+    dry_run: bool = False
     tty: str | None = None  # The adapter that was opened, named or not: `moteus_tool` would try them all.
 
     def bus_flags(self) -> list[str]:
@@ -41,7 +42,7 @@ class CommandLines:
 
     def with_console(self, can_id: int, findings: Iterable[Finding]) -> list[Finding]:
         """Each finding that has `conf` lines is told where they go."""
-        console = self.moteus_tool(can_id, "--console")
+        console = f"can{can_id}.toml" if self.dry_run else self.moteus_tool(can_id, "--console")
         return [replace(finding, console=console) if finding.conf else finding for finding in findings]
 
     def _prefix_flags(self) -> list[str]:

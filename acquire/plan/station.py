@@ -6,32 +6,51 @@ from typing import Annotated, ClassVar, Literal
 
 from annotated_types import Ge, Gt, Le, MinLen
 
-from acquire.plan.frame import Conversion
-
 MIN_RATE_HZ = 50
 MAX_RATE_HZ = 2000
 DEFAULT_RATE_HZ = 400
 
 # A plan may use this share of the speed limit. The rest is room for the shaft's own overshoot.
 PLANNED_SPEED_SHARE = 0.9
+_FULL_FEEDFORWARD_S = 0.1
 
 Positive = Annotated[float, Gt(0)]
 NonNegative = Annotated[float, Ge(0)]
 
 
-class Table:
+@dataclass(frozen=True)
+class Conversion:
+    """Multiply a board value by one of these factors to get the output value."""
+
+    output_per_board: float
+
+    @property
+    def rad_per_rev(self) -> float:
+        return math.tau * self.output_per_board
+
+    @property
+    def output_nm_per_board_nm(self) -> float:
+        return 1.0 / self.output_per_board
+
+    @property
+    def output_gain_per_board_gain(self) -> float:
+        """From N·m/rev to N·m/rad, and from N·m/(rev/s) to N·m/(rad/s)."""
+        return self.output_nm_per_board_nm / self.rad_per_rev
+
+
+class StationTable:
     __pydantic_config__: ClassVar = {"extra": "forbid", "allow_inf_nan": False}
 
 
 @dataclass(frozen=True, kw_only=True)
-class Frame(Table):
+class Frame(StationTable):
     board_ratio: Positive
     output_per_board: Annotated[float, Ge(0.001), Le(1000)] = 1.0
     assumed: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
-class Limits(Table):
+class Limits(StationTable):
     cap_nm: Annotated[float, Ge(0.001), Le(1000)]
     max_speed_rad_s: Annotated[float, Ge(0.01), Le(1000)]
     amplitude_rad: Annotated[float, Ge(0.001), Le(1000)]
@@ -58,13 +77,13 @@ class Limits(Table):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Gains(Table):
+class Gains(StationTable):
     kp_nm_rad: Positive
     kd_nm_s_rad: Positive
 
 
 @dataclass(frozen=True, kw_only=True)
-class Stop(Table):
+class Stop(StationTable):
     """A hard stop opposite the free side, which may be touched."""
 
     within_rad: Positive
@@ -76,7 +95,7 @@ class Stop(Table):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Load(Table):
+class Load(StationTable):
     pendulum: bool = False
     mass_kg: Positive | None = None
     arm_m: Positive | None = None
@@ -87,7 +106,7 @@ class Load(Table):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Cad(Table):
+class Cad(StationTable):
     """The joint in the user's own model. Its angle there is `sign` × the output's + `offset_rad`."""
 
     mjcf: Annotated[str, MinLen(1)]
@@ -97,7 +116,7 @@ class Cad(Table):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Sim(Table):
+class Sim(StationTable):
     """The simulated board and plant. Nothing but the simulator reads this."""
 
     inertia_kg_m2: Annotated[float, Ge(1e-6)] = 1e-3
@@ -133,7 +152,7 @@ class Sim(Table):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Station(Table):
+class Station(StationTable):
     can_id: Annotated[int, Ge(1), Le(126)]
     name: Annotated[str, MinLen(1)]
     serial: str | None = None
@@ -187,6 +206,15 @@ class Station(Table):
     @property
     def max_accel_rad_s2(self) -> float:
         return self.limits.max_accel_rad_s2 or 30.0 * self.limits.max_speed_rad_s
+
+    def accel_limit_rad_s2(self, rate_hz: int) -> float:
+        """At a low rate, one tick may change the speed by a quarter of its limit at most."""
+        return min(self.max_accel_rad_s2, self.limits.max_speed_rad_s / 4 * rate_hz)
+
+    @property
+    def feedforward_slew_nm_s(self) -> float:
+        """Feedforward moves the shaft as a change of position would, so it may not step either."""
+        return self.limits.cap_nm / _FULL_FEEDFORWARD_S
 
     @property
     def travel_margin_rad(self) -> float:

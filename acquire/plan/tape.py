@@ -17,6 +17,7 @@ Until = Literal["end", "contact", "still"]
 
 DECIMALS = 6
 HALF_A_DIGIT = 10.0**-DECIMALS / 2  # By how much a tape may have rounded a limit up.
+AT_REST_RAD_S = 0.01
 MAX_DURATION_S = 3600.0
 MAX_ROWS = 3_600_000
 COLUMNS = ("position_rad", "velocity_rad_s", "feedforward_nm", "kp_scale", "kd_scale", "cap_nm")
@@ -130,6 +131,11 @@ class Tape:
                 path[span.rows] = position + anchor
             reached = path[span.stop - 1]
         return path
+
+
+def allowed_slip_rad_s(largest_change_rad_s: float) -> float:
+    """How far the positions' own slope may be from the velocity, where that changes by so much in a tick."""
+    return 2 * AT_REST_RAD_S + largest_change_rad_s / 2
 
 
 def check_length(duration_s: float, rate_hz: float) -> None:

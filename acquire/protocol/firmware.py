@@ -15,13 +15,13 @@ NEWEST = 0x010100
 PLL_RESCALE = 2.48
 SIMULATED_SERIAL_PREFIX = "SIMULATE"
 FAMILIES = ("r4", "n1", "c1", "x1")  # In the order of the board's own numbers for them.
-LOWEST_FACTORY_MAX_VOLTAGE_V = 37.0
+FACTORY_MAX_VOLTAGES_V = (37.0, 56.0)  # The lowest and the highest of any board.
 
 
 def factory_max_voltage_v(family: str, hardware_revision: int) -> float:
     """`servo.max_voltage` as the board leaves the factory, which is 2 to 3 V above its rating already."""
     if family == "r4":
-        return LOWEST_FACTORY_MAX_VOLTAGE_V if hardware_revision <= 5 else 46.0
+        return 37.0 if hardware_revision <= 5 else 46.0
     return 54.0 if family == "c1" else 56.0
 
 

@@ -15,6 +15,7 @@ REPLY_WANTED = 0x8000
 WATCHDOG_S = 0.25
 FD_LENGTHS = (0, 1, 2, 3, 4, 5, 6, 7, 8, 12, 16, 20, 24, 32, 48, 64)
 PADDING = b"\x50"
+NOT_FROM_TAPE = -1
 
 
 class Command(NamedTuple):
@@ -26,6 +27,20 @@ class Command(NamedTuple):
     kp_scale: float
     kd_scale: float
     max_torque_nm: float
+
+
+class Setpoint(NamedTuple):
+    """A `Command`, with where it came from: its segment and row of the tape, and what its position counts from."""
+
+    position_rev: float
+    velocity_rev_s: float
+    feedforward_nm: float
+    kp_scale: float
+    kd_scale: float
+    max_torque_nm: float
+    segment: int = NOT_FROM_TAPE
+    row: int = NOT_FROM_TAPE
+    anchor_rev: float = math.nan
 
 
 class Sample(NamedTuple):
@@ -45,7 +60,7 @@ class Sample(NamedTuple):
     motor_temperature_c: float = math.nan  # Read only where the board has a sensor.
 
 
-NO_COMMAND = Command(*[math.nan] * 6)
+NO_SETPOINT = Setpoint(math.nan, math.nan, math.nan, math.nan, math.nan, math.nan)
 NO_SAMPLE = Sample(-1, math.nan, math.nan, math.nan, math.nan, math.nan, math.nan, -1, math.nan, math.nan, -1)
 SAMPLE_REGISTERS = (0x000, 0x001, 0x002, 0x003, 0x004, 0x00D, 0x00E, 0x00F, 0x038, 0x039, 0x070)
 
@@ -111,8 +126,8 @@ class MotionTemplate:
         self._tail = padded(bytes(fields_end) + tail + self.query.rstrip(PADDING))[fields_end:]
         self._pack_fields = struct.Struct("<6f").pack
 
-    def pack(self, command: Command) -> bytes:
-        return self._HEAD + self._pack_fields(*command) + self._tail
+    def pack(self, command: Command | Setpoint) -> bytes:
+        return self._HEAD + self._pack_fields(*command[:6]) + self._tail
 
 
 def parse_sample(reply: bytes) -> Sample | None:

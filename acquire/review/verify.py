@@ -9,15 +9,15 @@ from acquire.errors import BadInput
 from acquire.evidence.record import read_record
 from acquire.evidence.run import Run, conversion_of
 from acquire.evidence.version1 import ORIGINAL_COLUMNS
-from acquire.plan.checks import MAX_GAIN_SCALE
 from acquire.plan.command_lines import recover_command
-from acquire.plan.envelope import envelope_rad
 from acquire.plan.options import Common
 from acquire.plan.station_file import stored_station
 from acquire.plan.tape import HALF_A_DIGIT, Floats, Tape, build_tape
 from acquire.plan.tape_text import parse_tape
 from acquire.protocol import modes
 from acquire.review.ledger import Entry
+from acquire.safety.limits import envelope_rad
+from acquire.safety.tape_checks import MAX_GAIN_SCALE
 
 _FLOAT32 = 1e-6  # Several roundings' worth, relative.
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from acquire.bus.board import Board, Watch, find_board, watch_board
+from acquire.bus.board import Watch, find_board, watch_board
 from acquire.bus.exchange import Exchanger
 from acquire.errors import Finding, Refused
 from acquire.plan.command_lines import CommandLines
@@ -12,11 +12,14 @@ from acquire.plan.station import Station
 from acquire.plan.stillness import Stillness
 from acquire.plan.tape import Tape
 from acquire.protocol import modes
+from acquire.protocol.board import Board
 from acquire.protocol.frames import Sample
-from acquire.session import board_checks, link_checks, supply_checks
-from acquire.session.bounds import max_motor_temperature_c, resolution_of, run_bounds
-from acquire.session.origin import Origin, origin_here
-from acquire.session.plan_checks import Shrink, plan_findings
+from acquire.safety.limits import max_motor_temperature_c, resolution_of, run_limits
+from acquire.session.checks import board as board_checks
+from acquire.session.checks import link as link_checks
+from acquire.session.checks import supply as supply_checks
+from acquire.session.checks.origin import Origin, origin_here
+from acquire.session.checks.plan import Shrink, plan_findings
 
 HEAT_HEADROOM_C = 5.0
 _LONGER_WATCH = 250
@@ -24,9 +27,10 @@ _READINGS = ("velocity_rev_s", "torque_nm", "q_current_a", "voltage_v", "tempera
 
 
 @dataclass(frozen=True)
-class Cleared:
+class Preflight:
     """What preflight found, when it found nothing that refuses the run."""
 
+    exchanger: Exchanger
     station: Station
     board: Board
     origin: Origin
@@ -53,9 +57,8 @@ def preflight(
     shrink: Shrink,
     example: bool,
     will_cool: bool = False,
-) -> Cleared:
+) -> Preflight:
     """`others` are the caller's own findings, to be listed with ours. With no `origin` yet, it is taken here."""
-    exchanger.prefix = station.can_prefix
     commands = exchanger.commands
     try:
         board = find_board(exchanger, station.can_id)
@@ -80,32 +83,33 @@ def preflight(
         *link_checks.link_findings(watch, max(tape.rate_hz for tape in tapes)),
         *others,
     ]
-    cleared = Cleared(station, board, origin, watch, commands.with_console(station.can_id, findings))
-    refuse_on_failure(cleared.findings)
-    refuse_on_failure(list(_outside_findings(cleared, watch, tapes[0])))
+    checked = Preflight(exchanger, station, board, origin, watch, commands.with_console(station.can_id, findings))
+    refuse_on_failure(checked.findings)
+    refuse_on_failure(list(_outside_findings(checked, watch, tapes[0])))
     if math.isinf(origin.rested_within_rev):  # It is resumed, and from now on the shaft must be left alone.
         origin.note_rest(watch)
-    return cleared
+    return checked
 
 
-def recheck(exchanger: Exchanger, cleared: Cleared, tape: Tape, *, after_a_run: bool) -> Sample:
+def recheck(checked: Preflight, tape: Tape, *, after_a_run: bool) -> Sample:
     """The board's state just before a run."""
-    station, board, commands = cleared.station, cleared.board, exchanger.commands
+    exchanger, station, board = checked.exchanger, checked.station, checked.board
+    commands = exchanger.commands
     watch = look(exchanger, board)
     findings = [
         *state_findings(station, board, watch, commands),
         *heat_findings(station, board, watch, 0.0 if after_a_run else HEAT_HEADROOM_C),
-        *cleared.origin.findings(station, board, watch),
+        *checked.origin.findings(station, board, watch),
     ]
     refuse_on_failure(commands.with_console(station.can_id, findings))
-    refuse_on_failure(list(_outside_findings(cleared, watch, tape)))
+    refuse_on_failure(list(_outside_findings(checked, watch, tape)))
     return watch.samples[-1]
 
 
-def _outside_findings(cleared: Cleared, watch: Watch, tape: Tape) -> Iterator[Finding]:
-    bounds = run_bounds(cleared.station, cleared.board, cleared.origin.position_rev, tape)
+def _outside_findings(checked: Preflight, watch: Watch, tape: Tape) -> Iterator[Finding]:
+    bounds = run_limits(checked.station, checked.board, checked.origin.position_rev, tape)
     if not bounds.holds(watch.median("position_rev")):
-        yield cleared.origin.moved(cleared.station, watch)
+        yield checked.origin.moved(checked.station, watch)
 
 
 def stands_still(station: Station, board: Board, watch: Watch) -> bool:
@@ -139,14 +143,19 @@ def board_state_findings(board: Board, watch: Watch, commands: CommandLines) -> 
 
 
 def heat_findings(station: Station, board: Board, watch: Watch, headroom_c: float) -> Iterator[Finding]:
+    """The motor needs no more headroom than takes it down to where the board may start."""
+    board_limit_c = station.limits.max_temperature_c
     for what, field, limit_c in (
-        ("board", "temperature_c", station.limits.max_temperature_c),
+        ("board", "temperature_c", board_limit_c),
         ("motor", "motor_temperature_c", max_motor_temperature_c(station, board)),
     ):
-        if limit_c is not None and (reading_c := watch.median(field)) > limit_c - headroom_c:
+        if limit_c is None:
+            continue
+        start_c = min(max(limit_c, board_limit_c) - headroom_c, limit_c - min(headroom_c, HEAT_HEADROOM_C))
+        if (reading_c := watch.median(field)) > start_c:
             message = (
                 f"The {what} is at {reading_c:.1f} °C. With limits.max_{field} at {limit_c:g}, "
-                f"it may start at {limit_c - headroom_c:g} °C at most."
+                f"it may start at {start_c:g} °C at most."
             )
             yield Finding("temperature", message, "Let it cool.")
 

@@ -13,7 +13,7 @@ STOP_WITHIN_S = 2.0
 # Into a silence, the adapter works off 60 frames a second. Any faster would fill it, and STOP would be dropped.
 _RETRY_S = 0.02
 
-Witness = Callable[[bytes, float, bytes | None], None]  # A frame, when it was sent, and its reply.
+OnExchange = Callable[[bytes, float, bytes | None], None]  # A frame, when it was sent, and its reply.
 
 
 class Stopped(NamedTuple):
@@ -22,8 +22,8 @@ class Stopped(NamedTuple):
     driver_faults: list[int] | None = None
 
 
-def stop_board(exchanger: Exchanger, board_id: int, witness: Witness | None = None) -> Stopped:
-    """Nothing that fails in here, the witness included, can end the attempts early."""
+def stop_board(exchanger: Exchanger, board_id: int, on_exchange: OnExchange | None = None) -> Stopped:
+    """Nothing that fails in here, the on_exchange included, can end the attempts early."""
     clock = exchanger.clock
     deadline_s = clock.now() + STOP_WITHIN_S
     frame, before, driver_faults = frames.STOP, None, None
@@ -40,8 +40,8 @@ def stop_board(exchanger: Exchanger, board_id: int, witness: Witness | None = No
             before = before or (frames.parse_sample(reply) if reply else None)
             if reply and before and modes.is_fault(before.fault):
                 driver_faults = driver_faults or frames.parse_driver_faults(reply)
-            if witness:
-                witness(frame, sent_s, reply)
+            if on_exchange:
+                on_exchange(frame, sent_s, reply)
         except Exception as error:
             exchanger.link.troubles.note("unrecorded_stops", str(error))
         if frame is frames.STOP and reply is not None:

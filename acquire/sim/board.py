@@ -15,7 +15,7 @@ from acquire.protocol import firmware, frames, modes
 from acquire.protocol.encoder import encoder_facts
 from acquire.sim import multiplex, registers
 from acquire.sim.commissioning import board_settings, board_uuid, simulated_serial
-from acquire.sim.console import Console, identity_telemetry
+from acquire.sim.console import SimConsole, identity_telemetry
 from acquire.sim.faults import Schedule
 from acquire.sim.multiplex import Subframe
 
@@ -61,7 +61,7 @@ class SimBoard:
             "conf write": lambda: self._flash.update(self.settings),
             "d stop": lambda: self.servo.obey(ServoCommand()),
         }
-        self.console = Console(self.settings, telemetry, actions)
+        self.console = SimConsole(self.settings, telemetry, actions)
 
     def reboot(self) -> None:
         self._boot()
@@ -92,7 +92,7 @@ class SimBoard:
             self.now_s = min(now_s, self.now_s + span_s + 1e-12)
             self._pass_time(span_s)
             if self.schedule.target is self:
-                self._suffer()
+                self._apply_faults()
             if self.on_moved:
                 self.on_moved(self.now_s, self.plant.output_rad)
 
@@ -112,7 +112,7 @@ class SimBoard:
         servo.advance(awake_s, plant, 1.0 + sim.clock_error)
         self._resting_s += span_s
 
-    def _suffer(self) -> None:
+    def _apply_faults(self) -> None:
         due, now_s, servo = self.schedule.due, self.now_s, self.servo
         if fault := due("fault", now_s):
             servo.latch(int(fault.value or 0))
@@ -134,7 +134,7 @@ class SimBoard:
         else:
             self.plant.forced_rad_s = 0.0 if due("block", now_s) else None
 
-    def _struck(self, name: str) -> float | None:
+    def _fault_value(self, name: str) -> float | None:
         """The value of an injection that applies to this board now."""
         injection = self.schedule.due(name, self.now_s) if self.schedule.target is self else None
         return None if injection is None else injection.value or 0.0
@@ -175,7 +175,7 @@ class SimBoard:
     def _obey(self, command: ServoCommand) -> None:
         if command.mode != modes.STOPPED:
             self.schedule.note_motion(self, self.now_s)
-        elif self._struck("ignore-stop") is not None:
+        elif self._fault_value("ignore-stop") is not None:
             return
         self.servo.obey(command)
 
@@ -227,9 +227,9 @@ class SimBoard:
         noise_a = sim.current_noise_a * (1.0 if servo.driving else _NOISIER_WHEN_STOPPED)
         current_a = servo.drive.current_a + self._rng.gauss(0.0, noise_a)
         torque_nm = servo.torque_nm(current_a)
-        position_rev = math.nan if self._struck("nan") is not None else servo.position_rev
-        velocity_rev_s = self._struck("spike") or servo.velocity_rev_s
-        limiter = self._struck("limiter") if servo.mode == modes.POSITION else None
+        position_rev = math.nan if self._fault_value("nan") is not None else servo.position_rev
+        velocity_rev_s = self._fault_value("spike") or servo.velocity_rev_s
+        limiter = self._fault_value("limiter") if servo.mode == modes.POSITION else None
         trajectory = servo.trajectory
         state = {
             0x000: servo.mode,
@@ -244,7 +244,7 @@ class SimBoard:
             0x00B: trajectory.complete,
             0x00C: self.home_state,
             0x00D: servo.drive.supply_v,
-            0x00E: self._struck("heat-spike") or servo.temperature_c,
+            0x00E: self._fault_value("heat-spike") or servo.temperature_c,
             0x00F: limiter or servo.fault,
             0x038: trajectory.position_rev,
             0x039: trajectory.velocity_rev_s,
@@ -255,6 +255,6 @@ class SimBoard:
             0x070: _COUNTER_AT_BOOT_MS + int(self._uptime_s * 1000),
             **{register: word if servo.fault == 33 else 0 for register, word in _UNDERVOLTAGE_WORDS.items()},
         }
-        if self._struck("incomplete") is not None:
+        if self._fault_value("incomplete") is not None:
             del state[0x038]
         return state

@@ -16,7 +16,7 @@ from acquire.sim.faults import Injection, Schedule
 from acquire.sim.shafts import Shafts
 
 if TYPE_CHECKING:
-    from acquire.sim.scene import Scene
+    from acquire.sim.scene import TagScene
 
 SERIAL = "SIMULATED"
 USB = "3.2"
@@ -53,11 +53,11 @@ class SimCamera:
     def plug_in(self, context: Any, frames_waiting: Callable[[], int]) -> None:
         import pyrealsense2 as rs
 
-        from acquire.sim.scene import Scene, Tag
+        from acquire.sim.scene import Tag, TagScene
 
         sims = {station.can_id: station.sim for station in self._stations} or {0: Sim()}
         tags = [Tag(can_id, sim.tag_px, sim.tag_tilt_rad) for can_id, sim in sims.items()]
-        scene = Scene(tags, self._request.width, self._request.height, self._seed)
+        scene = TagScene(tags, self._request.width, self._request.height, self._seed)
         device = rs.software_device()
         for name, value in (("name", "Simulated RealSense"), ("serial_number", SERIAL), ("usb_type_descriptor", USB)):
             device.register_info(getattr(rs.camera_info, name), value)
@@ -74,7 +74,7 @@ class SimCamera:
         device.add_to(context)
         threading.Thread(target=self._feed, args=(rs, sensor, scene, frames_waiting), daemon=True).start()
 
-    def _feed(self, rs: Any, sensor: Any, scene: "Scene", frames_waiting: Callable[[], int]) -> None:
+    def _feed(self, rs: Any, sensor: Any, scene: "TagScene", frames_waiting: Callable[[], int]) -> None:
         virtual, rng = isinstance(self._clock, VirtualClock), random.Random(self._seed)
         while not (active := sensor.get_active_streams()):
             time.sleep(0.01)
@@ -103,7 +103,7 @@ class SimCamera:
         return any(self._schedule.due(name, stamp_s) for name in ("camera-drop", "camera-stall"))
 
 
-def _video_stream(rs: Any, scene: "Scene", uid: int, size: tuple[int, int], fps: int) -> Any:
+def _video_stream(rs: Any, scene: "TagScene", uid: int, size: tuple[int, int], fps: int) -> Any:
     from acquire.sim.scene import DISTORTION
 
     lens = rs.intrinsics()

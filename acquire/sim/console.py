@@ -35,7 +35,7 @@ def identity_telemetry(version: int, serial_words: tuple[int, ...], family: str)
     }
 
 
-class Console:
+class SimConsole:
     def __init__(
         self,
         settings: dict[str, float],

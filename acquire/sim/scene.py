@@ -25,7 +25,7 @@ class Tag:
     tilt_rad: float
 
 
-class Scene:
+class TagScene:
     """The tags stand in a grid, smaller than asked for where they would not fit."""
 
     def __init__(self, tags: Sequence[Tag], width: int, height: int, seed: int) -> None:

@@ -7,7 +7,7 @@ import uuid
 from acquire.bus import adapters
 from acquire.clock import steady_s
 from acquire.processes import holders
-from acquire.session import red_button
+from acquire.session.host import stop_socket
 from tests.support.rig import HostStalled, on_a_rig, until
 from tests.support.wire import assert_ends_with_confirmed_stop, motion
 
@@ -37,7 +37,7 @@ def test_the_socket_has_no_other_verb(rig):
     process = rig.serve().start_moving()
     for words in (b"go\n", b"", b"\xff" * 100):
         with socket.socket(socket.AF_UNIX) as caller:
-            caller.connect(f"\0{red_button.NAMESPACE}/{red_button.bus_digest(f'fdcanusb:{rig.port}')}")
+            caller.connect(f"\0{stop_socket.NAMESPACE}/{stop_socket.bus_digest(f'fdcanusb:{rig.port}')}")
             caller.send(words)
     rig.await_motion(process, len(motion(rig.wire())) + 100)
     assert rig.acquire("stop", "--port", rig.port).result["ended"] == [process.pid]
@@ -45,7 +45,7 @@ def test_the_socket_has_no_other_verb(rig):
 
 @on_a_rig
 def test_with_no_port_it_finds_every_run_and_every_adapter(rig, bench, monkeypatch):
-    monkeypatch.setattr(red_button, "NAMESPACE", f"test-{uuid.uuid4().hex}")
+    monkeypatch.setattr(stop_socket, "NAMESPACE", f"test-{uuid.uuid4().hex}")
     assert bench.acquire("stop").exit == 5
 
     ours, dead = os.openpty()
@@ -56,7 +56,7 @@ def test_with_no_port_it_finds_every_run_and_every_adapter(rig, bench, monkeypat
     pressed = []
     with contextlib.ExitStack() as stack:
         for key in "ab":
-            stack.enter_context(red_button.listening(key, lambda key=key: pressed.append(key)))
+            stack.enter_context(stop_socket.listening(key, lambda key=key: pressed.append(key)))
         outcome = bench.acquire("stop")
     os.close(ours)
     os.close(dead)

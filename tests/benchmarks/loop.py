@@ -26,7 +26,7 @@ from acquire.bench.filming import Filming
 from acquire.bench.job import _step_record
 from acquire.bench.provenance import command_record
 from acquire.bench.steps import Step
-from acquire.bus.board import Board, Watch
+from acquire.bus.board import Watch
 from acquire.bus.exchange import Exchanger
 from acquire.bus.fdcanusb import FdcanusbLink
 from acquire.bus.tty import opened_tty
@@ -41,10 +41,12 @@ from acquire.plan import Common, Motion
 from acquire.plan.recording import RecordingRequest
 from acquire.plan.tape import build_tape
 from acquire.protocol import frames, lines
+from acquire.protocol.board import Board
 from acquire.session import session
-from acquire.session.interrupts import caught_signals
-from acquire.session.observer import Observer
-from acquire.session.preflight import Cleared
+from acquire.session.checks.origin import origin_here
+from acquire.session.events import RunEnded, unobserved
+from acquire.session.host.signals import caught_signals
+from acquire.session.preflight import Preflight
 from tests.benchmarks.responder import responder
 from tests.support.bench import station
 
@@ -76,27 +78,31 @@ def ours(path, seconds, paced, filming=None):
         output = Output(False, interrupts, stack)
         output.console = Console(file=os.fdopen(theirs, "w"), force_terminal=True, width=100)
         screen = RunScreen(output)
-        screen.run_ended = lambda _: None
+
+        def observer(event):
+            return isinstance(event, RunEnded) or screen(event)
+
         clock = RealClock() if paced else UnpacedClock()
         exchanger = Exchanger(FdcanusbLink(stack.enter_context(opened_tty(path, exclusive=False)), clock), clock)
         exchanger.avoid([14])
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         ((files, journal),) = naming.reserve(folder, "run", [""], ROW_DTYPE, count_up=False)
         step = Step("tape", station(14), {"note": ""}, {}, "run", False)
-        writer = RunWriter(files, journal, _step_record(step, "", True) | command_record())
+        writer = RunWriter(files, journal, _step_record(step, "", True) | command_record(folder))
         writer.plan(tape)
-        cleared = Cleared(step.station, board, 0.0, Watch([sample], [0.0], 1, 0.0), [])
-        more_chores = [stack.enter_context(filming.beside(writer, interrupts))] if filming else []
+        watch = Watch([sample], [0.0], 1, 0.0)
+        checked = Preflight(exchanger, step.station, board, origin_here(board, watch), watch, [])
+        more_tasks = [stack.enter_context(filming.beside(writer, interrupts))] if filming else []
         before_s = cpu_s()
-        session.Session(exchanger, interrupts, screen, True).play(
-            cleared, tape, writer, after_a_run=False, when_orphaned=lambda: None, more_chores=more_chores
+        session.Session(clock, interrupts, observer, True).play(
+            checked, tape, writer, after_a_run=False, when_orphaned=lambda: None, more_tasks=more_tasks
         )
         return np.load(files.npz)["t_s"][:-2], cpu_s() - before_s
 
 
 def filmed(path, seconds, paced):
     """Ours, while the simulated camera is rendered, captured and written to the disk."""
-    filming = Filming(RecordingRequest(), RealClock(), Observer(), dry_run=True, inject=())
+    filming = Filming(RecordingRequest(), RealClock(), unobserved, dry_run=True, inject=())
     with contextlib.closing(filming.camera):
         filming.camera.await_ready(lambda: None)
         return ours(path, seconds, paced, filming)

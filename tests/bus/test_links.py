@@ -56,8 +56,7 @@ def test_a_request_is_answered_by_its_board_alone(exchanger):
 
 def test_a_prefix_is_a_bus_of_its_own(exchanger):
     assert take_census(exchanger, [14])[14] == ["SIMULATE00000014"]
-    exchanger.prefix = PREFIX
-    assert find_board(exchanger, 14).serial == "SIMULATEprefixed"
+    assert find_board(Exchanger(exchanger.link, exchanger.clock, PREFIX), 14).serial == "SIMULATEprefixed"
 
 
 def test_a_reply_that_nobody_waited_for_answers_no_later_request(exchanger):

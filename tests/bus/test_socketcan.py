@@ -8,7 +8,7 @@ import pytest
 
 from acquire.bench import wiring
 from acquire.bus import adapters, socketcan
-from acquire.bus.exchange import Exchanger
+from acquire.bus.exchange import Bus
 from acquire.bus.pycan import CanLink
 from acquire.sim.virtual import LATENCY_S
 from tests.support.wire import assert_ends_with_confirmed_stop
@@ -111,9 +111,7 @@ class Controller:
 )
 def test_trouble_in_mid_run(bench, monkeypatch, trouble, for_s, exit_code, event, words):
     def connect(simulated, clock, simulation, flags):
-        return wiring.Connection(
-            Exchanger(CanLink(Controller(simulated, clock, trouble, for_s), clock), clock), {}, False
-        )
+        return wiring.Connection(Bus(CanLink(Controller(simulated, clock, trouble, for_s), clock), clock), {}, False)
 
     monkeypatch.setattr(wiring, "_virtual", connect)
     outcome = bench.tape()

@@ -9,7 +9,8 @@ import pytest
 
 from acquire.evidence import writer
 from acquire.evidence.journal import Journal
-from acquire.session import guards, ring
+from acquire.safety import guards
+from acquire.session.host import ring
 from acquire.session.session import Session
 from acquire.sim.virtual import VirtualPort
 from tests.support.bench import once_moving
@@ -210,11 +211,11 @@ def test_a_fault_from_the_very_last_command_is_not_erased(bench):
 
 
 def test_ctrl_c_in_the_countdown_moves_nothing(bench, monkeypatch):
-    def countdown(self, station, seconds_left):
-        if seconds_left == 1:
+    def watch(self, event):
+        if getattr(event, "seconds_left", None) == 1:
             os.kill(os.getpid(), signal.SIGINT)
 
-    monkeypatch.setattr("acquire.cli.screen.RunScreen.countdown", countdown)
+    monkeypatch.setattr("acquire.cli.screen.RunScreen.__call__", watch)
     outcome = bench.run("tape", "--countdown", 3)
     assert (outcome.exit, motion(outcome.wire)) == (130, [])
     assert [record["status"] for record in outcome.records] == ["skipped"] * 3
@@ -275,7 +276,7 @@ def test_after_a_pause_between_runs_there_is_another_countdown(bench, monkeypatc
 
     def slowly(session, *arguments):
         conclude(session, *arguments)
-        session.exchanger.clock.wait(session.exchanger.clock.now() + 6)
+        session.clock.wait(session.clock.now() + 6)
 
     monkeypatch.setattr(Session, "_conclude", slowly)
     assert bench.tape("--repeat", 2, "--countdown", 1).screen.count("moves in 1") == 2
@@ -283,7 +284,7 @@ def test_after_a_pause_between_runs_there_is_another_countdown(bench, monkeypatc
 
 def test_the_warning_to_cut_the_power_does_not_wait_for_the_disk(bench, monkeypatch):
     happened, finish = [], writer.RunWriter.finish
-    monkeypatch.setattr("acquire.cli.screen._blurt", happened.append)
+    monkeypatch.setattr("acquire.cli.screen._write_stderr", happened.append)
     monkeypatch.setattr(
         writer.RunWriter, "finish", lambda *given, **more: happened.append("disk") or finish(*given, **more)
     )

@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 
-from tests.support.bench import once_moving
+from acquire.clock import VirtualClock
+from acquire.session.sources.tape import TapeSource
 from tests.support.drawn_rigs import draw_rig, outcome_when_healthy, play
-from tests.support.wire import after_last_motion, motion
+from tests.support.wire import after_last_motion
 
 SOURCE = "motor_position.sources.0"
 HALLS = {f"{SOURCE}.type": 4, f"{SOURCE}.cpr": 48, f"{SOURCE}.pll_filter_hz": 100}
@@ -93,20 +94,14 @@ def test_the_gate_drivers_own_words_are_kept_by_the_first_stop(bench):
 
 
 def test_a_pause_between_the_tick_and_the_gate_only_skips_ahead(bench, monkeypatch):
-    from acquire.session.player import Player
+    clock, next_setpoint = VirtualClock(), TapeSource.next
 
-    segment, clocks = Player._segment, []
+    def pausing(source, tick, sample):
+        clock.wait(clock.now() + (0.015 if tick % 20 == 0 else 0.0))
+        return next_setpoint(source, tick, sample)
 
-    def pausing(player, *given):
-        for count, command in enumerate(segment(player, *given)):
-            clocks[0].wait(clocks[0].now() + (0.015 if count % 20 == 0 else 0.0))
-            yield command
-
-    from acquire.clock import VirtualClock
-
-    clocks.append(VirtualClock())
-    monkeypatch.setattr("acquire.bench.job.chosen_clock", lambda fast: clocks[0])
-    monkeypatch.setattr(Player, "_segment", pausing)
+    monkeypatch.setattr("acquire.bench.job.chosen_clock", lambda fast: clock)
+    monkeypatch.setattr(TapeSource, "next", pausing)
     outcome = bench.run("sine", "--freq-hz", 2, "--cycles", 1, "--amplitude-rad", 0.45, can_id=4)
     assert (outcome.exit, outcome.record["timing"]["ticks_missed"] > 100) == (0, True), outcome.error
 
@@ -141,13 +136,10 @@ def test_a_board_that_reads_nan_is_a_finding(bench):
 
 def test_the_simulator_is_as_noisy_as_a_real_board(bench):
     """Measured on a real one: 0.32 mrad at the rotor, and 0.1 A while driving."""
-    outcome = bench.run(
-        "sine", "--freq-hz", 4, "--cycles", 1, "--kd-scale", 0.01, can_id=4, on_frame=once_moving(0, id)
-    )
+    outcome = bench.run("sine", "--freq-hz", 4, "--cycles", 1, "--kd-scale", 0.01, can_id=4)
     resting = outcome.rows["segment"] == 0
     assert outcome.rows["position_rev"][resting].std() * np.pi * 2e3 == pytest.approx(0.32, abs=0.08)
     assert outcome.rows["q_current_a"][resting].std() == pytest.approx(0.1, abs=0.02)
-    assert motion(outcome.wire)
 
 
 @pytest.mark.slow

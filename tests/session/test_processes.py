@@ -293,12 +293,13 @@ def test_evidence_that_its_folder_cannot_take_goes_elsewhere(rig):
 
 
 @pytest.mark.parametrize(
-    "broken", ["acquire.cli.screen.RunScreen.progress", "acquire.session.tracking_guards.StallGuard.check"]
+    "broken", ["acquire.session.host.ring.Ring.latest", "acquire.safety.tracking_guards.StallGuard.check"]
 )
 @on_a_rig
 def test_an_exception_in_either_process(rig, broken):
     module = broken.rsplit(".", 2)[0]
-    patch = f"import {module}, itertools; calls = itertools.count(-3)\n{broken} = lambda *_: 1 / next(calls) and None"
+    patch = f"import {module}, itertools; calls = itertools.count(-3)\n"
+    patch += f"{broken} = lambda *given, real={broken}: 1 / next(calls) and real(*given)"
     outcome = rig.finish(rig.serve().start(*FAST, patch=patch))
     assert (outcome.exit, outcome.reason) == (1, "error")
     assert_ends_with_confirmed_stop(outcome.wire)

@@ -12,8 +12,8 @@ from acquire.plan.command_lines import CommandLines
 from acquire.protocol.firmware import factory_max_voltage_v
 from tests.support.bench import station
 
-BOUNDS = ("servopos.position_min", "servopos.position_max")
-FACTORY = dict(zip(BOUNDS, (-0.01, 0.01), strict=True))
+LIMITS = ("servopos.position_min", "servopos.position_max")
+FACTORY = dict(zip(LIMITS, (-0.01, 0.01), strict=True))
 PLAN = ("tape", "--speed", "fast", "--rate-hz", 50)
 
 
@@ -57,7 +57,7 @@ def board(config, **sim):
     ("changes", "code", "ways_out"),
     [
         (board(FACTORY), "position_bounds", 1),
-        (board(dict(zip(BOUNDS, (-0.25, 0.25), strict=True)), start_rad=1.4), "position_bounds", 3),
+        (board(dict(zip(LIMITS, (-0.25, 0.25), strict=True)), start_rad=1.4), "position_bounds", 3),
         (board({"servo.max_velocity": 0.1}), "max_velocity", 2),
         (board({"servo.max_voltage": 46}, supply_v=44.0, family="r4"), "flux_braking", 1),
         (board({"servo.max_voltage": 46, "servo.flux_brake_margin_voltage": 18.5}, supply_v=36.0), "flux_braking", 2),

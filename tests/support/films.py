@@ -9,7 +9,7 @@ from acquire.evidence import frames
 from acquire.evidence.files import RunFiles, file_sha256
 from acquire.evidence.record import FORMAT, write_record
 from acquire.evidence.recording import STAMP_DTYPE, recording_figures
-from acquire.sim.scene import DISTORTION, Scene
+from acquire.sim.scene import DISTORTION, TagScene
 
 
 def film(path, runs, tags, angles_rad, *, size=(320, 240), fps=30, seed=0, kept=None, spoil=None):
@@ -21,7 +21,7 @@ def film(path, runs, tags, angles_rad, *, size=(320, 240), fps=30, seed=0, kept=
     exposed = first + stamps["frame_number"] / fps
     stamps["wall"] = exposed + np.random.default_rng(seed).normal(0, 0.0003, len(numbers))
     stamps["arrival_wall"], stamps["timestamp_ms"] = exposed + 0.02, stamps["wall"] * 1000
-    scene, files = Scene(tags, *size, seed), RunFiles.beside(path)
+    scene, files = TagScene(tags, *size, seed), RunFiles.beside(path)
     with files.npz.open("wb") as file:
         for index, wall in enumerate(exposed):
             picture = scene.picture(angles_rad(wall))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from acquire.analysis.bootstrap import block_counts, block_sums, lowest_of_parabola, telling_blocks
+from acquire.analysis.bootstrap import block_counts, block_sums, effective_blocks, lowest_of_parabola
 from acquire.analysis.camera.encoder import EncoderPath
 from acquire.analysis.terms import Estimate
 from acquire.plan.tape import Floats
@@ -133,7 +133,7 @@ def _spread(columns: Floats, residual_rad: Floats) -> list[Estimate]:
     shares = block_sums(influence * residual_rad[:, None], max(2.0, len(columns) / _BLOCKS))
     weights = block_sums(influence**2, max(2.0, len(columns) / _BLOCKS))
     sds = (block_counts(len(shares))[1:] @ shares).std(axis=0)
-    blocks = [telling_blocks(each) for each in weights.T]
+    blocks = [effective_blocks(each) for each in weights.T]
     return [
         Estimate(0.0, sd * math.sqrt(count / max(count - 2, 1)), count - 1)
         for sd, count in zip(sds, blocks, strict=True)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from acquire.analysis.camera.backlash import FEWEST_LEVELS
 from acquire.analysis.camera.pairing import Pairing
 from acquire.analysis.camera.witness import Sighting
-from acquire.analysis.terms import Estimate, Question, Term, pooled, too_loose
+from acquire.analysis.terms import Estimate, Measurement, TermSpec, pooled, too_loose
 from acquire.vision.detect import TagId
 
 ARCMIN_PER_RAD = 180 * 60 / math.pi
@@ -48,16 +48,16 @@ def mounts(sightings: Sequence[Sighting]) -> list[Mount]:
     )
 
 
-def _questions(can_id: int) -> dict[str, Question]:
+def _questions(can_id: int) -> dict[str, TermSpec]:
     stairs = f"acquire staircase --can-id {can_id} --camera"
     return {
-        "camera_ratio": Question("1", _RATIO, stairs),
-        "camera_latency": Question("s", _LATENCY, f"acquire tape --can-id {can_id} --camera"),
-        "backlash": Question("rad", _UP_LESS_DOWN, stairs),
+        "camera_ratio": TermSpec("1", _RATIO, stairs),
+        "camera_latency": TermSpec("s", _LATENCY, f"acquire tape --can-id {can_id} --camera"),
+        "backlash": TermSpec("rad", _UP_LESS_DOWN, stairs),
     }
 
 
-def motor_terms(sightings: Sequence[Sighting], can_id: int) -> dict[str, Term]:
+def motor_terms(sightings: Sequence[Sighting], can_id: int) -> dict[str, Measurement]:
     if found := mounts(sightings):
         return mount_terms(found[0], sightings)
     if not sightings:
@@ -65,12 +65,12 @@ def motor_terms(sightings: Sequence[Sighting], can_id: int) -> dict[str, Term]:
     return {name: _objected(ask, sightings[-1]) for name, ask in _questions(can_id).items()}
 
 
-def _objected(question: Question, sighting: Sighting) -> Term:
+def _objected(spec: TermSpec, sighting: Sighting) -> Measurement:
     """An objection brings its own remedy."""
-    return dataclasses.replace(question, remedy="").refused(sighting.objection or "It filmed another tag")
+    return dataclasses.replace(spec, remedy="").refused(sighting.objection or "It filmed another tag")
 
 
-def mount_terms(mount: Mount, sightings: Sequence[Sighting]) -> dict[str, Term]:
+def mount_terms(mount: Mount, sightings: Sequence[Sighting]) -> dict[str, Measurement]:
     record = mount.seen[-1][0].run.record
     ask, fits = _questions(record["can_id"]), [pairing.following for _, pairing in mount.seen if pairing.following]
     ratio = pooled([dataclasses.replace(fit.ratio, value=abs(fit.ratio.value)) for fit in fits])
@@ -101,32 +101,30 @@ def _verdict(ratio: Estimate) -> str:
     return "contradicted" if off - ratio.half_width > RATIO_TOLERANCE else "undecided"
 
 
-def _backlash(question: Question, mount: Mount, sightings: Sequence[Sighting]) -> Term:
+def _backlash(spec: TermSpec, mount: Mount, sightings: Sequence[Sighting]) -> Measurement:
     stairs = [each for each in sightings if each.run.record["kind"] == "staircase"]
     found = [pairing.backlash for _, pairing in mount.seen if pairing.backlash]
     if not stairs:
-        return question.not_run("No staircase was filmed")
+        return spec.not_run("No staircase was filmed")
     if not found and stairs[-1].objection:
-        return _objected(question, stairs[-1])
+        return _objected(spec, stairs[-1])
     if not found:
-        return question.refused(f"Too few frames: the tag was seen on every pass at under {FEWEST_LEVELS} levels")
+        return spec.refused(f"Too few frames: the tag was seen on every pass at under {FEWEST_LEVELS} levels")
     found = [each for each in found if not each.lower_bound_because] or found
     estimate, because = pooled([each.estimate for each in found]), found[-1].lower_bound_because
-    remedy = (
-        f"put a light brake on the output, and run: {question.remedy}" if because else f"{question.remedy} --levels 40"
-    )
-    question = Question(question.unit, _REVERSAL if found[-1].across_reversal else _UP_LESS_DOWN, remedy)
+    remedy = f"put a light brake on the output, and run: {spec.remedy}" if because else f"{spec.remedy} --levels 40"
+    spec = TermSpec(spec.unit, _REVERSAL if found[-1].across_reversal else _UP_LESS_DOWN, remedy)
     objection = too_loose(estimate)
     if because:
         objection = objection and f"{objection}, and it is only a lower bound: {because}"
     ends = {"value": 0, "low": -1, "high": 1}
     arcmin = {name: (estimate.value + side * estimate.half_width) * ARCMIN_PER_RAD for name, side in ends.items()}
-    term = question.answer(estimate, objection, arcmin=arcmin, lower_bound=bool(because))
-    caveat = because and question.advised(f"It is only a lower bound: {because}")
+    term = spec.answer(estimate, objection, arcmin=arcmin, lower_bound=bool(because))
+    caveat = because and spec.advised(f"It is only a lower bound: {because}")
     return dataclasses.replace(term, reason=term.reason or caveat)
 
 
-def frame_words(ratio: Term) -> str | None:
+def frame_words(ratio: Measurement) -> str | None:
     """Whether the camera bears out the station, for people."""
     if not ratio.measured:
         return None

@@ -4,16 +4,16 @@ import math
 from collections.abc import Sequence
 
 from acquire.analysis.fit import remedies
+from acquire.analysis.fit.chirp_regression import fit_chirp_regression
 from acquire.analysis.fit.hard_stop import stop_terms
 from acquire.analysis.fit.harmonics import choose_orders
 from acquire.analysis.fit.inertia import Inertia, fit_inertia, inertia_from_gains
 from acquire.analysis.fit.lag import lag_term
 from acquire.analysis.fit.plateaus import find_plateaus
-from acquire.analysis.fit.shaking import fit_shaking
 from acquire.analysis.fit.signals import even_signals
 from acquire.analysis.fit.sliding import SlidingModel, fit_sliding
 from acquire.analysis.fit.sliding_terms import Ripple, SlidingTerms, unanswered
-from acquire.analysis.terms import EXACTLY_ONE, Estimate, Question, Term, too_loose
+from acquire.analysis.terms import EXACTLY_ONE, Estimate, Measurement, TermSpec, too_loose
 from acquire.evidence.record import Record
 from acquire.evidence.run import Run
 from acquire.plan.station import Station
@@ -23,7 +23,7 @@ _BY_REGRESSION = "regression on the chirps, with the delay refitted in each resa
 _BY_REPLAY = "least replay error on the chirps; block bootstrap, widened by its distance from the regression"
 
 
-def identify(training: Sequence[Run], hardstops: Sequence[Run], station: Station) -> dict[str, Term]:
+def identify(training: Sequence[Run], hardstops: Sequence[Run], station: Station) -> dict[str, Measurement]:
     chirp_runs = [run for run in training if run.kind == "chirp"]
     chirps = [even_signals(run) for run in chirp_runs]
     found = find_plateaus([even_signals(run) for run in training if run.kind != "chirp"])
@@ -31,7 +31,7 @@ def identify(training: Sequence[Run], hardstops: Sequence[Run], station: Station
     output_per_rotor = station.output_per_rotor
 
     # The ripple needs a rough inertia, and the inertia needs the ripple.
-    rough_kg_m2 = max(0.0, fit_shaking(chirps, ()).inertia.value) if chirps else 0.0
+    rough_kg_m2 = max(0.0, fit_chirp_regression(chirps, ()).inertia.value) if chirps else 0.0
     ripple = Ripple(*choose_orders(plateaus, output_per_rotor, rough_kg_m2) if plateaus else ([], 0), output_per_rotor)
     first_fit = fit_sliding(plateaus, SlidingModel(ripple.cycles_per_turn), resample=False) if plateaus else None
     twin_for = first_fit.mechanics if first_fit else None
@@ -53,11 +53,11 @@ def _to_subtract(inertia: Inertia | None, record: Record) -> Estimate:
     return Estimate(0.0, inertia_from_gains(record), math.inf)
 
 
-def _inertia_term(inertia: Inertia | None, station: Station, scale: Estimate) -> Term:
+def _inertia_term(inertia: Inertia | None, station: Station, scale: Estimate) -> Measurement:
     if inertia is None:
-        return Question("kg·m²", _BY_REGRESSION, remedies.first_run("chirp", station)).not_run(
+        return TermSpec("kg·m²", _BY_REGRESSION, remedies.first_run("chirp", station)).not_run(
             "There is no usable chirp"
         )
-    question = Question("kg·m²", _BY_REPLAY if inertia.by_replay else _BY_REGRESSION, remedies.harder_chirp(station))
+    spec = TermSpec("kg·m²", _BY_REPLAY if inertia.by_replay else _BY_REGRESSION, remedies.harder_chirp(station))
     estimate = inertia.estimate.times(scale)
-    return question.answer(estimate, too_loose(estimate), inertia.objection, regression_delay_s=inertia.delay_s)
+    return spec.answer(estimate, too_loose(estimate), inertia.objection, regression_delay_s=inertia.delay_s)

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from acquire.analysis.bootstrap import block_counts, block_sums, telling_blocks
-from acquire.analysis.fit.shaking import DELAYS_S, fit_shaking
+from acquire.analysis.bootstrap import block_counts, block_sums, effective_blocks
+from acquire.analysis.fit.chirp_regression import DELAYS_S, fit_chirp_regression
 from acquire.analysis.fit.signals import OTHER_WINDOWS, Signals
 from acquire.analysis.terms import Estimate, moves_with_window
 from acquire.analysis.twin.replay import Twin, replay
@@ -49,12 +49,12 @@ def fit_inertia(
     twin_for: Callable[[float], Mechanics] | None,
 ) -> Inertia:
     """`twin_for` gives the rest of the twin for an inertia, where the plateaus have told it."""
-    regression, delay_s = fit_shaking(chirps, cycles_per_turn)
+    regression, delay_s = fit_chirp_regression(chirps, cycles_per_turn)
     kd_nm_s_rad = max(float(np.nanmax(run.cmd_kd_nm_s_rad)) for run in runs)
     start_kg_m2 = max(regression.value, kd_nm_s_rad / _FASTEST_DAMPING_RAD_S)
     if twin_for and (replayed := _least_replay_error(runs, twin_for, start_kg_m2)):
         return Inertia(replayed.widened(_DISAGREEMENT_SHARE * (replayed.value - regression.value)), True, delay_s, None)
-    others = [fit_shaking(chirps, cycles_per_turn, stretch).inertia.value for stretch in OTHER_WINDOWS]
+    others = [fit_chirp_regression(chirps, cycles_per_turn, stretch).inertia.value for stretch in OTHER_WINDOWS]
     objection = moves_with_window(regression.value, others)
     if abs(delay_s) >= DELAYS_S[-1]:
         objection = f"The fit is ill-conditioned: no delay within ±{DELAYS_S[-1] * 1e3:.0f} ms suits it"
@@ -77,7 +77,7 @@ def _least_replay_error(
         totals = block_counts(len(products)) @ products
         found_kg_m2 = middle_kg_m2 * (1 + _TRIED_APART * totals[:, 0] / np.maximum(totals[:, 1], 1e-300))
         if abs(found_kg_m2[0] / middle_kg_m2 - 1) <= _TRIED_APART:
-            return Estimate(float(found_kg_m2[0]), float(found_kg_m2[1:].std()), telling_blocks(products[:, 1]) - 1)
+            return Estimate(float(found_kg_m2[0]), float(found_kg_m2[1:].std()), effective_blocks(products[:, 1]) - 1)
         middle_kg_m2 = float(np.clip(found_kg_m2[0], middle_kg_m2 / 2, middle_kg_m2 * 2))
     return None
 

@@ -4,25 +4,25 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from acquire.analysis.bootstrap import block_counts, block_sums, lowest_of_parabola, telling_blocks
+from acquire.analysis.bootstrap import block_counts, block_sums, effective_blocks, lowest_of_parabola
 from acquire.analysis.fit.signals import Signals
-from acquire.analysis.terms import Estimate, Question, Term, too_loose
+from acquire.analysis.terms import Estimate, Measurement, TermSpec, too_loose
 
 _LAGS_S = np.linspace(-0.05, 0.25, 151)
 _BLOCK_S = 2.0
 
 
-def lag_term(chirps: Sequence[Signals], can_id: int) -> Term:
+def lag_term(chirps: Sequence[Signals], can_id: int) -> Measurement:
     method = "cross-correlation of commanded and measured speed over the chirps; the closed loop's, and not in the twin"
-    question = Question("s", method, f"acquire chirp --can-id {can_id}")
+    spec = TermSpec("s", method, f"acquire chirp --can-id {can_id}")
     if not chirps:
-        return question.not_run("There is no usable chirp")
+        return spec.not_run("There is no usable chirp")
     correlations = np.concatenate([_by_block(signals) for signals in chirps])
     places = lowest_of_parabola(-block_counts(len(correlations)) @ correlations)
     lags_s = np.interp(places, np.arange(len(_LAGS_S)), _LAGS_S)
-    estimate = Estimate(float(lags_s[0]), float(lags_s[1:].std()), telling_blocks(correlations.max(axis=1)) - 1)
+    estimate = Estimate(float(lags_s[0]), float(lags_s[1:].std()), effective_blocks(correlations.max(axis=1)) - 1)
     at_the_edge = None if _LAGS_S[0] < estimate.value < _LAGS_S[-1] else "The correlation has no peak within 0.25 s"
-    return Question("s", method, f"{question.remedy} --repeat 3").answer(estimate, at_the_edge, too_loose(estimate))
+    return TermSpec("s", method, f"{spec.remedy} --repeat 3").answer(estimate, at_the_edge, too_loose(estimate))
 
 
 def _by_block(signals: Signals) -> np.ndarray:

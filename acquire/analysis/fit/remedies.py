@@ -2,8 +2,8 @@
 
 import math
 
-from acquire.plan.checks import MAX_GAIN_SCALE
 from acquire.plan.station import Station
+from acquire.safety.tape_checks import MAX_GAIN_SCALE
 
 _WIDE_SWEEP_RAD = 2.0
 _PLATEAU_AND_RAMP_S = 1.4  # With a tenth to spare, the shortest that `friction` plays.
@@ -38,7 +38,7 @@ def everything(station: Station) -> str:
 
 
 def more_gravity(station: Station) -> str:
-    wider = ", with a larger amplitude_rad if the mechanics allow" * (_range_rad(station) < _WIDE_SWEEP_RAD)
+    wider = ", with a larger amplitude_rad if the mechanics allow" if _range_rad(station) < _WIDE_SWEEP_RAD else ""
     return f"{first_run('gravity', station)} --sweeps 6{wider}"
 
 

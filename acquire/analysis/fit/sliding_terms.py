@@ -10,7 +10,7 @@ from acquire.analysis.fit.harmonics import HIGHEST_ORDERS, bumpiness_nm, unalias
 from acquire.analysis.fit.plateaus import SETTLING_S, Plateau, travel_rad
 from acquire.analysis.fit.signals import OTHER_WINDOWS
 from acquire.analysis.fit.sliding import SlidingFit, SlidingModel, fit_sliding
-from acquire.analysis.terms import EXACTLY_ONE, Estimate, Question, Term, moves_with_window, too_loose
+from acquire.analysis.terms import EXACTLY_ONE, Estimate, Measurement, TermSpec, moves_with_window, too_loose
 from acquire.analysis.twin.scene import GRAVITY_M_S2
 from acquire.plan.station import Station
 from acquire.plan.tape import Floats
@@ -24,19 +24,19 @@ _NO_SCALE = (
 )
 
 
-def questions(station: Station) -> dict[str, Question]:
+def specs(station: Station) -> dict[str, TermSpec]:
     gravity, speeds = remedies.more_gravity(station), remedies.more_speeds(station)
     weigh = f"mount a known mass, set mass_kg and arm_m under [load], and run: {remedies.everything(station)}"
     return {
-        "gravity": Question("N·m", f"size of the sine of the angle, on {_FROM_PLATEAUS}", gravity),
-        "gravity_bottom": Question("rad", f"phase of the sine of the angle, on {_FROM_PLATEAUS}", gravity),
-        "coulomb": Question("N·m", f"a straight line of friction against speed, at zero, on {_FROM_PLATEAUS}", speeds),
-        "viscous": Question("N·m·s/rad", f"rise of friction with speed, on {_FROM_PLATEAUS}", speeds),
-        "weakening": Question("N·m·s/rad", f"fall of friction with speed, on {_FROM_PLATEAUS}", speeds),
-        "ripple": Question(
+        "gravity": TermSpec("N·m", f"size of the sine of the angle, on {_FROM_PLATEAUS}", gravity),
+        "gravity_bottom": TermSpec("rad", f"phase of the sine of the angle, on {_FROM_PLATEAUS}", gravity),
+        "coulomb": TermSpec("N·m", f"a straight line of friction against speed, at zero, on {_FROM_PLATEAUS}", speeds),
+        "viscous": TermSpec("N·m·s/rad", f"rise of friction with speed, on {_FROM_PLATEAUS}", speeds),
+        "weakening": TermSpec("N·m·s/rad", f"fall of friction with speed, on {_FROM_PLATEAUS}", speeds),
+        "ripple": TermSpec(
             "N·m", f"RMS of the harmonics of the rotor angle, on {_FROM_PLATEAUS}", remedies.more_ripple(station)
         ),
-        "torque_scale": Question(
+        "torque_scale": TermSpec(
             "1",
             "the known mass × g × arm, over the gravity that the board saw",
             gravity if station.load.mass_kg else weigh,
@@ -44,19 +44,19 @@ def questions(station: Station) -> dict[str, Question]:
     }
 
 
-def unanswered(station: Station, *, stick_slip: bool) -> dict[str, Term]:
+def unanswered(station: Station, *, stick_slip: bool) -> dict[str, Measurement]:
     """Where no plateau can be used."""
     terms = {}
-    for name, question in questions(station).items():
+    for name, spec in specs(station).items():
         if name == "torque_scale":
-            terms[name] = question.not_run(_NO_SCALE)
+            terms[name] = spec.not_run(_NO_SCALE)
         elif stick_slip:
-            question = dataclasses.replace(question, remedy=remedies.smoother_sliding(station))
-            terms[name] = question.refused("The shaft sticks and slips on every plateau, which reads high")
+            spec = dataclasses.replace(spec, remedy=remedies.smoother_sliding(station))
+            terms[name] = spec.refused("The shaft sticks and slips on every plateau, which reads high")
         else:
             kind = "gravity" if name.startswith("gravity") else "friction"
-            question = dataclasses.replace(question, remedy=remedies.first_run(kind, station))
-            terms[name] = question.not_run(f"There is no usable {kind} run, or it has no plateau")
+            spec = dataclasses.replace(spec, remedy=remedies.first_run(kind, station))
+            terms[name] = spec.not_run(f"There is no usable {kind} run, or it has no plateau")
     return terms
 
 
@@ -78,7 +78,7 @@ class SlidingTerms:
         self, plateaus: Sequence[Plateau], ripple: Ripple, inertia: Estimate, station: Station, *, swept: bool
     ) -> None:
         self._plateaus, self._inertia, self._station = plateaus, inertia, station
-        self._ask = questions(station)
+        self._ask = specs(station)
         self._model = SlidingModel(ripple.cycles_per_turn, inertia.value)
         self._fits = self._fitted(plateaus)
         self._bumpiness_nm = bumpiness_nm(plateaus, ripple.output_per_rotor, inertia.value)
@@ -97,7 +97,7 @@ class SlidingTerms:
         moves = moves_with_window(estimate.value, (quantity(fit.values) for fit in fits[1:]))
         return estimate.times(self.scale), too_loose(estimate.times(self.scale)) or moves
 
-    def _gravity(self, *, swept: bool) -> dict[str, Term]:
+    def _gravity(self, *, swept: bool) -> dict[str, Measurement]:
         load, ask = self._station.load, self._ask
         range_rad, hidden_nm = travel_rad(self._plateaus), _HIDDEN_SHARE * (self._bumpiness_nm or 0.0)
         gravity, objection = self._judged(sliding.gravity_nm, self._fits, hidden_nm / (range_rad / math.sqrt(12)))
@@ -134,7 +134,7 @@ class SlidingTerms:
             "torque_scale": scale_term,
         }
 
-    def _friction(self) -> dict[str, Term]:
+    def _friction(self) -> dict[str, Measurement]:
         ask = self._ask
         coulomb, objection = self._judged(lambda values: values[sliding.COULOMB], self._fits)
         if not sliding.has_several_speeds(self._plateaus):
@@ -152,13 +152,13 @@ class SlidingTerms:
             weakening = dataclasses.replace(ask["weakening"], remedy="").refused("Friction rises with speed")
         return {"coulomb": ask["coulomb"].answer(coulomb, objection), "viscous": viscous, "weakening": weakening}
 
-    def _ripple(self, ripple: Ripple) -> Term:
-        question = self._ask["ripple"]
+    def _ripple(self, ripple: Ripple) -> Measurement:
+        spec = self._ask["ripple"]
         slow = unaliased(self._plateaus, ripple.highest_order / ripple.output_per_rotor)
         if not slow:
-            return question.refused(f"Every plateau is fast enough to alias harmonic {HIGHEST_ORDERS[0]}")
+            return spec.refused(f"Every plateau is fast enough to alias harmonic {HIGHEST_ORDERS[0]}")
         if not ripple.orders:
-            return question.refused("No harmonic stands out of the noise within this travel")
+            return spec.refused("No harmonic stands out of the noise within this travel")
         fits = self._fits if len(slow) == len(self._plateaus) else self._fitted(slow)
         harmonics = [
             {"order": order, "amplitude_nm": amplitude_nm * self.scale.value, "phase_rad": phase_rad}
@@ -169,4 +169,4 @@ class SlidingTerms:
         # Over a short travel, harmonics can cancel each other and gravity, and add up to more than there is to see.
         unseen_nm = max(0.0, sliding.ripple_rms_nm(fits[0].values) - (self._bumpiness_nm or math.inf))
         estimate, objection = self._judged(sliding.ripple_rms_nm, fits, unseen_nm)
-        return question.answer(estimate, objection, harmonics=harmonics, highest_order=ripple.highest_order)
+        return spec.answer(estimate, objection, harmonics=harmonics, highest_order=ripple.highest_order)

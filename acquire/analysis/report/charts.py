@@ -70,7 +70,8 @@ def draw_tag(sighting: Sighting, pairing: Pairing, figure: Figure) -> None:
     if backlash := pairing.backlash:
         value, half = (each * ARCMIN_PER_RAD for each in (backlash.estimate.value, backlash.estimate.half_width))
         rest.set_title(
-            f"Backlash {value:.1f} ± {half:.1f} arcmin{': only a lower bound' * bool(backlash.lower_bound_because)}"
+            f"Backlash {value:.1f} ± {half:.1f} arcmin"
+            + (": only a lower bound" if backlash.lower_bound_because else "")
         )
     figure.legend(loc="outside lower center", ncols=5, frameon=False)
     figure.suptitle(

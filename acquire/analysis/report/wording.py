@@ -2,7 +2,7 @@
 
 import math
 
-from acquire.analysis.terms import Term
+from acquire.analysis.terms import Measurement
 
 NOTHING = "—"
 
@@ -22,7 +22,7 @@ def change(value: float, factor: float) -> str:
     return f"{round(value * factor, 2) + 0.0:+.2f}".replace("-", "−") if math.isfinite(value) else NOTHING
 
 
-def figures_of(term: Term) -> list[str]:
+def figures_of(term: Measurement) -> list[str]:
     """Its value, low and high, to the place that shows the width of its interval."""
     if term.value is None or term.low is None or term.high is None or term.high <= term.low:
         return [figure(each) for each in (term.value, term.low, term.high)]
@@ -30,7 +30,7 @@ def figures_of(term: Term) -> list[str]:
     return [f"{each:.{places}f}".replace("-", "−") for each in (term.value, term.low, term.high)]
 
 
-def remark(term: Term) -> str:
+def remark(term: Measurement) -> str:
     """What a term's details say."""
     facts = term.details
     if harmonics := facts.get("harmonics"):
@@ -45,9 +45,9 @@ def remark(term: Term) -> str:
     return ""
 
 
-def in_a_line(term: Term) -> str:
+def in_a_line(term: Measurement) -> str:
     if term.status != "measured":
-        return f"{remark(term)}. " * ("arcmin" in term.details) + (term.reason or "")
+        return (f"{remark(term)}. " if "arcmin" in term.details else "") + (term.reason or "")
     value, low, high = figures_of(term)
     unit = "" if term.unit == "1" else f" {term.unit}"
     return "; ".join(filter(None, [f"{value}{unit}, {low} to {high}", remark(term), term.reason]))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from acquire.analysis.terms import Term
+from acquire.analysis.terms import Measurement
 from acquire.analysis.twin.cad import cad_scene, range_notes
 from acquire.analysis.twin.replay import Twin
 from acquire.analysis.twin.scene import Mechanics, twin_scene
@@ -37,7 +37,11 @@ class Model:
 
 
 def ladder(
-    terms: Mapping[str, Term], inertia_kg_m2: float | None, station: Station, folder: Path, held_out: Sequence[Entry]
+    terms: Mapping[str, Measurement],
+    inertia_kg_m2: float | None,
+    station: Station,
+    folder: Path,
+    held_out: Sequence[Entry],
 ) -> list[Model]:
     """Only measured terms enter. `folder` is where a relative `cad.mjcf` starts from."""
     parts: dict[str, dict[str, Any]] = {"inertia": {"inertia_kg_m2": inertia_kg_m2}} | _measured_parts(terms, station)
@@ -65,7 +69,7 @@ def ladder(
     return [*models, Model("without_current_loop", "current loop", "ablation", twin(parts, current_loop=False))]
 
 
-def _measured_parts(terms: Mapping[str, Term], station: Station) -> dict[str, dict[str, Any]]:
+def _measured_parts(terms: Mapping[str, Measurement], station: Station) -> dict[str, dict[str, Any]]:
     """Each term's share in `Mechanics`."""
     weakening, per_rotor = terms["weakening"], station.output_per_rotor
     harmonics = terms["ripple"].details.get("harmonics", ())

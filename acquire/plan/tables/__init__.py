@@ -1,0 +1,1 @@
+"""Reading a user's own table, and turning it into a plan."""

@@ -1,0 +1,38 @@
+"""A board as it has described itself."""
+
+import math
+from dataclasses import dataclass
+
+from acquire.protocol import firmware, frames
+from acquire.protocol.encoder import EncoderFacts, encoder_facts
+
+
+@dataclass(frozen=True)
+class Board:
+    can_id: int
+    serial: str
+    firmware: int
+    home_state: int
+    settings: dict[str, float]
+    family: str | None = None
+    hardware_revision: int = 0
+
+    @property
+    def simulated(self) -> bool:
+        return self.serial.startswith(firmware.SIMULATED_SERIAL_PREFIX)
+
+    def setting(self, key: str) -> float:
+        """NaN where this firmware has no such key."""
+        return self.settings.get(key, math.nan)
+
+    @property
+    def encoder(self) -> EncoderFacts:
+        return encoder_facts(self.settings, self.firmware)
+
+    @property
+    def has_motor_sensor(self) -> bool:
+        return self.setting("servo.enable_motor_temperature") > 0
+
+    @property
+    def template(self) -> frames.MotionTemplate:
+        return frames.MotionTemplate(self.firmware, motor_sensor=self.has_motor_sensor)

@@ -1,0 +1,151 @@
+"""One board in a run, with its source, its gate and its guards. Every frame sent to it gets a row."""
+
+from dataclasses import dataclass
+
+from acquire.bus.exchange import Exchanger
+from acquire.evidence.record import Record
+from acquire.evidence.rows import BARE_QUERY, Row
+from acquire.plan.station import Station
+from acquire.plan.tape import Tape
+from acquire.protocol import frames, modes
+from acquire.protocol.board import Board
+from acquire.protocol.frames import NO_SETPOINT, Sample, parse_sample
+from acquire.safety.abort import Abort
+from acquire.safety.gate import STALE_S, Gate
+from acquire.safety.guard_list import Guards
+from acquire.safety.limits import effective_gains, run_limits
+from acquire.session.host.ring import Ring
+from acquire.session.sources import easing
+from acquire.session.sources.source import Source
+from acquire.session.sources.tape import TapeSource
+from acquire.session.stop import stop_board
+
+# Under the 13 ms that a board takes to start. If someone stops it and the reply that shows so is lost,
+# the query and the STOP still arrive before the frame that we sent meanwhile can give torque.
+REPLY_WITHIN_S = 0.008
+LONGEST_ROUND_TRIP_S = 0.013 - REPLY_WITHIN_S
+# How long each frame sent into a silence is waited for. A SocketCAN queue holds ten, and STOP must have room.
+_WAITS_S = (REPLY_WITHIN_S, REPLY_WITHIN_S, REPLY_WITHIN_S, 0.016, 0.016, 0.022, 0.023)
+
+
+@dataclass
+class Ending:
+    abort: Record | None
+    stop_confirmed: bool
+    fault_at_stop: int | None
+    driver_faults: list[int] | None
+    events: dict[str, int]
+
+
+class Axis:
+    def __init__(
+        self, exchanger: Exchanger, station: Station, board: Board, origin_rev: float, tape: Tape, start: Sample
+    ) -> None:
+        self.exchanger = exchanger
+        self.can_id = board.can_id
+        self.ring = Ring()
+        self.template = board.template
+        self.limits = limits = run_limits(station, board, origin_rev, tape)
+        self.source: Source = TapeSource(tape, station, effective_gains(station, board), limits, start)
+        self.unanswered = 0  # Frames in a row.
+        self._station, self._tape = station, tape
+        self._gate = Gate(limits, self.template)
+        self._guards = Guards(limits, tape, start, exchanger.clock.now())
+        self._checks = [guard.check for guard in self._guards.in_order]
+        self._now, self._wall = exchanger.clock.now, exchanger.clock.wall
+        self._start_s = self._sent_s = self._answered_s = 0.0
+        self._sample, self._is_fresh = start, False  # So the first frame is a query: motion needs a fresh reply.
+        self._in_force, self._in_force_tick = NO_SETPOINT, 0
+
+    def begin(self, start_s: float) -> None:
+        self.ring.start_s = self._start_s = self._sent_s = self._answered_s = start_s
+        self.exchanger.link.troubles.clear()
+
+    def exchange(self, tick: int) -> bool:
+        """Send this tick's setpoint, or a query if the last reply was lost. Return False at the source's end."""
+        before_s = self._sent_s
+        self._sent_s = sent_s = self._now()
+        if sent_s - self._answered_s > STALE_S or self.unanswered == len(_WAITS_S):
+            raise self._stale(sent_s - before_s, sent_s - self._answered_s)
+        wall = self._wall()
+        if not self._is_fresh:
+            frame, mode, sent = self.template.query, BARE_QUERY, NO_SETPOINT
+        elif (setpoint := self.source.next(tick, self._sample)) is None:
+            return False
+        else:
+            frame, mode, sent = self._gate.admit(setpoint, tick, self._now()), modes.POSITION, setpoint
+        sample = None
+        try:
+            reply = self.exchanger.ask(self.can_id, frame, sent_s + _WAITS_S[self.unanswered])
+            sample = None if reply is None else parse_sample(reply)
+        finally:  # A frame that may have gone out has its row, whatever became of the reply.
+            replied_s = self._now()
+            fields = (sent_s - self._start_s, replied_s - self._start_s, wall, mode, sent, sample)
+            self.ring.append(tuple.__new__(Row, fields))
+        # A reply predates its own command, so it is judged against the one before.
+        judged_against = self._in_force
+        if mode != BARE_QUERY:
+            self._in_force, self._in_force_tick = sent, tick
+        if sample is not None:
+            for check in self._checks:
+                if abort := check(sample, judged_against, replied_s):
+                    raise abort
+            self._gate.renew(sent_s, sample)
+            self._sample, self._is_fresh, self._answered_s, self.unanswered = sample, True, sent_s, 0
+        elif reply is None:
+            self._is_fresh, self.unanswered = False, self.unanswered + 1
+        else:
+            raise Abort("bad_reply", f"the board's reply is incomplete: {reply.hex()}")
+        return True
+
+    def _stale(self, since_last_frame_s: float, since_reply_s: float) -> Abort:
+        if since_last_frame_s > STALE_S / 2:
+            return Abort("host_stall", f"the host froze for {since_last_frame_s:.2f} s")
+        trouble = self.exchanger.link.troubles.last
+        return Abort("link", f"no reply for {since_reply_s:.2f} s" + (f": {trouble}" if trouble else ""))
+
+    @property
+    def can_be_lowered(self) -> bool:
+        """Whether its station asks for that, and something is being held up."""
+        last = self._in_force
+        seeks_contact = last.segment >= 0 and self._tape.spans[last.segment].until == "contact"
+        holds = last.kp_scale > 0.0 and self._sample.mode == modes.POSITION and not seeks_contact
+        return holds and self._station.on_interrupt == "lower"
+
+    def lower(self) -> None:
+        """Leave the tape, and ease back to the origin."""
+        station, limits = self._station, self.limits
+        speeds_rev_s = station.easy_speed_rad_s / limits.rad_per_rev, station.planned_speed_rad_s / limits.rad_per_rev
+        last = easing.held(self._in_force, self._sample, limits)
+        self.source = easing.lowering(last, self._in_force_tick, speeds_rev_s, limits)
+
+    def stop(self, abort: Abort | None, ended_s: float) -> Ending:
+        """STOP, until it is confirmed or given up on."""
+        stopped = stop_board(self.exchanger, self.can_id, self._note_stop)
+        # What the last command led to shows only in STOP's reply. If that was lost, the next shows mode 0.
+        if abort is None and stopped.before and stopped.before.mode != modes.STOPPED:
+            abort = self._guards.mode.check(stopped.before, NO_SETPOINT, ended_s)
+        troubles = self.exchanger.link.troubles
+        if abort is None and not stopped.confirmed:
+            abort = Abort("link", troubles.last or "the board did not confirm STOP")
+        if abort and stopped.driver_faults:
+            abort = Abort(abort.reason, f"{abort.detail}; {modes.describe_driver_faults(stopped.driver_faults)}")
+        return Ending(
+            self.stamped(abort, ended_s) if abort else None,
+            stopped.confirmed,
+            stopped.before.fault if stopped.before else None,
+            stopped.driver_faults,
+            dict(troubles.counts) | {"speed_samples_over": self._guards.speed.samples_over},
+        )
+
+    def stamped(self, abort: Abort, at_s: float) -> Record:
+        return {"reason": abort.reason, "detail": abort.detail, "t_s": max(0.0, at_s - self.ring.start_s)}
+
+    def _note_stop(self, frame: bytes, sent_s: float, reply: bytes | None) -> None:
+        """In whichever process is left, so the start is taken from the ring."""
+        now_s, sample = self._now(), parse_sample(reply) if reply else None
+        start_s = self.ring.start_s = self.ring.start_s if self.ring.written else sent_s
+        mode = modes.STOPPED if frame is frames.STOP else BARE_QUERY
+        self.ring.append(
+            Row(sent_s - start_s, now_s - start_s, self._wall() - (now_s - sent_s), mode, NO_SETPOINT, sample)
+        )

@@ -1,0 +1,64 @@
+"""Whether a link is quick and sound enough for a rate."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from acquire.bus.board import Watch
+from acquire.bus.console import LOSS_REMEDY
+from acquire.errors import Finding
+from acquire.session.axis import LONGEST_ROUND_TRIP_S, REPLY_WITHIN_S
+
+_MOST_SHARE_OF_PERIOD = 0.8
+_EASY_SHARE_OF_PERIOD = 0.65  # What we advise leaves room for the next measurement to be a little worse.
+_ROUND_RATES_HZ = (2000, 1000, 500, 400, 250, 200, 125, 100, 50)
+_EASY_SHARE_UNSAMPLED = 0.035  # Each lost reply costs the ticks that pass while it is waited for.
+MOST_LOST_SHARE = 0.2
+
+
+def usual_round_trip_s(watch: Watch) -> float:
+    """Three in four are this quick. The rest may be stalls, which the loop rides out."""
+    return sorted(watch.round_trips_s)[len(watch.round_trips_s) * 3 // 4]
+
+
+def lost_replies(watch: Watch) -> int:
+    """Those that the loop would have given up on count too."""
+    return watch.asked - sum(round_trip_s < REPLY_WITHIN_S for round_trip_s in watch.round_trips_s)
+
+
+def highest_rate_hz(watch: Watch) -> int:
+    round_trip_s = usual_round_trip_s(watch)
+    return int(_MOST_SHARE_OF_PERIOD / round_trip_s) if round_trip_s <= LONGEST_ROUND_TRIP_S else 0
+
+
+def easy_rate_hz(watch: Watch) -> int | None:
+    if not highest_rate_hz(watch):
+        return None
+    lost_share = max(0, lost_replies(watch) - 1) / watch.asked  # One may be chance.
+    return next(
+        rate_hz
+        for rate_hz in _ROUND_RATES_HZ
+        if rate_hz * usual_round_trip_s(watch) <= _EASY_SHARE_OF_PERIOD
+        and lost_share * round(REPLY_WITHIN_S * rate_hz) <= _EASY_SHARE_UNSAMPLED
+    )
+
+
+def link_findings(watch: Watch, rate_hz: int) -> Iterator[Finding]:
+    takes = f"An exchange takes {usual_round_trip_s(watch) * 1000:.2f} ms"
+    if not (easy_hz := easy_rate_hz(watch)):
+        yield Finding(
+            "slow_link",
+            f"{takes}. At any rate it may take {LONGEST_ROUND_TRIP_S * 1000:g} ms at most, "
+            "or after a lost reply STOP could come too late.",
+            "Plug the adapter into the host itself, with no hub or virtual machine between.",
+        )
+        return
+    if highest_rate_hz(watch) < rate_hz:
+        message = f"{takes}, which is over {_MOST_SHARE_OF_PERIOD:.0%} of a period at {rate_hz} Hz."
+        yield Finding("slow_link", message, f"Use --rate-hz {easy_hz}, or set rate_hz = {easy_hz} in the station.")
+    if lost := lost_replies(watch):
+        level: Literal["fail", "warn"] = "fail" if lost > MOST_LOST_SHARE * watch.asked else "warn"
+        slower = (
+            f" At --rate-hz {easy_hz}, the gaps would spoil no run." if easy_hz < rate_hz and level == "warn" else ""
+        )
+        message = f"{lost} of {watch.asked} replies were lost or too late."
+        yield Finding("lossy_link", message, LOSS_REMEDY + slower, level)
