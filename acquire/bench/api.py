@@ -52,7 +52,7 @@ def run_kind(name: str, given: Mapping[str, Any], observer: Observer, catch: Cat
     station = load_station(rack, values["can_id"], flags.command_lines())
     step = build_step(kind, station, {key: value for key, value in values.items() if key not in job_options})
     with _catching(catch) as caught:
-        return Job([step], flags, rack, observer).run(caught)
+        return Job(flags, rack, observer).run([step], caught)
 
 
 def _record(kind: Kind, given: Mapping[str, Any], observer: Observer, catch: Catch | None) -> list[Path]:
@@ -76,7 +76,7 @@ def run_campaign(file: Path, given: Mapping[str, Any], observer: Observer, catch
         flags = dataclasses.replace(flags, out=folder)
         steps, last_runs = remainder(steps, folder, dry_run=flags.dry_run)
     with _catching(catch) as caught:
-        return Job(steps, flags, rack, observer, last_runs).run(caught) if steps else []
+        return Job(flags, rack, observer, last_runs).run(steps, caught) if steps else []
 
 
 def _catching(catch: Catch | None) -> contextlib.AbstractContextManager[Interrupts]:

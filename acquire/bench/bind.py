@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -10,8 +11,7 @@ import tomlkit
 from acquire.bench.flags import BusFlags, TargetFlags
 from acquire.bench.wiring import connected
 from acquire.bus.board import find_board
-from acquire.errors import BadInput, Finding
-from acquire.evidence.files import atomically
+from acquire.errors import Finding
 from acquire.plan.rack import Rack, chosen_folder
 from acquire.plan.station import DEFAULT_RATE_HZ, Station
 from acquire.plan.station_file import load_station, parse_station
@@ -20,10 +20,11 @@ from acquire.protocol.board import Board
 from acquire.session import preflight
 from acquire.session.checks import board as board_checks
 from acquire.session.checks import link as link_checks
-from acquire.session.checks.plan import reach_findings
+from acquire.session.checks.plan import LEAST_COUNTS, reach_findings
 from acquire.session.host.signals import Interrupts
 
-_EXCHANGES = 300
+# Given cautious values for a new station's limits, those that its owner wants.
+ChooseLimits = Callable[[dict[str, float]], dict[str, float]]
 _NEW_STATION = """\
 can_id = {can_id}
 name = {name}
@@ -33,16 +34,12 @@ board_ratio = {ratio!r}  # read from the board
 output_per_board = 1.0  # if the board does not know of a gearbox, its ratio: 0.1 for 10:1
 assumed = true  # set to false once you have seen the output turn by the angle commanded
 
-[limits]  # cautious: raise them to what the mechanics allow
-cap_nm = {cap_nm:.3g}
-max_speed_rad_s = 2.0
-amplitude_rad = 0.2
-following_error_rad = 0.15  # with a board's own soft gains, friction alone makes the shaft lag
+[limits]  # no command raises these
+cap_nm = {cap_nm!r}
+max_speed_rad_s = {max_speed_rad_s!r}
+amplitude_rad = {amplitude_rad!r}
+following_error_rad = {following_error_rad:.3g}  # how far the shaft may stay behind its command
 side = "both"  # next to a stop, name the free side: "positive" or "negative"
-
-[gains]  # the board's own
-kp_nm_rad = {kp_nm_rad:.4g}
-kd_nm_s_rad = {kd_nm_s_rad:.4g}
 """
 
 
@@ -57,19 +54,10 @@ class Binding:
     board: Board
     findings: list[Finding]
 
-    def write(self) -> None:
-        try:
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            mode = self.path.stat().st_mode if self.path.exists() else None
-            with atomically(self.path.resolve()) as file:
-                file.write(self.text.encode())
-            if mode is not None:
-                self.path.chmod(mode)
-        except OSError as error:
-            raise BadInput(f"{self.path} cannot be written: {error.strerror}. Choose --stations.") from error
 
-
-def propose_binding(can_id: int, can_prefix: int | None, flags: BusFlags, interrupts: Interrupts) -> Binding:
+def propose_binding(
+    can_id: int, can_prefix: int | None, flags: BusFlags, interrupts: Interrupts, choose: ChooseLimits = dict
+) -> Binding:
     rack = Rack(chosen_folder(flags.stations) or Path("stations"))  # Never the examples inside the package.
     path = rack.path(can_id)
     existing = load_station(rack, can_id) if path.exists() else None
@@ -77,9 +65,9 @@ def propose_binding(can_id: int, can_prefix: int | None, flags: BusFlags, interr
     with connected(TargetFlags(**asdict(flags)), interrupts) as connection:
         exchanger = connection.bus.behind(prefix)
         board = find_board(exchanger, can_id)
-        watch = preflight.look(exchanger, board, _EXCHANGES)
+        watch = preflight.look(exchanger, board, link_checks.EXCHANGES_FOR_A_RATE)
     interrupts.check()
-    document = tomlkit.parse(read_text(path) if existing else _new_station(board))
+    document = tomlkit.parse(read_text(path) if existing else _new_station(board, choose))
     if not board.simulated:  # A rehearsal must not unbind the real board.
         document["serial"] = board.serial
         document["output_sign"] = int(board.setting("motor_position.output.sign"))
@@ -101,17 +89,15 @@ def propose_binding(can_id: int, can_prefix: int | None, flags: BusFlags, interr
     return Binding(path, existing is None, text, station, board, commands.with_console(can_id, findings))
 
 
-def _new_station(board: Board) -> str:
+def _new_station(board: Board, choose: ChooseLimits) -> str:
     ratio = board.setting("motor_position.rotor_to_output_ratio")
-    kp_nm_rad, kd_nm_s_rad = (
-        (board.setting(f"servo.pid_position.{gain}") or factory) / math.tau
-        for gain, factory in (("kp", 4), ("kd", 0.05))
-    )
+    limits = choose({"cap_nm": float(f"{min(0.1 / ratio, 0.3):.3g}"), "amplitude_rad": 0.2, "max_speed_rad_s": 2.0})
+    # Room for the lag that friction causes under soft gains, and for a few counts of a coarse encoder.
+    counts_rad = 1.3 * LEAST_COUNTS * board.encoder.step_rev * math.tau
     return _NEW_STATION.format(
         can_id=board.can_id,
         name=json.dumps(f"board {board.serial}"),
         ratio=ratio,
-        cap_nm=min(0.1 / ratio, 0.3),
-        kp_nm_rad=abs(kp_nm_rad),
-        kd_nm_s_rad=abs(kd_nm_s_rad),
+        following_error_rad=min(0.75 * limits["amplitude_rad"], max(0.25, counts_rad)),
+        **limits,
     )

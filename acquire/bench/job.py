@@ -30,45 +30,60 @@ from acquire.session.session import Session
 
 
 class Job:
+    """`run` does it all. Whatever adapts calls `play` again and again within `opened`."""
+
+    _connection: Connection
+    _session: Session
+
     def __init__(
-        self,
-        steps: Sequence[Step],
-        flags: JobFlags,
-        rack: Rack,
-        observer: Observer,
-        earlier_runs: Mapping[int, Record] | None = None,
+        self, flags: JobFlags, rack: Rack, observer: Observer, earlier_runs: Mapping[int, Record] | None = None
     ) -> None:
         """`earlier_runs` has, for each station whose origin is to be kept, its last run."""
         self._earlier_runs = earlier_runs or {}
-        self._steps = steps
         self._flags = flags
         self._rack = rack
         self._observer = observer
         self._folder = flags.out or naming.default_folder()
-        self._writers: list[list[RunWriter]] = []
+        self._writers: list[RunWriter] = []
         self._filming: Filming | None = None
+        self._origins: dict[int, Origin] = {}
+        self._last_moved: Preflight | None = None
 
-    def run(self, interrupts: Interrupts) -> list[Path]:
-        """Return the JSON of every run. Any error that is raised carries them too."""
+    def run(self, steps: Sequence[Step], interrupts: Interrupts) -> list[Path]:
+        with self.opened(steps, interrupts):
+            return self.play(steps)
+
+    @property
+    def paths(self) -> list[Path]:
+        """The JSON of every run so far. Any error that is raised carries them too."""
+        return [writer.files.json for writer in self._writers if "status" in writer.record]
+
+    def tell(self, event: events.Event) -> None:
+        self._observer(event)
+
+    @contextlib.contextmanager
+    def opened(self, steps: Sequence[Step], interrupts: Interrupts) -> Iterator[None]:
+        """Hold the bus for these steps, or for others on their stations."""
         try:
-            self._check_destination()
+            self._check_destination(steps)
             interrupts.check()
-            with self._opened(interrupts) as connection:
+            with self._connected(steps, interrupts) as self._connection:
+                clock, own_process = self._connection.bus.clock, self._connection.own_process
+                self._session = Session(clock, interrupts, self._observer, own_process, self._flags.countdown)
                 try:
-                    self._run_steps(connection, interrupts)
+                    yield
                 finally:
                     self._skip_the_rest()
             interrupts.check()
         except AcquireError as error:
-            error.runs = self._paths()
+            error.runs = self.paths
             raise
-        return self._paths()
 
     @contextlib.contextmanager
-    def _opened(self, interrupts: Interrupts) -> Iterator[Connection]:
+    def _connected(self, steps: Sequence[Step], interrupts: Interrupts) -> Iterator[Connection]:
         """The bus is let go before the recordings are sealed, and before a frozen screen is waited for."""
         flags, clock = self._flags, chosen_clock(fast=self._flags.fast)
-        stations = list({step.station.can_id: step.station for step in self._steps}.values())
+        stations = list({step.station.can_id: step.station for step in steps}.values())
         with contextlib.ExitStack() as stack:
             self._observer = stack.enter_context(contextlib.closing(events.Relay(self._observer, interrupts)))
             if flags.camera:
@@ -81,72 +96,68 @@ class Job:
             watch = self._filming.watch if self._filming else None
             yield stack.enter_context(connected(flags, interrupts, stations, flags.inject, clock=clock, watch=watch))
 
-    def _paths(self) -> list[Path]:
-        return [writer.files.json for writers in self._writers for writer in writers if "status" in writer.record]
-
-    def _check_destination(self) -> None:
-        check_count(sum(len(step.runs) for step in self._steps))
+    def _check_destination(self, steps: Sequence[Step]) -> None:
+        check_count(sum(len(step.runs) for step in steps))
         naming.check_writable(self._folder)
-        for step in self._steps:
+        for step in steps:
             for files in naming.suffixed(self._folder, step.stem, list(step.runs)):
                 if step.name_was_given and naming.is_taken(files):
                     raise naming.name_taken(files)
         for finding in leftover_findings(self._folder):
             self._observer(events.Notice(finding))
 
-    def _run_steps(self, connection: Connection, interrupts: Interrupts) -> None:
-        session = Session(
-            connection.bus.clock, interrupts, self._observer, connection.own_process, self._flags.countdown
-        )
-        stations = self._preflight_all(connection, interrupts)
-        self._write_plans(connection)
-        if self._steps[0].campaign:
-            seconds = [sum(tape.duration_s for tape in step.runs.values()) for step in self._steps]
-            self._observer(
-                events.Overview([(step.kind, step.station, s) for step, s in zip(self._steps, seconds, strict=True)])
-            )
-        for index, (step, writers) in enumerate(zip(self._steps, self._writers, strict=True)):
+    def play(self, steps: Sequence[Step], *, briefed: bool = False) -> list[Path]:
+        """Check, store and play these steps. Returns the JSON of each of their runs."""
+        self._settle()
+        stations, planned = self.check(steps), self._write_plans(steps)
+        if steps[0].campaign:
+            seconds = [sum(tape.duration_s for tape in step.runs.values()) for step in steps]
+            self.tell(events.Overview([(step.kind, step.station, s) for step, s in zip(steps, seconds, strict=True)]))
+        for index, (step, writers) in enumerate(zip(steps, planned, strict=True)):
+            self._settle()
             checked = stations[step.station.can_id]
             if step.cool_to_c is not None:
-                session.cool(checked, step.cool_to_c)
-                others = self._own_findings(connection, self._steps[index:], interrupts)
-                checked = self._preflight(connection, [step], others, checked.origin)
-            self._brief(step, checked)
-            session.countdown(step.station)
-            self._play(session, checked, step, writers)
+                self._session.cool(checked, step.cool_to_c)
+                checked = self._preflight([step], self._own_findings(steps[index:]), checked.origin)
+            if not briefed:
+                self.brief(step, checked)
+            self._session.countdown(step.station)
+            self._play_runs(checked, step, writers)
+        return [writer.files.json for writers in planned for writer in writers]
 
-    def _preflight_all(self, connection: Connection, interrupts: Interrupts) -> dict[int, Preflight]:
+    def check(self, all_steps: Sequence[Step]) -> dict[int, Preflight]:
         """Every station is checked, and gets its origin, before the first moves. No campaign fails an hour in."""
-        others = self._own_findings(connection, self._steps, interrupts)
+        others = self._own_findings(all_steps)
         stations: dict[int, Preflight] = {}
         failures: dict[Finding, None] = {}
-        for can_id in dict.fromkeys(step.station.can_id for step in self._steps):
-            steps = [step for step in self._steps if step.station.can_id == can_id]
-            earlier = self._earlier_runs.get(can_id)
-            origin = resumed_origin(earlier, connection.bus.clock) if earlier else None
+        for can_id in dict.fromkeys(step.station.can_id for step in all_steps):
+            steps = [step for step in all_steps if step.station.can_id == can_id]
+            origin, earlier = self._origins.get(can_id), self._earlier_runs.get(can_id)
+            if earlier and not origin:
+                origin = resumed_origin(earlier, self._session.clock)
             try:
-                stations[can_id] = self._preflight(connection, steps, others, origin, will_cool=bool(steps[0].campaign))
+                stations[can_id] = self._preflight(steps, others, origin, will_cool=bool(steps[0].campaign))
+                self._origins[can_id] = stations[can_id].origin
             except Refused as refused:
                 for finding in refused.findings:
                     named = dataclasses.replace(finding, message=f"CAN {can_id}: {finding.message}")
                     failures[named if steps[0].campaign and finding not in others else finding] = None
-            interrupts.check()
+            self._session.interrupts.check()
         if failures:
             raise Refused(*failures)
         return stations
 
-    def _own_findings(self, connection: Connection, remaining: Sequence[Step], interrupts: Interrupts) -> list[Finding]:
+    def _own_findings(self, remaining: Sequence[Step]) -> list[Finding]:
         tapes = [tape for step in remaining for tape in step.runs.values()]
         needed_bytes: float = sum(map(len, tapes)) * BYTES_PER_ROW
-        findings = list(connection.findings)
+        findings = list(self._connection.findings)
         if self._filming:
             needed_bytes += self._filming.bytes_for(sum(tape.duration_s + 4 * MARGIN_S for tape in tapes))
-            findings += self._filming.findings(interrupts)
+            findings += self._filming.findings(self._session.interrupts)
         return findings + naming.lack_of_room(self._folder, needed_bytes)
 
     def _preflight(
         self,
-        connection: Connection,
         steps: Sequence[Step],
         others: Sequence[Finding],
         origin: Origin | None,
@@ -154,7 +165,7 @@ class Job:
         will_cool: bool = False,
     ) -> Preflight:
         return preflight(
-            connection.bus.behind(steps[0].station.can_prefix),
+            self._connection.bus.behind(steps[0].station.can_prefix),
             steps[0].station,
             [tape for step in steps for tape in step.distinct_tapes],
             others,
@@ -164,48 +175,60 @@ class Job:
             will_cool=will_cool,
         )
 
-    def _write_plans(self, connection: Connection) -> None:
-        shared = command_record(self._folder) | {"adapter": connection.adapter}
+    def _write_plans(self, steps: Sequence[Step]) -> list[list[RunWriter]]:
+        shared = command_record(self._folder) | {"adapter": self._connection.adapter}
+        planned = []
         try:
-            for step in self._steps:
+            for step in steps:
                 count_up = not step.name_was_given
                 reserved = naming.reserve(self._folder, step.stem, list(step.runs), ROW_DTYPE, count_up=count_up)
                 writers = [RunWriter(files, journal, {}) for files, journal in reserved]
-                self._writers.append(writers)
+                self._writers += writers
+                planned.append(writers)
                 for writer, (suffix, tape) in zip(writers, step.runs.items(), strict=True):
                     writer.record = _step_record(step, suffix, self._flags.dry_run) | shared
                     writer.plan(tape)
         except OSError as error:
             raise naming.cannot_store(self._folder, error) from error
+        return planned
 
-    def _brief(self, step: Step, checked: Preflight) -> None:
+    def brief(self, step: Step, checked: Preflight, outline: str | None = None) -> None:
+        """With an `outline`, the step stands for runs that are not planned yet, and that go no further."""
         board, tapes = checked.board, list(step.runs.values())
         gains = effective_gains(step.station, board)
         off_rad = (
             checked.watch.median("position_rev") - checked.origin.position_rev
         ) * step.station.conversion.rad_per_rev
         self._observer(
-            events.Briefing(step.kind, step.station, board.serial, board.simulated, gains, tapes, self._folder, off_rad)
+            events.Briefing(
+                step.kind, step.station, board.serial, board.simulated, gains, tapes, self._folder, off_rad, outline
+            )
         )
         for finding in checked.findings:
             self._observer(events.Notice(finding))
 
-    def _play(self, session: Session, checked: Preflight, step: Step, writers: list[RunWriter]) -> None:
+    def _play_runs(self, checked: Preflight, step: Step, writers: list[RunWriter]) -> None:
+        session = self._session
         for number, (tape, writer) in enumerate(zip(step.runs.values(), writers, strict=True)):
+            self._settle()
             with _aborting_if(number > 0), contextlib.ExitStack() as stack:
                 filming = self._filming
                 tasks = [stack.enter_context(filming.beside(writer, session.interrupts))] if filming else []
                 session.play(
                     checked, tape, writer, after_a_run=number > 0, when_orphaned=self._skip_the_rest, more_tasks=tasks
                 )
+            self._last_moved = checked
             session.interrupts.check()
-            if writer is not self._writers[-1][-1]:
-                session.settle(checked)
+
+    def _settle(self) -> None:
+        """Only once it is known that something follows the last run."""
+        if self._last_moved:
+            self._session.settle(self._last_moved)
+        self._last_moved = None
 
     def _skip_the_rest(self) -> None:
-        for writers in self._writers:
-            for writer in writers:
-                writer.skip()
+        for writer in self._writers:
+            writer.skip()
 
 
 @contextlib.contextmanager
@@ -228,6 +251,7 @@ def _step_record(step: Step, suffix: str, dry_run: bool) -> Record:
         "note": step.options["note"],
         "simulated": dry_run or None,
         "options": step.options,
+        "purpose": step.purpose,
         "campaign": step.campaign and step.campaign | {"run": suffix},
         "camera": None,
         "station": station,

@@ -10,6 +10,7 @@ import numpy as np
 from acquire.bench.flags import StepFlags, options_of, reserved_options, take
 from acquire.errors import AcquireError, BadInput
 from acquire.evidence.naming import check_name
+from acquire.evidence.record import PARKING
 from acquire.kinds.registry import Kind, load_kind
 from acquire.plan.advice import nearest_passing
 from acquire.plan.options import Common, flag, validate_options
@@ -34,6 +35,7 @@ class Step:
     name_was_given: bool
     campaign: dict[str, Any] | None = None
     cool_to_c: float | None = None
+    purpose: str | None = None  # Of a run that sets a station up, and is no measurement.
 
     @property
     def distinct_tapes(self) -> list[Tape]:
@@ -68,6 +70,16 @@ def build_step(kind: Kind, station: Station, given: Mapping[str, Any]) -> Step:
     defaults = {name: option.default for name, option in kind.options.items()}
     options = dataclasses.asdict(flags) | defaults | values
     return Step(kind.name, station, options, runs, flags.name or f"can{station.can_id}_{kind.name}", bool(flags.name))
+
+
+def own_step(name: str, purpose: str, station: Station, plan: Callable[[Common], Plan], cap_nm: float) -> Step:
+    """One run that a command has planned by itself. It meets the same checks as any kind's."""
+    common = Common(rate_hz=station.rate_hz, cap_nm=cap_nm)
+    tape = build_tape(plan(common).runs[""], common)
+    if problem := broken_option(station, common) or broken_limit(tape, station, common, parks=purpose == PARKING):
+        raise BadInput(problem)
+    options = dataclasses.asdict(StepFlags(can_id=station.can_id, cap_nm=cap_nm))
+    return Step(name, station, options, {"": tape}, f"can{station.can_id}_{name}", False, purpose=purpose)
 
 
 def _checked_tapes(kind: Kind, station: Station, values: Mapping[str, Any]) -> dict[str, Tape]:
@@ -146,6 +158,8 @@ def _advice(kind: Kind, station: Station, values: Mapping[str, Any]) -> str:
 def smaller_plan(steps: Sequence[Step], fits: Callable[[Sequence[Tape]], bool]) -> str | None:
     """The largest amplitude at which these steps of one station fit, as it would be typed."""
     deadline_s, station = time.monotonic() + _ADVISE_WITHIN_S * len(steps), steps[0].station
+    if steps[0].purpose:  # Its command has no --amplitude-rad.
+        return None
 
     def passes(amplitude_rad: float) -> bool:
         tapes: list[Tape] = []

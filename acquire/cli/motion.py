@@ -51,14 +51,14 @@ def _run_kind(kind: str, output: Output, /, **given: Any) -> None:
 
     start = functools.partial(run_kind, kind, given)
     try:
-        _watched(output, start)
+        watched(output, start)
     except Refused as refused:
         from acquire.cli.rack import offer_binding
 
         unbound = any(finding.code == "unbound" for finding in refused.findings)
         if not (unbound and offer_binding(output, given["can_id"], take(BusFlags, given))):
             raise
-        _watched(output, start)
+        watched(output, start)
 
 
 @command(CampaignFlags, paths=("FILE", "The campaign: a path, or a name in the stations' campaigns folder."))
@@ -69,7 +69,7 @@ def campaign(output: Output, *files: Path, **given: Any) -> None:
     if len(files) > 1:
         raise BadInput("Give one campaign file. To run several, put their steps into one.")
     try:
-        paths = _watched(output, functools.partial(run_campaign, files[0], given))
+        paths = watched(output, functools.partial(run_campaign, files[0], given))
     except AcquireError as error:
         lost_origin = any(each.code in ("rebooted", "rezeroed", "serial") for each in getattr(error, "findings", ()))
         if error.runs and error.exit_code != 5 and not lost_origin:
@@ -78,7 +78,7 @@ def campaign(output: Output, *files: Path, **given: Any) -> None:
     output.say(f"The campaign is complete: {len(paths)} runs." if paths else "Nothing is left to resume.", "bold")
 
 
-def _watched(output: Output, start: Callable[..., list[Path]]) -> list[Path]:
+def watched(output: Output, start: Callable[..., list[Path]]) -> list[Path]:
     from acquire.cli.screen import RunScreen
     from acquire.cli.summary import run_entry
 

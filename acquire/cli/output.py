@@ -59,15 +59,18 @@ class Output:
         return self._interrupts
 
     def confirm(self, question: str) -> bool:
-        """Ask on the terminal. With none, the answer is no."""
+        return self.ask(f"{question} [y/N]").lower() in ("y", "yes")
+
+    def ask(self, question: str) -> str:
+        """Ask on the terminal. With none, the answer is empty."""
         if not (sys.stdin and sys.stdin.isatty()):
-            return False
+            return ""
         interrupts = self.catch_signals()
         termios.tcflush(sys.stdin, termios.TCIFLUSH)  # What was typed before the question is no answer to it.
-        self.errors.print(f"{question} [y/N] ", style="bold", end="")
+        self.errors.print(f"{question} ", style="bold", end="")
         while sys.stdin not in select.select([sys.stdin, interrupts.descriptor], [], [])[0]:
             interrupts.check()
-        return sys.stdin.readline().strip().lower() in ("y", "yes")
+        return sys.stdin.readline().strip()
 
     @functools.cached_property
     def console(self) -> "Console":

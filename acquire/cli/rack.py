@@ -5,11 +5,14 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
+from annotated_types import Ge, Le
+
 from acquire.bench.flags import BusFlags, CanId, CanPrefix, Inject, Stations, TargetFlags, take
 from acquire.cli.command import command
 from acquire.cli.output import Output
 from acquire.errors import AcquireError, BadInput, Finding, Refused, conf_lines
 from acquire.plan.command_lines import CommandLines
+from acquire.plan.options import flag
 from acquire.plan.rack import find_rack
 from acquire.plan.station import Station
 from acquire.protocol import firmware, modes
@@ -18,6 +21,11 @@ if TYPE_CHECKING:
     from acquire.bench.bind import Binding
     from acquire.bench.inventory import FoundBoard
 
+_LIMITS = {
+    "cap_nm": "the most torque at the joint output, in N·m. It protects gears, mounts and hands in a jam.",
+    "amplitude_rad": "the furthest it may turn, either way, in rad. It protects cables, stops and what stands near.",
+    "max_speed_rad_s": "the highest speed of the output, in rad/s. It bounds the force of any impact.",
+}
 _MOST_CHANGES_SHOWN = 30
 _LISTED = (
     *("motor_position.rotor_to_output_ratio", "servo.pid_position.kp", "servo.pid_position.kd"),
@@ -32,13 +40,34 @@ def bind(
     *,
     can_id: CanId,
     yes: Annotated[bool, "Bind without asking."] = False,
+    cap_nm: Annotated[float | None, f"For a new station: {_LIMITS['cap_nm']}", Ge(0.001), Le(1000)] = None,
+    amplitude_rad: Annotated[
+        float | None, f"For a new station: {_LIMITS['amplitude_rad']}", Ge(0.001), Le(1000)
+    ] = None,
+    max_speed_rad_s: Annotated[
+        float | None, f"For a new station: {_LIMITS['max_speed_rad_s']}", Ge(0.01), Le(1000)
+    ] = None,
     can_prefix: CanPrefix = None,
     **given: Any,
 ) -> None:
-    """Show a station's limits, and tie it to the board that is on its id."""
+    """Write a station for a board, or show one's limits, and tie it to the board that is on its id."""
     from acquire.bench.bind import propose_binding
 
-    binding = propose_binding(can_id, can_prefix, take(BusFlags, given), output.catch_signals())
+    flags = take(BusFlags, given)
+    limits = {"cap_nm": cap_nm, "amplitude_rad": amplitude_rad, "max_speed_rad_s": max_speed_rad_s}
+    typed = {name: value for name, value in limits.items() if value is not None}
+
+    def choose(cautious: dict[str, float]) -> dict[str, float]:
+        return {
+            name: typed.get(name) or (safe if yes else _ask_limit(output, name, safe))
+            for name, safe in cautious.items()
+        }
+
+    binding = propose_binding(can_id, can_prefix, flags, output.catch_signals(), choose)
+    if other := [flag(name) for name, value in typed.items() if value != getattr(binding.station.limits, name)]:
+        raise BadInput(
+            f"{binding.path} has limits already, which bind leaves alone. Edit it, and leave out {', '.join(other)}."
+        )
     if not _agree_and_write(output, binding, yes=yes):
         remedy = "Answer y on a terminal, or give --yes, once the limits suit the mechanics."
         raise Refused(Finding("unbound", f"{binding.path} was left as it is.", remedy))
@@ -46,6 +75,20 @@ def bind(
     lines = next(iter(conf_lines(binding.findings).values()), [])
     findings = [vars(finding) for finding in binding.findings]
     output.result |= {"station": binding.path, "serial": binding.board.serial, "findings": findings, "conf": lines}
+    output.result["next"] = flags.command_lines().motion(
+        "tape" if binding.station.gains else "tune", "--can-id", can_id
+    )
+    is_ready = all(finding.level != "fail" for finding in binding.findings)
+    output.say(f"{'Next' if is_ready else 'Mend what fails above. Then'}: {output.result['next']}", "bold")
+
+
+def _ask_limit(output: Output, name: str, cautious: float) -> float:
+    while answer := output.ask(f"\n{name}: {_LIMITS[name]}\nEnter a number, or nothing for a cautious {cautious:g}:"):
+        try:
+            return float(bind.options[name].validate(answer))
+        except BadInput as error:
+            output.complain(error)
+    return cautious
 
 
 def offer_binding(output: Output, can_id: int, flags: BusFlags) -> bool:
@@ -57,6 +100,7 @@ def offer_binding(output: Output, can_id: int, flags: BusFlags) -> bool:
 
 
 def _agree_and_write(output: Output, binding: "Binding", *, yes: bool) -> bool:
+    from acquire.bench.station_edit import write_station
     from acquire.cli.screen import facts_panel, station_title
 
     station, board, limits = binding.station, binding.board, binding.station.limits
@@ -75,7 +119,7 @@ def _agree_and_write(output: Output, binding: "Binding", *, yes: bool) -> bool:
     output.show(facts_panel(station_title(station, board.simulated), facts))
     if not (yes or output.confirm("Do these limits suit what is mounted on this board's motor?")):
         return False
-    binding.write()
+    write_station(binding.path, binding.text)
     done = (
         "A simulated board needs no binding, so no serial was written to"
         if board.simulated

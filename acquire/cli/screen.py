@@ -5,6 +5,7 @@ import functools
 import os
 import select
 import threading
+from pathlib import Path
 
 import numpy as np
 from rich.align import Align
@@ -142,6 +143,8 @@ class RunScreen:
             "Board": briefing.serial,
             "Evidence": str(briefing.folder),
         }
+        if briefing.outline:
+            facts |= {"Plan": briefing.outline, "Gains": "soft at first, then as each run shows to be safe"}
         self._output.show(facts_panel(station_title(station, briefing.simulated), facts))
 
     @_show.register
@@ -205,9 +208,12 @@ class RunScreen:
     def _run_ended(self, event: events.RunEnded) -> None:
         from acquire.cli.summary import show_run
 
-        self._ended.add(event.json_path.stem)
-        self.close()
+        self.end_run(event.json_path)
         show_run(self._output, event.json_path)
+
+    def end_run(self, json_path: Path) -> None:
+        self._ended.add(json_path.stem)
+        self.close()
 
     @_show.register
     def _recording(self, event: events.RecordingProgress) -> None:

@@ -12,6 +12,7 @@ from acquire.evidence.files import atomically
 
 FORMAT = 1
 Record = dict[str, Any]
+PARKING, TUNING = "parking", "tuning"  # A run's `purpose`, where it is no measurement.
 
 _UNSEALED = b"0" * 64
 _LARGEST_RECORD_BYTES = 50_000_000

@@ -35,3 +35,9 @@ def rounded_up(number: float) -> float:
     """The least number of three significant digits that is above this one."""
     index = _index(number)
     return _number(index) if _number(index) > number else _number(index + 1)
+
+
+def rounded_down(number: float) -> float:
+    """The greatest number of three significant digits that is under this one."""
+    index = _index(number)
+    return _number(index) if _number(index) < number else _number(index - 1)

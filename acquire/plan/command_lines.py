@@ -29,6 +29,10 @@ class CommandLines:
         """`bind`, `doctor` or `stop`."""
         return shlex.join(["acquire", *map(str, words), *self.bus_flags(), *self._prefix_flags()])
 
+    def motion(self, *words: object) -> str:
+        """A command that moves a station, whose file gives the prefix."""
+        return shlex.join(["acquire", *map(str, words), *self.bus_flags(), *(["--dry-run"] if self.dry_run else [])])
+
     def bind(self, can_id: int) -> str:
         return self.acquire("bind", "--can-id", can_id)
 

@@ -50,6 +50,8 @@ class Entry:
     def left_out_because(self) -> str | None:
         """Why no headline may rest on it."""
         verdict = self.verdict
+        if (purpose := self.record.get("purpose")) and not (self.damage or self.record["abort"]):
+            return f"made for {purpose}"
         if verdict.name != USABLE:
             return f"{verdict.name}: {verdict.figure}"
         return f"a copy of {self.copy_of}" if self.copy_of else None

@@ -23,7 +23,7 @@ def broken_option(station: Station, common: Common) -> str | None:
     return None
 
 
-def broken_limit(tape: Tape, station: Station, common: Common) -> str | None:
+def broken_limit(tape: Tape, station: Station, common: Common, *, parks: bool = False) -> str | None:
     """The first thing wrong with the tape, as a sentence. Each check relies on those before it."""
     # The operator's amplitude binds every kind, whether or not it has looked at it.
     limits = replace(station.limits, amplitude_rad=common.amplitude_rad or station.limits.amplitude_rad)
@@ -34,7 +34,7 @@ def broken_limit(tape: Tape, station: Station, common: Common) -> str | None:
         _speed(tape, station),
         _contact(tape, station),
         _travel(tape, station),
-        _ends(tape),
+        _ends(tape, parks),
         _steps(tape, station),
         _feedforward(tape, station),
     ):
@@ -168,9 +168,10 @@ def _travel(tape: Tape, station: Station) -> Iterator[str]:
         )
 
 
-def _ends(tape: Tape) -> Iterator[str]:
+def _ends(tape: Tape, parks: bool) -> Iterator[str]:
     for span, row, verb in ((tape.spans[0], 0, "start"), (tape.spans[-1], -1, "end")):
-        at_origin = span.anchor == "origin" and abs(tape.position_rad[row]) <= _AT_ORIGIN_RAD
+        within_rad = np.inf if parks and row else _AT_ORIGIN_RAD
+        at_origin = span.anchor == "origin" and abs(tape.position_rad[row]) <= within_rad
         if not at_origin or abs(tape.velocity_rad_s[row]) > AT_REST_RAD_S or span.until != "end":
             yield f"A run must {verb} at rest at the origin."
     for span in tape.spans:

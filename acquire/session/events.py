@@ -55,6 +55,7 @@ class Briefing(Event):
     tapes: list[Tape]
     folder: Path
     off_origin_rad: float  # Where the shaft stands now.
+    outline: str | None = None  # Of runs that are planned one by one, within the travel of `tapes`.
 
 
 @dataclass(frozen=True)

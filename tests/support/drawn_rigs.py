@@ -141,7 +141,7 @@ class Ending:
 
 
 @contextlib.contextmanager
-def _link(rig, on_motion):
+def unkind_link(rig, on_motion):
     """Frames arrive late as well as replies, and on a slow link the host stalls for 30 ms about once a second."""
     rng, build, write = random.Random(rig.seed), wiring.simulated_rack, VirtualPort.write
     is_slow, moved_s = "slow" in rig.link, []
@@ -178,7 +178,7 @@ def play(rig, failure=None, kind="tape", **options):
     with (
         tempfile.TemporaryDirectory() as name,
         mock.patch.dict(os.environ, ACQUIRE_SIM_SEED=str(rig.seed)),
-        _link(rig, on_motion),
+        unkind_link(rig, on_motion),
     ):
         folder = Path(name)
         (folder / "can7.toml").write_text(tomlkit.dumps(rig.station))

@@ -13,6 +13,7 @@ _EASY_SHARE_OF_PERIOD = 0.65  # What we advise leaves room for the next measurem
 _ROUND_RATES_HZ = (2000, 1000, 500, 400, 250, 200, 125, 100, 50)
 _EASY_SHARE_UNSAMPLED = 0.035  # Each lost reply costs the ticks that pass while it is waited for.
 MOST_LOST_SHARE = 0.2
+EXCHANGES_FOR_A_RATE = 300
 
 
 def usual_round_trip_s(watch: Watch) -> float:
@@ -30,10 +31,10 @@ def highest_rate_hz(watch: Watch) -> int:
     return int(_MOST_SHARE_OF_PERIOD / round_trip_s) if round_trip_s <= LONGEST_ROUND_TRIP_S else 0
 
 
-def easy_rate_hz(watch: Watch) -> int | None:
+def easy_rate_hz(watch: Watch, *, despite_losses: bool = False) -> int | None:
     if not highest_rate_hz(watch):
         return None
-    lost_share = max(0, lost_replies(watch) - 1) / watch.asked  # One may be chance.
+    lost_share = 0.0 if despite_losses else max(0, lost_replies(watch) - 1) / watch.asked  # One may be chance.
     return next(
         rate_hz
         for rate_hz in _ROUND_RATES_HZ

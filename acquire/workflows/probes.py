@@ -1,0 +1,75 @@
+"""The small tapes with which `tune` feels a motor out. Each goes out to the free side and back."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from acquire.plan import Common, Motion, Plan, Segment, Station
+from acquire.plan.motion import move_duration_s, raised_cosine
+from acquire.plan.tape import Floats
+
+SHAKE_S = 1.0
+SHAKEN_SLIDES = ("shake out", "shake back", "shake out again", "shake back again")
+_TONES_HZ = (3, 8, 20)  # Whole cycles in a shake.
+_TICKS_PER_CYCLE = 6
+_SPEED_SHARE = 0.25
+_SLEW_SHARE = 0.8
+_PAUSE_S = 0.2
+
+
+def slide(station: Station, common: Common, reach_rad: float) -> Plan:
+    """Out and back: it shows what pull the shaft needs."""
+    duration_s = move_duration_s(reach_rad, _SPEED_SHARE * station.limits.max_speed_rad_s, 0.8)
+    motion = Motion(common).hold("rest", _PAUSE_S).move("out", station.free_sign * reach_rad, duration_s)
+    return motion.hold("hold", _PAUSE_S).move("back", 0.0, duration_s).hold("rest", _PAUSE_S).plan()
+
+
+def tones_hz(rate_hz: int) -> list[int]:
+    return [tone_hz for tone_hz in _TONES_HZ if tone_hz * _TICKS_PER_CYCLE <= rate_hz]
+
+
+def shake_envelope(since_s: Floats) -> Floats:
+    return np.sin(np.pi * np.clip(since_s / SHAKE_S, 0.0, 1.0)) ** 2
+
+
+@dataclass(frozen=True)
+class Shake:
+    """Slides with tones of torque on top. While it slides, friction holds steady, and the tones meet inertia alone."""
+
+    station: Station
+    reach_rad: float
+    friction_nm: float
+    inertia_kg_m2: float  # A first guess, or 0.
+    spare_nm: float  # What the slide leaves of the cap.
+
+    @property
+    def slide_s(self) -> float:
+        return move_duration_s(self.reach_rad, _SPEED_SHARE * self.station.limits.max_speed_rad_s, 1.5 * SHAKE_S)
+
+    @property
+    def begins_s(self) -> float:
+        """A little after the middle, since the shaft sets off late."""
+        return 0.7 * (self.slide_s - SHAKE_S) if self.slide_s < 2 * SHAKE_S else (self.slide_s - SHAKE_S) / 2
+
+    def plan(self, common: Common) -> Plan:
+        motion = Motion(common).hold("rest", _PAUSE_S)
+        t_s = motion.times(self.slide_s)
+        rise, slope = raised_cosine(t_s, len(t_s) / common.rate_hz)
+        far_rad, torque_nm = self.station.free_sign * self.reach_rad, self._tones_nm(t_s - self.begins_s, common)
+        for number, label in enumerate(SHAKEN_SLIDES):
+            share, way = (1.0 - rise, -1.0) if number % 2 else (rise, 1.0)
+            sign = 1.0 if number < 2 else -1.0  # What the slide itself causes then cancels.
+            motion.add(Segment(label, far_rad * share, way * far_rad * slope, feedforward_nm=sign * torque_nm))
+        return motion.hold("rest", _PAUSE_S).plan()
+
+    def _tones_nm(self, since_s: Floats, common: Common) -> Floats:
+        tones_rad_s = math.tau * np.array(tones_hz(common.rate_hz))
+        # Friction bounds the answer to a torque below it, and inertia the answer to any.
+        harmless_nm = np.maximum(
+            self.friction_nm / 4, self.inertia_kg_m2 * tones_rad_s * 0.05 * self.station.limits.max_speed_rad_s
+        )
+        by_slew_nm = _SLEW_SHARE * self.station.feedforward_slew_nm_s / len(tones_rad_s) / (tones_rad_s + math.pi)
+        sizes_nm = np.minimum(np.minimum(harmless_nm, by_slew_nm), self.spare_nm / len(tones_rad_s))
+        torque_nm: Floats = shake_envelope(since_s) * (sizes_nm @ np.sin(np.outer(tones_rad_s, since_s)))
+        return torque_nm

@@ -1,0 +1,243 @@
+"""From a bound station to its gains, in rounds under one lock, one origin and one countdown."""
+
+import dataclasses
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from acquire.bench.flags import JobFlags
+from acquire.bench.job import Job
+from acquire.bench.steps import Step, build_step, find_kind, own_step
+from acquire.errors import Finding, Refused
+from acquire.evidence.record import TUNING
+from acquire.evidence.run import Run, load
+from acquire.evidence.verdict import USABLE, judge
+from acquire.plan import Common, Plan
+from acquire.plan.advice import rounded_down, rounded_up
+from acquire.plan.rack import Rack
+from acquire.plan.station import DEFAULT_RATE_HZ, MIN_RATE_HZ, Gains, Station
+from acquire.protocol.board import Board
+from acquire.safety.limits import STOP_SIDE_TOLERANCE_RAD, resolution_of
+from acquire.session import events
+from acquire.session.checks import link as link_checks
+from acquire.session.checks.plan import LEAST_COUNTS
+from acquire.session.events import Observer
+from acquire.session.host.signals import Interrupts
+from acquire.session.preflight import look
+from acquire.workflows import estimates, probes
+from acquire.workflows.estimates import Inertia, Sliding, Trace
+from acquire.workflows.gains import MARGIN, GainChooser, lags_of, noise_share
+
+# Tracking errors, RMS, as shares of the amplitude.
+AIMED_ERROR, GOOD_ERROR, WORST_ERROR = 0.015, 0.035, 0.05
+_FIRST_PULL_SHARE, _LAST_PULL_SHARE = 1 / 64, 0.95  # Of the cap, on a shaft that has not moved.
+_PULL_GROWTH = 3.0
+_MOST_SLIDES, _MOST_TRIALS = 8, 2
+_MOVED_SHARE, _FOLLOWS_SHARE = 0.1, 0.35  # Of a slide's reach.
+_BLIND_DAMPING_S = 0.005  # kd over kp, while the inertia is unknown: friction then does the damping.
+_PROBE_NOISE_CAPS = 1.0
+_TRIAL_S = 1.0  # How long the frozen fast tape takes to go out.
+_OUTLINE = "tune: up to 11 small runs of rising stiffness, in under a minute"
+
+
+@dataclass(frozen=True)
+class Learned(events.Event):
+    words: str
+
+
+@dataclass(frozen=True)
+class Tuning:
+    station: Station  # As it should be.
+    board: Board
+    amplitude_rad: float  # The trial's: the station's, unless the fast tape would then be too fast.
+    sliding: Sliding
+    error_rad: float
+    runs: list[Path]
+
+
+def tune(station: Station, flags: JobFlags, rack: Rack, observer: Observer, interrupts: Interrupts) -> Tuning:
+    amplitude_rad = station.limits.amplitude_rad
+    if amplitude_rad > (quick_rad := station.planned_speed_rad_s * _TRIAL_S / (math.pi / 2)):
+        amplitude_rad = rounded_down(quick_rad)
+    # Before anything moves, all that could refuse the trial is checked, but for the gains and the rate.
+    gentle = Gains(kp_nm_rad=_FIRST_PULL_SHARE * station.limits.cap_nm / amplitude_rad, kd_nm_s_rad=1e-6)
+    outline = _trial_step(dataclasses.replace(station, gains=gentle, rate_hz=MIN_RATE_HZ), amplitude_rad)
+    job = Job(flags, rack, observer)
+    with job.opened([outline], interrupts):
+        checked = job.check([outline])[station.can_id]
+        # A lost reply costs a probe less than a low rate would.
+        probe_hz = link_checks.easy_rate_hz(checked.watch, despite_losses=True) or MIN_RATE_HZ
+        rate_hz = (
+            link_checks.easy_rate_hz(look(checked.exchanger, checked.board, link_checks.EXCHANGES_FOR_A_RATE))
+            or MIN_RATE_HZ
+        )
+        station = dataclasses.replace(station, rate_hz=min(rate_hz, max(station.rate_hz, DEFAULT_RATE_HZ)))
+        rounds = _Rounds(job, station, checked.board, amplitude_rad, min(probe_hz, DEFAULT_RATE_HZ))
+        rounds.check_board()
+        job.brief(dataclasses.replace(outline, station=station), checked, _OUTLINE)
+        return rounds.play()
+
+
+def _trial_step(station: Station, amplitude_rad: float) -> Step:
+    step = build_step(
+        find_kind("tape"), station, {"can_id": station.can_id, "speed": "fast", "amplitude_rad": amplitude_rad}
+    )
+    return dataclasses.replace(step, stem=f"can{station.can_id}_tune_trial", purpose=TUNING)
+
+
+class _Rounds:
+    def __init__(self, job: Job, station: Station, board: Board, amplitude_rad: float, probe_hz: int) -> None:
+        self._job, self._station, self._board = job, station, board
+        self._amplitude_rad, self._probe_hz = amplitude_rad, probe_hz
+        self._cap_nm = station.limits.cap_nm
+        resolution, rad_per_rev = resolution_of(station, board), station.conversion.rad_per_rev
+        self._step_rad = board.encoder.step_rev * rad_per_rev
+        self._least_reach_rad = 1.02 * LEAST_COUNTS * resolution.coarse_step_rev * rad_per_rev
+        # A shaft that stands through a whole slide is still within its following error.
+        self._reach_rad = max(min(0.4 * amplitude_rad, 0.8 * station.following_error_rad), self._least_reach_rad)
+
+    def check_board(self) -> None:
+        if not self._board.encoder.filter_rad_s:
+            message = "The encoder's pll_filter_hz is 0, so the board knows no speed, and no kd can damp the shaft."
+            raise Refused(Finding("cannot_tune", message, "Calibrate the board again with moteus_tool."))
+        needs = {"following_error_rad": self._reach_rad / 0.95, "amplitude_rad": self._reach_rad / 0.6}
+        has = {"following_error_rad": self._station.following_error_rad, "amplitude_rad": self._amplitude_rad}
+        if short := [f"limits.{key} to {rounded_up(needs[key]):g}" for key in needs if has[key] < needs[key]]:
+            message = f"The encoder counts in steps of {self._step_rad * 1000:.0f} mrad, too coarse for a small probe."
+            remedy = f"If the mechanics allow it, raise {' and '.join(short)}. Or else fit a finer encoder."
+            raise Refused(Finding("coarse_encoder", message, remedy))
+
+    def play(self) -> Tuning:
+        trace, rough = self._slides()
+        sliding, inertia = self._shake(trace, rough)
+        return self._trials(sliding, inertia)
+
+    def _run(self, step: Step) -> tuple[Run, Trace]:
+        (path,) = self._job.play([step], briefed=True)
+        run = load(path)
+        return run, Trace.of(run, step.distinct_tapes[0])
+
+    def _probe(self, plan: Callable[[Common], Plan], kp_nm_rad: float, inertia_kg_m2: float, cap_nm: float) -> Trace:
+        kd_nm_s_rad = max(_BLIND_DAMPING_S * kp_nm_rad, 1.2 * math.sqrt(kp_nm_rad * inertia_kg_m2))
+        gains = Gains(kp_nm_rad=kp_nm_rad, kd_nm_s_rad=kd_nm_s_rad)
+        loudness = max(1.0, noise_share(self._station, self._board, gains) / _PROBE_NOISE_CAPS)
+        gains = Gains(kp_nm_rad=kp_nm_rad, kd_nm_s_rad=kd_nm_s_rad / loudness)
+        station = dataclasses.replace(self._station, gains=gains, rate_hz=self._probe_hz)
+        return self._run(own_step("tune", TUNING, station, plan, min(cap_nm, self._cap_nm)))[1]
+
+    def _slides(self) -> tuple[Trace, Sliding]:
+        """Ever stiffer, until the shaft follows."""
+        pull_nm, rough = _FIRST_PULL_SHARE * self._cap_nm, None
+        for _ in range(_MOST_SLIDES):
+            reach_rad = self._reach_rad
+            if self._station.limits.side != "both" and not rough:  # Undamped, it could swing back into its stop.
+                reach_rad = max(min(reach_rad, STOP_SIDE_TOLERANCE_RAD), self._least_reach_rad)
+            trace = self._slide(reach_rad, pull_nm, rough.inertia_kg_m2 if rough else 0.0)
+            if trace.travel_rad > max(_MOVED_SHARE * reach_rad, 1.5 * self._step_rad):
+                rough = estimates.sliding(trace)
+                self._job.tell(Learned(f"{trace.peak_nm:.3g} N·m: the shaft moves, {trace.lag_rad:.3f} rad behind."))
+                if reach_rad == self._reach_rad and trace.lag_rad < _FOLLOWS_SHARE * reach_rad:
+                    return trace, rough
+                if trace.peak_nm > _LAST_PULL_SHARE * self._cap_nm:
+                    break
+                pull_nm = min(_PULL_GROWTH * pull_nm, 5 * trace.peak_nm)
+                continue
+            self._job.tell(Learned(f"{trace.peak_nm:.3g} N·m: the shaft stands."))
+            if pull_nm >= _LAST_PULL_SHARE * self._cap_nm:
+                message = (
+                    f"The shaft stood under a pull of {trace.peak_nm:.3g} N·m, and limits.cap_nm is {self._cap_nm:g}. "
+                    "It is blocked, or its friction and load are over the cap, by how much no probe can tell."
+                )
+                remedy = f"Check that it is free. If the mechanics allow it, try cap_nm = {2 * self._cap_nm:.3g}."
+                raise Refused(Finding("cap_too_low", message, remedy))
+            pull_nm = min(_PULL_GROWTH * pull_nm, _LAST_PULL_SHARE * self._cap_nm)
+        raise self._cap_too_low(max(trace.peak_nm, self._cap_nm), "to follow even a small probe")
+
+    def _slide(self, reach_rad: float, pull_nm: float, inertia_kg_m2: float) -> Trace:
+        def plan(common: Common) -> Plan:
+            return probes.slide(self._station, common, reach_rad)
+
+        return self._probe(plan, pull_nm / reach_rad, inertia_kg_m2, 2 * pull_nm)
+
+    def _shake(self, followed: Trace, rough: Sliding) -> tuple[Sliding, Inertia]:
+        # If all of the pull came from a spring, it would grow with the reach.
+        within_cap_rad = self._reach_rad * max(1.0, 0.85 * self._cap_nm / followed.peak_nm)
+        reach_rad = min(0.6 * self._amplitude_rad, within_cap_rad)
+        spare_nm = max(self._cap_nm - followed.peak_nm, 0.1 * self._cap_nm)
+        shake = probes.Shake(self._station, reach_rad, rough.friction_nm, rough.inertia_kg_m2, spare_nm)
+        lag_rad = min(0.1 * reach_rad, 0.3 * self._station.following_error_rad)
+        trace = self._probe(shake.plan, followed.peak_nm / lag_rad, rough.inertia_kg_m2, self._cap_nm)
+        inertia = estimates.inertia(trace, shake.begins_s, lags_of(self._board))
+        if not inertia and (guess_kg_m2 := rough.inertia_kg_m2):
+            inertia = Inertia(guess_kg_m2, guess_kg_m2 / 3, guess_kg_m2 * 2)
+        if not inertia:
+            message = (
+                f"The probes did not show the inertia: the encoder's steps of {self._step_rad * 1000:.2g} mrad, or "
+                "uneven friction, hid the shaft's answer. No gains can be called stable without it."
+            )
+            raise Refused(Finding("cannot_tune", message, "Allow more travel, or set [gains] by hand."))
+        sliding = estimates.sliding(trace, inertia.likely_kg_m2)
+        load_nm = sliding.load_within_nm(self._station.free_sign * self._amplitude_rad)
+        words = f"Friction {sliding.friction_nm:.3g} N·m, load up to {load_nm:.2g} N·m"
+        self._job.tell(Learned(f"{words}, inertia {inertia.likely_kg_m2:.2g} kg·m²."))
+        return sliding, inertia
+
+    def _trials(self, sliding: Sliding, inertia: Inertia) -> Tuning:
+        amplitude_rad = self._amplitude_rad
+        load_nm = sliding.load_within_nm(self._station.free_sign * amplitude_rad)
+        inertial_nm = inertia.likely_kg_m2 * amplitude_rad / 2 * (math.pi / _TRIAL_S) ** 2
+        # Setting off, the shaft meets friction and inertia. Arriving, its inertia helps it against the load.
+        needed_nm = sliding.friction_nm + max(load_nm, inertial_nm + abs(sliding.load_nm))
+        if needed_nm > self._cap_nm:
+            raise self._cap_too_low(needed_nm, f"for its friction, load and inertia over {amplitude_rad:g} rad")
+        chooser = GainChooser(self._station, self._board, inertia.least_kg_m2, inertia.likely_kg_m2, inertia.most_kg_m2)
+        error_nm, tried = math.hypot(sliding.friction_nm, 0.6 * load_nm, 0.6 * inertial_nm), None
+        for _ in range(_MOST_TRIALS):
+            gains = chooser.nearest(*(error_nm / (share * amplitude_rad) for share in (AIMED_ERROR, GOOD_ERROR)))
+            if tried and gains.kp_nm_rad < 1.1 * tried.kp_nm_rad:
+                break
+            if (lag_rad := needed_nm / gains.kp_nm_rad) > self._station.following_error_rad:
+                raise self._cannot_track(gains, f"the shaft would lag by {lag_rad:.3g} rad")
+            tried, station = gains, dataclasses.replace(self._station, gains=gains)
+            run, trace = self._run(_trial_step(station, amplitude_rad))
+            error_rad = run.record["tracking"]["error_rms_rad"]
+            if error_rad < GOOD_ERROR * amplitude_rad:
+                break
+            error_nm = error_rad * gains.kp_nm_rad
+        self._judge_trial(run, trace, tried or gains)
+        return Tuning(_with_breakaway(station, trace), self._board, amplitude_rad, sliding, error_rad, self._job.paths)
+
+    def _judge_trial(self, run: Run, trace: Trace, gains: Gains) -> None:
+        share, verdict = run.record["tracking"]["error_rms_rad"] / self._amplitude_rad, judge(run.record)
+        if share >= WORST_ERROR and trace.peak_nm > _LAST_PULL_SHARE * self._cap_nm:
+            raise self._cap_too_low(self._cap_nm, "to follow the trial tape")
+        if share >= WORST_ERROR:
+            raise self._cannot_track(gains, f"the tracking error is {share:.1%} of the amplitude")
+        if verdict.name != USABLE:
+            message = f"The trial tape came out {verdict.name}: {verdict.figure}."
+            raise Refused(Finding("cannot_tune", message, "Mend that, as the trial's own advice says, and tune again."))
+
+    def _cap_too_low(self, needed_nm: float, purpose: str) -> Refused:
+        message = f"The shaft needs {needed_nm:.3g} N·m or more {purpose}, and limits.cap_nm is {self._cap_nm:g}."
+        remedy = (
+            f"If the mechanics allow it, set cap_nm = {rounded_up(1.4 * needed_nm):g}; or lessen the load or travel."
+        )
+        return Refused(Finding("cap_too_low", message, remedy))
+
+    def _cannot_track(self, gains: Gains, outcome: str) -> Refused:
+        message = (
+            f"With kp {gains.kp_nm_rad:g} and kd {gains.kd_nm_s_rad:g}, {outcome}. Stiffer gains would buzz or come "
+            f"within {MARGIN:g}× of instability, on an encoder with steps of {self._step_rad * 1000:.2g} mrad and "
+            f"a filter of {self._board.encoder.filter_rad_s:.0f} rad/s."
+        )
+        remedy = "Allow more travel, fit a finer encoder or a quicker filter, or add inertia."
+        return Refused(Finding("cannot_track", message, remedy))
+
+
+def _with_breakaway(station: Station, trial: Trace) -> Station:
+    """Well above all that the trial needed, and never above what the station already had."""
+    breakaway_nm = rounded_up(2.5 * trial.peak_nm)
+    if breakaway_nm >= station.breakaway_nm:
+        return station
+    return dataclasses.replace(station, limits=dataclasses.replace(station.limits, breakaway_nm=breakaway_nm))
