@@ -17,6 +17,7 @@ from acquire.workflows.probes import SHAKE_S, SHAKEN_SLIDES, shake_envelope, ton
 
 _SMOOTH_S = 0.2
 _SLIDING_SHARE = 0.15  # Of the top speed.
+_HEAVY_SHARE = 0.05  # Of the torque. Friction that falls with speed can pass for less.
 _SLOW_REPLY_S = 0.002
 _MODEL_DOUBT = 0.15
 _LEAST_SIGMAS = 2.0
@@ -80,23 +81,32 @@ class Sliding:
         return max(abs(self.load_nm), abs(self.load_nm + self.load_nm_rad * far_rad))
 
 
-def sliding(trace: Trace, inertia_kg_m2: float | None = None) -> Sliding:
-    """Least squares over the moments at which the shaft slid. With the inertia known, the load's slope is fitted."""
-    position_rad, torque_nm = trace.smooth(trace.position_rad), trace.smooth(trace.torque_nm)
+def _while_sliding(trace: Trace) -> tuple[Floats, Floats, Floats, Floats]:
+    """Direction, position, acceleration and torque, at the moments when the shaft slid."""
+    position_rad = trace.smooth(trace.position_rad)
     speed = np.gradient(position_rad) * trace.tape.rate_hz
     acceleration = np.gradient(speed) * trace.tape.rate_hz
     slid = np.abs(speed) >= _SLIDING_SHARE * np.abs(speed).max()
-    way, ones = np.sign(speed), np.ones_like(speed)
-    if inertia_kg_m2 is not None:
-        terms = np.column_stack([way, ones, position_rad])[slid]
-        friction, load, slope = np.linalg.lstsq(terms, (torque_nm - inertia_kg_m2 * acceleration)[slid])[0]
-        return Sliding(max(float(friction), 0.0), float(load), float(slope), inertia_kg_m2)
-    terms = np.column_stack([way, ones, acceleration])[slid]
-    solution = np.linalg.lstsq(terms, torque_nm[slid])[0]
+    return np.sign(speed)[slid], position_rad[slid], acceleration[slid], trace.smooth(trace.torque_nm)[slid]
+
+
+def sliding(trace: Trace, known_kg_m2: float) -> Sliding:
+    """A first look. The inertia that an earlier slide showed stands, unless this one shows it too."""
+    way, _, acceleration, torque_nm = _while_sliding(trace)
+    terms = np.column_stack([way, np.ones_like(way), acceleration])
+    solution = np.linalg.lstsq(terms, torque_nm)[0]
     friction, load, inertia = map(float, solution)
-    explained_nm, unexplained_nm = inertia * acceleration[slid].std(), (torque_nm[slid] - terms @ solution).std()
-    is_heavy = explained_nm > max(1.5 * unexplained_nm, 0.25 * torque_nm[slid].std())
-    return Sliding(max(friction, 0.0), load, 0.0, inertia if is_heavy else 0.0)
+    explained_nm, unexplained_nm = inertia * acceleration.std(), (torque_nm - terms @ solution).std()
+    is_heavy = explained_nm > max(1.5 * unexplained_nm, _HEAVY_SHARE * np.abs(torque_nm).mean())
+    return Sliding(max(friction, 0.0), load, 0.0, inertia if is_heavy else known_kg_m2)
+
+
+def sliding_with(trace: Trace, inertia_kg_m2: float) -> Sliding:
+    """With the inertia known, a load that grows with the angle can be told from it."""
+    way, position_rad, acceleration, torque_nm = _while_sliding(trace)
+    terms = np.column_stack([way, np.ones_like(way), position_rad])
+    friction, load, slope = map(float, np.linalg.lstsq(terms, torque_nm - inertia_kg_m2 * acceleration)[0])
+    return Sliding(max(friction, 0.0), load, slope, inertia_kg_m2)
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,13 +10,19 @@ from acquire.plan.station import Gains, Station
 from acquire.protocol.board import Board
 from acquire.safety.limits import resolution_of
 
-MARGIN = 2.5  # Either gain, or both, could be this many times larger, or kd smaller, and the loop stay stable.
 _DELAY_S = 1.5e-4
 _SLOWEST_CURRENT_LOOP_HZ = 100.0
 _DAMPING_RATIOS = np.geomspace(0.7, 0.15, 12)
 _WELL_DAMPED = 0.35
 _HIDDEN_ROTOR_SHARE = 1 / 8  # Inside a gear's play, the loop moves the rotor alone.
-_QUIET_CAPS, _LOUD_CAPS = 0.7, 2.5
+
+
+class Caution(NamedTuple):
+    margin: float  # Either gain, or both, could be this many times larger, or kd smaller, and the loop stay stable.
+    noise_caps: float
+
+
+_WANTED, LEAST_CAUTION = Caution(2.5, 0.7), Caution(2.1, 2.5)
 
 
 @dataclass(frozen=True)
@@ -56,16 +62,16 @@ class GainChooser:
     most_kg_m2: float
 
     def nearest(self, wanted_kp_nm_rad: float, enough_kp_nm_rad: float) -> Gains:
-        """The wanted stiffness if it is safe, else the stiffest that is. It buzzes only if quiet is not enough."""
-        quiet = self._stiffest(wanted_kp_nm_rad, _QUIET_CAPS)
-        return quiet if quiet.kp_nm_rad >= enough_kp_nm_rad else self._stiffest(enough_kp_nm_rad, _LOUD_CAPS)
+        """The wanted stiffness if it is safe, else the stiffest that is. Caution is eased only to reach enough."""
+        quiet = self._stiffest(wanted_kp_nm_rad, _WANTED)
+        return quiet if quiet.kp_nm_rad >= enough_kp_nm_rad else self._stiffest(enough_kp_nm_rad, LEAST_CAUTION)
 
-    def _stiffest(self, kp_nm_rad: float, noise_caps: float) -> Gains:
-        while not (gains := self._damped(kp_nm_rad, noise_caps)):
-            kp_nm_rad *= 0.85
+    def _stiffest(self, kp_nm_rad: float, caution: Caution) -> Gains:
+        while not (gains := self._damped(kp_nm_rad, caution)):
+            kp_nm_rad *= 0.92
         return gains
 
-    def _damped(self, kp_nm_rad: float, noise_caps: float) -> Gains | None:
+    def _damped(self, kp_nm_rad: float, caution: Caution) -> Gains | None:
         """As well damped as is safe, and if it can be, safe for a rotor alone too."""
         for least_kg_m2, least_ratio in (
             (_HIDDEN_ROTOR_SHARE * self.least_kg_m2, _WELL_DAMPED),
@@ -74,16 +80,17 @@ class GainChooser:
             for ratio in _DAMPING_RATIOS[least_ratio <= _DAMPING_RATIOS]:
                 kd_nm_s_rad = 2 * ratio * math.sqrt(kp_nm_rad * self.likely_kg_m2)
                 gains = Gains(kp_nm_rad=float(f"{kp_nm_rad:.3g}"), kd_nm_s_rad=float(f"{kd_nm_s_rad:.3g}"))
-                if noise_share(self.station, self.board, gains) <= noise_caps and self._has_margin(gains, least_kg_m2):
+                is_quiet = noise_share(self.station, self.board, gains) <= caution.noise_caps
+                if is_quiet and self._has_margin(gains, least_kg_m2, caution.margin):
                     return gains
         return None
 
-    def _has_margin(self, gains: Gains, least_kg_m2: float) -> bool:
+    def _has_margin(self, gains: Gains, least_kg_m2: float, margin: float) -> bool:
         lags = lags_of(self.board)
         return all(
             lags.is_stable(inertia_kg_m2, more_kp * gains.kp_nm_rad, more_kd * gains.kd_nm_s_rad)
             for inertia_kg_m2 in (least_kg_m2, self.most_kg_m2)
-            for more_kp, more_kd in ((MARGIN, MARGIN), (MARGIN, 1), (1, MARGIN), (1, 1 / MARGIN))
+            for more_kp, more_kd in ((margin, margin), (margin, 1), (1, margin), (1, 1 / margin))
         )
 
 

@@ -27,18 +27,18 @@ from acquire.session.host.signals import Interrupts
 from acquire.session.preflight import look
 from acquire.workflows import estimates, probes
 from acquire.workflows.estimates import Inertia, Sliding, Trace
-from acquire.workflows.gains import MARGIN, GainChooser, lags_of, noise_share
+from acquire.workflows.gains import LEAST_CAUTION, GainChooser, lags_of, noise_share
 
 # Tracking errors, RMS, as shares of the amplitude.
 AIMED_ERROR, GOOD_ERROR, WORST_ERROR = 0.015, 0.035, 0.05
 _FIRST_PULL_SHARE, _LAST_PULL_SHARE = 1 / 64, 0.95  # Of the cap, on a shaft that has not moved.
 _PULL_GROWTH = 3.0
-_MOST_SLIDES, _MOST_TRIALS = 8, 2
+_MOST_SLIDES, _MOST_TRIALS = 8, 3
 _MOVED_SHARE, _FOLLOWS_SHARE = 0.1, 0.35  # Of a slide's reach.
 _BLIND_DAMPING_S = 0.005  # kd over kp, while the inertia is unknown: friction then does the damping.
 _PROBE_NOISE_CAPS = 1.0
 _TRIAL_S = 1.0  # How long the frozen fast tape takes to go out.
-_OUTLINE = "tune: up to 11 small runs of rising stiffness, in under a minute"
+_OUTLINE = "tune: up to 12 small runs of rising stiffness, in under a minute"
 
 
 @dataclass(frozen=True)
@@ -135,7 +135,7 @@ class _Rounds:
                 reach_rad = max(min(reach_rad, STOP_SIDE_TOLERANCE_RAD), self._least_reach_rad)
             trace = self._slide(reach_rad, pull_nm, rough.inertia_kg_m2 if rough else 0.0)
             if trace.travel_rad > max(_MOVED_SHARE * reach_rad, 1.5 * self._step_rad):
-                rough = estimates.sliding(trace)
+                rough = estimates.sliding(trace, known_kg_m2=rough.inertia_kg_m2 if rough else 0.0)
                 self._job.tell(Learned(f"{trace.peak_nm:.3g} N·m: the shaft moves, {trace.lag_rad:.3f} rad behind."))
                 if reach_rad == self._reach_rad and trace.lag_rad < _FOLLOWS_SHARE * reach_rad:
                     return trace, rough
@@ -169,15 +169,17 @@ class _Rounds:
         lag_rad = min(0.1 * reach_rad, 0.3 * self._station.following_error_rad)
         trace = self._probe(shake.plan, followed.peak_nm / lag_rad, rough.inertia_kg_m2, self._cap_nm)
         inertia = estimates.inertia(trace, shake.begins_s, lags_of(self._board))
-        if not inertia and (guess_kg_m2 := rough.inertia_kg_m2):
+        # A slide alone is believed only where no quirk of friction could have passed for so much inertia.
+        guess_kg_m2, peak_rad_s2 = rough.inertia_kg_m2, followed.tape.peak_speed_rad_s**2 * 2 / self._reach_rad
+        if not inertia and guess_kg_m2 * peak_rad_s2 > rough.friction_nm:
             inertia = Inertia(guess_kg_m2, guess_kg_m2 / 3, guess_kg_m2 * 2)
         if not inertia:
             message = (
-                f"The probes did not show the inertia: the encoder's steps of {self._step_rad * 1000:.2g} mrad, or "
+                f"The probes did not show the inertia: the encoder's steps of {self._step_rad * 1000:.3g} mrad, or "
                 "uneven friction, hid the shaft's answer. No gains can be called stable without it."
             )
             raise Refused(Finding("cannot_tune", message, "Allow more travel, or set [gains] by hand."))
-        sliding = estimates.sliding(trace, inertia.likely_kg_m2)
+        sliding = estimates.sliding_with(trace, inertia.likely_kg_m2)
         load_nm = sliding.load_within_nm(self._station.free_sign * self._amplitude_rad)
         words = f"Friction {sliding.friction_nm:.3g} N·m, load up to {load_nm:.2g} N·m"
         self._job.tell(Learned(f"{words}, inertia {inertia.likely_kg_m2:.2g} kg·m²."))
@@ -192,20 +194,26 @@ class _Rounds:
         if needed_nm > self._cap_nm:
             raise self._cap_too_low(needed_nm, f"for its friction, load and inertia over {amplitude_rad:g} rad")
         chooser = GainChooser(self._station, self._board, inertia.least_kg_m2, inertia.likely_kg_m2, inertia.most_kg_m2)
-        error_nm, tried = math.hypot(sliding.friction_nm, 0.6 * load_nm, 0.6 * inertial_nm), None
+        error_nm = math.hypot(sliding.friction_nm, 0.6 * load_nm, 0.6 * inertial_nm)
+
+        def gains_for(error_nm: float) -> Gains:
+            return chooser.nearest(*(error_nm / (share * amplitude_rad) for share in (AIMED_ERROR, GOOD_ERROR)))
+
+        gains, rate_hz = gains_for(error_nm), self._station.rate_hz
+        if (lag_rad := needed_nm / gains.kp_nm_rad) > self._station.following_error_rad:
+            raise self._cannot_track(gains, f"the shaft would lag by {lag_rad:.3g} rad")
         for _ in range(_MOST_TRIALS):
-            gains = chooser.nearest(*(error_nm / (share * amplitude_rad) for share in (AIMED_ERROR, GOOD_ERROR)))
-            if tried and gains.kp_nm_rad < 1.1 * tried.kp_nm_rad:
-                break
-            if (lag_rad := needed_nm / gains.kp_nm_rad) > self._station.following_error_rad:
-                raise self._cannot_track(gains, f"the shaft would lag by {lag_rad:.3g} rad")
-            tried, station = gains, dataclasses.replace(self._station, gains=gains)
+            tried, station = gains, dataclasses.replace(self._station, gains=gains, rate_hz=rate_hz)
             run, trace = self._run(_trial_step(station, amplitude_rad))
-            error_rad = run.record["tracking"]["error_rms_rad"]
-            if error_rad < GOOD_ERROR * amplitude_rad:
+            error_rad, timing = run.record["tracking"]["error_rms_rad"], run.record["timing"]
+            if error_rad >= GOOD_ERROR * amplitude_rad:
+                stiffer = gains_for(error_rad * gains.kp_nm_rad)
+                gains = stiffer if stiffer.kp_nm_rad > 1.1 * gains.kp_nm_rad else gains
+            if timing["ticks_unsampled"] > link_checks.EASY_SHARE_UNSAMPLED * timing["ticks"]:
+                rate_hz = max(MIN_RATE_HZ, rate_hz // 2)
+            if (gains, rate_hz) == (tried, station.rate_hz):
                 break
-            error_nm = error_rad * gains.kp_nm_rad
-        self._judge_trial(run, trace, tried or gains)
+        self._judge_trial(run, trace, tried)
         return Tuning(_with_breakaway(station, trace), self._board, amplitude_rad, sliding, error_rad, self._job.paths)
 
     def _judge_trial(self, run: Run, trace: Trace, gains: Gains) -> None:
@@ -228,7 +236,7 @@ class _Rounds:
     def _cannot_track(self, gains: Gains, outcome: str) -> Refused:
         message = (
             f"With kp {gains.kp_nm_rad:g} and kd {gains.kd_nm_s_rad:g}, {outcome}. Stiffer gains would buzz or come "
-            f"within {MARGIN:g}× of instability, on an encoder with steps of {self._step_rad * 1000:.2g} mrad and "
+            f"within {LEAST_CAUTION.margin:g}× of instability, on an encoder with steps of {self._step_rad * 1000:.3g} mrad and "
             f"a filter of {self._board.encoder.filter_rad_s:.0f} rad/s."
         )
         remedy = "Allow more travel, fit a finer encoder or a quicker filter, or add inertia."

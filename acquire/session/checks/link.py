@@ -11,7 +11,7 @@ from acquire.session.axis import LONGEST_ROUND_TRIP_S, REPLY_WITHIN_S
 _MOST_SHARE_OF_PERIOD = 0.8
 _EASY_SHARE_OF_PERIOD = 0.65  # What we advise leaves room for the next measurement to be a little worse.
 _ROUND_RATES_HZ = (2000, 1000, 500, 400, 250, 200, 125, 100, 50)
-_EASY_SHARE_UNSAMPLED = 0.035  # Each lost reply costs the ticks that pass while it is waited for.
+EASY_SHARE_UNSAMPLED = 0.035  # Each lost reply costs the ticks that pass while it is waited for.
 MOST_LOST_SHARE = 0.2
 EXCHANGES_FOR_A_RATE = 300
 
@@ -34,12 +34,14 @@ def highest_rate_hz(watch: Watch) -> int:
 def easy_rate_hz(watch: Watch, *, despite_losses: bool = False) -> int | None:
     if not highest_rate_hz(watch):
         return None
-    lost_share = 0.0 if despite_losses else max(0, lost_replies(watch) - 1) / watch.asked  # One may be chance.
+    # One loss may be chance. With more, the next count may well be higher.
+    lost = lost_replies(watch)
+    lost_share = 0.0 if despite_losses or lost <= 1 else (lost + 1.5 * lost**0.5) / watch.asked
     return next(
         rate_hz
         for rate_hz in _ROUND_RATES_HZ
         if rate_hz * usual_round_trip_s(watch) <= _EASY_SHARE_OF_PERIOD
-        and lost_share * round(REPLY_WITHIN_S * rate_hz) <= _EASY_SHARE_UNSAMPLED
+        and lost_share * round(REPLY_WITHIN_S * rate_hz) <= EASY_SHARE_UNSAMPLED
     )
 
 
