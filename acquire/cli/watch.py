@@ -17,10 +17,10 @@ if TYPE_CHECKING:
     from acquire.bench.watch import Watched
 
 _COLUMNS = {
-    "position_rad": ("rad", "+.3f"),
-    "least_rad": ("least", "+.3f"),
-    "greatest_rad": ("greatest", "+.3f"),
-    "velocity_rad_s": ("rad/s", "+.2f"),
+    "position_rad": ("rad", "+z.3f"),
+    "least_rad": ("least", "+z.3f"),
+    "greatest_rad": ("greatest", "+z.3f"),
+    "velocity_rad_s": ("rad/s", "+z.2f"),
     "voltage_v": ("V", ".1f"),
     "temperature_c": ("°C", ".0f"),
 }
@@ -58,7 +58,7 @@ def watch(
     for board in boards:
         low_rad, high_rad = board.least_rad - board.first_rad, board.greatest_rad - board.first_rad
         if math.isfinite(low_rad):
-            output.say(f"CAN {board.can_id} went {low_rad:+.3f} to {high_rad:+.3f} rad from where it stood at first.")
+            output.say(f"CAN {board.can_id} went {low_rad:+z.3f} to {high_rad:+z.3f} rad from where it stood at first.")
 
 
 def _state(board: "Watched") -> dict[str, Any]:

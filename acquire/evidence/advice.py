@@ -51,7 +51,7 @@ _BY_FAULT = {
 _BY_VERDICT = {
     "did-not-move": (
         "gains too soft for the friction; a cap under it; a shaft that is held",
-        "gains.kp_nm_rad and limits.cap_nm decide it",
+        "gains.kp_nm_rad and limits.cap_nm decide it, and the tune command finds the gains",
     ),
     "setpoint-not-followed": (
         "a plan faster than the supply's voltage allows; the board's slip limit or bounds",

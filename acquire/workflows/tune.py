@@ -37,6 +37,7 @@ _MOST_SLIDES, _MOST_TRIALS = 8, 3
 _MOVED_SHARE, _FOLLOWS_SHARE = 0.1, 0.35  # Of a slide's reach.
 _BLIND_DAMPING_S = 0.005  # kd over kp, while the inertia is unknown: friction then does the damping.
 _PROBE_NOISE_CAPS = 1.0
+_USUAL_GAP_SHARE = 0.02  # One short run may well have twice as many.
 _TRIAL_S = 1.0  # How long the frozen fast tape takes to go out.
 _OUTLINE = "tune: up to 12 small runs of rising stiffness, in under a minute"
 
@@ -91,6 +92,7 @@ class _Rounds:
         self._job, self._station, self._board = job, station, board
         self._amplitude_rad, self._probe_hz = amplitude_rad, probe_hz
         self._cap_nm = station.limits.cap_nm
+        self._probe_ticks = self._probe_gaps = 0
         resolution, rad_per_rev = resolution_of(station, board), station.conversion.rad_per_rev
         self._step_rad = board.encoder.step_rev * rad_per_rev
         self._least_reach_rad = 1.02 * LEAST_COUNTS * resolution.coarse_step_rev * rad_per_rev
@@ -124,7 +126,17 @@ class _Rounds:
         loudness = max(1.0, noise_share(self._station, self._board, gains) / _PROBE_NOISE_CAPS)
         gains = Gains(kp_nm_rad=kp_nm_rad, kd_nm_s_rad=kd_nm_s_rad / loudness)
         station = dataclasses.replace(self._station, gains=gains, rate_hz=self._probe_hz)
-        return self._run(own_step("tune", TUNING, station, plan, min(cap_nm, self._cap_nm)))[1]
+        run, trace = self._run(own_step("tune", TUNING, station, plan, min(cap_nm, self._cap_nm)))
+        self._probe_ticks += run.record["timing"]["ticks"]
+        self._probe_gaps += run.record["timing"]["ticks_unsampled"]
+        return trace
+
+    def _steady_rate_hz(self) -> int:
+        """The probes have tried the link for far longer than preflight did. Gaps grow with the frames sent."""
+        rate_hz, gaps_per_hz = self._station.rate_hz, self._probe_gaps / self._probe_ticks / self._probe_hz
+        while rate_hz > MIN_RATE_HZ and gaps_per_hz * rate_hz > _USUAL_GAP_SHARE:
+            rate_hz = max(MIN_RATE_HZ, rate_hz // 2)
+        return rate_hz
 
     def _slides(self) -> tuple[Trace, Sliding]:
         """Ever stiffer, until the shaft follows."""
@@ -199,7 +211,7 @@ class _Rounds:
         def gains_for(error_nm: float) -> Gains:
             return chooser.nearest(*(error_nm / (share * amplitude_rad) for share in (AIMED_ERROR, GOOD_ERROR)))
 
-        gains, rate_hz = gains_for(error_nm), self._station.rate_hz
+        gains, rate_hz = gains_for(error_nm), self._steady_rate_hz()
         if (lag_rad := needed_nm / gains.kp_nm_rad) > self._station.following_error_rad:
             raise self._cannot_track(gains, f"the shaft would lag by {lag_rad:.3g} rad")
         for _ in range(_MOST_TRIALS):

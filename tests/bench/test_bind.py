@@ -74,3 +74,31 @@ def test_binding_to_a_simulated_board_keeps_the_real_serial(rig):
     rig.serve(serial=REAL, output_sign=1)
     assert rig.finish(rig.spawn([*ACQUIRE, "bind", "--can-id", 14, "--port", rig.port, "--yes", "--json"])).exit == 0
     assert REAL in (rig.stations / "can14.toml").read_text()
+
+
+@on_a_rig
+def test_a_new_station_gets_the_limits_that_are_given_or_typed_and_keeps_them(rig):
+    rig.serve()
+    (path := rig.stations / "can14.toml").unlink()
+    bind = ["bind", "--can-id", 14, "--port", rig.port]
+    answers = [
+        (b"amplitude_rad: ", b"0,4\n"),
+        (b"decimal mark", b"0.4\n"),
+        (b"speed_rad_s: ", b"\n"),
+        (b"[y/N]", b"y\n"),
+    ]
+    ours, theirs = os.openpty()
+    process, screen = rig.spawn([*ACQUIRE, *bind, "--cap-nm", 0.7], stdin=theirs, stdout=theirs, stderr=theirs), b""
+    while select.select([ours], [], [], 0.05)[0] or process.poll() is None:
+        screen += os.read(ours, 65536) if select.select([ours], [], [], 0)[0] else b""
+        asked = screen.count(b"cautious") + screen.count(b"[y/N]")
+        if asked > 4 - len(answers):
+            words, answer = answers.pop(0)
+            assert words in screen
+            os.write(ours, answer)
+    os.close(ours)
+    os.close(theirs)
+    assert (process.returncode, b"acquire tune --can-id 14 --port" in screen) == (0, True)
+    text = path.read_text()
+    assert all(line in text for line in ("cap_nm = 0.7\n", "amplitude_rad = 0.4\n", "max_speed_rad_s = 2.0\n"))
+    assert (rig.acquire(*bind, "--yes", "--cap-nm", 5).exit, path.read_text()) == (2, text)

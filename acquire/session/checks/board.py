@@ -132,7 +132,9 @@ def station_findings(station: Station, board: Board, commands: CommandLines) -> 
         yield Finding("no_motor_sensor", message, "If the motor has a thermistor, switch that on. Or remove the key.")
     if station.gains is None:
         message = "The station sets no [gains], so the board's own apply, which may be too soft or unstable."
-        yield Finding("no_gains", message, "Set kp_nm_rad and kd_nm_s_rad.", "warn")
+        yield Finding(
+            "no_gains", message, f"Find some with: {commands.motion('tune', '--can-id', station.can_id)}", "warn"
+        )
 
 
 def binding_findings(station: Station, board: Board, commands: CommandLines) -> Iterator[Finding]:
