@@ -9,7 +9,7 @@ from pathlib import Path
 from acquire.bench.flags import JobFlags
 from acquire.bench.job import Job
 from acquire.bench.steps import Step, build_step, find_kind, own_step
-from acquire.errors import Finding, Refused
+from acquire.errors import Refused
 from acquire.evidence.record import TUNING
 from acquire.evidence.run import Run, load
 from acquire.evidence.verdict import USABLE, judge
@@ -25,9 +25,9 @@ from acquire.session.checks.plan import LEAST_COUNTS
 from acquire.session.events import Observer
 from acquire.session.host.signals import Interrupts
 from acquire.session.preflight import look
-from acquire.workflows import estimates, probes
+from acquire.workflows import estimates, probes, refusals
 from acquire.workflows.estimates import Inertia, Sliding, Trace
-from acquire.workflows.gains import LEAST_CAUTION, GainChooser, lags_of, noise_share
+from acquire.workflows.gains import GainChooser, lags_of, noise_share
 
 # Tracking errors, RMS, as shares of the amplitude.
 AIMED_ERROR, GOOD_ERROR, WORST_ERROR = 0.015, 0.035, 0.05
@@ -101,14 +101,11 @@ class _Rounds:
 
     def check_board(self) -> None:
         if not self._board.encoder.filter_rad_s:
-            message = "The encoder's pll_filter_hz is 0, so the board knows no speed, and no kd can damp the shaft."
-            raise Refused(Finding("cannot_tune", message, "Calibrate the board again with moteus_tool."))
+            raise refusals.no_speed()
         needs = {"following_error_rad": self._reach_rad / 0.95, "amplitude_rad": self._reach_rad / 0.6}
         has = {"following_error_rad": self._station.following_error_rad, "amplitude_rad": self._amplitude_rad}
-        if short := [f"limits.{key} to {rounded_up(needs[key]):g}" for key in needs if has[key] < needs[key]]:
-            message = f"The encoder counts in steps of {self._step_rad * 1000:.0f} mrad, too coarse for a small probe."
-            remedy = f"If the mechanics allow it, raise {' and '.join(short)}. Or else fit a finer encoder."
-            raise Refused(Finding("coarse_encoder", message, remedy))
+        if short := {key: needs[key] for key in needs if has[key] < needs[key]}:
+            raise refusals.too_coarse(self._step_rad, short)
 
     def play(self) -> Tuning:
         trace, rough = self._slides()
@@ -157,14 +154,9 @@ class _Rounds:
                 continue
             self._job.tell(Learned(f"{trace.peak_nm:.3g} N·m: the shaft stands."))
             if pull_nm >= _LAST_PULL_SHARE * self._cap_nm:
-                message = (
-                    f"The shaft stood under a pull of {trace.peak_nm:.3g} N·m, and limits.cap_nm is {self._cap_nm:g}. "
-                    "It is blocked, or its friction and load are over the cap, by how much no probe can tell."
-                )
-                remedy = f"Check that it is free. If the mechanics allow it, try cap_nm = {2 * self._cap_nm:.3g}."
-                raise Refused(Finding("cap_too_low", message, remedy))
+                raise refusals.never_moved(trace.peak_nm, self._cap_nm)
             pull_nm = min(_PULL_GROWTH * pull_nm, _LAST_PULL_SHARE * self._cap_nm)
-        raise self._cap_too_low(max(trace.peak_nm, self._cap_nm), "to follow even a small probe")
+        raise refusals.cap_too_low(max(trace.peak_nm, self._cap_nm), self._cap_nm, "to follow even a small probe")
 
     def _slide(self, reach_rad: float, pull_nm: float, inertia_kg_m2: float) -> Trace:
         def plan(common: Common) -> Plan:
@@ -186,11 +178,7 @@ class _Rounds:
         if not inertia and guess_kg_m2 * peak_rad_s2 > rough.friction_nm:
             inertia = Inertia(guess_kg_m2, guess_kg_m2 / 3, guess_kg_m2 * 2)
         if not inertia:
-            message = (
-                f"The probes did not show the inertia: the encoder's steps of {self._step_rad * 1000:.3g} mrad, or "
-                "uneven friction, hid the shaft's answer. No gains can be called stable without it."
-            )
-            raise Refused(Finding("cannot_tune", message, "Allow more travel, or set [gains] by hand."))
+            raise refusals.no_inertia(self._step_rad)
         sliding = estimates.sliding_with(trace, inertia.likely_kg_m2)
         load_nm = sliding.load_within_nm(self._station.free_sign * self._amplitude_rad)
         words = f"Friction {sliding.friction_nm:.3g} N·m, load up to {load_nm:.2g} N·m"
@@ -204,7 +192,9 @@ class _Rounds:
         # Setting off, the shaft meets friction and inertia. Arriving, its inertia helps it against the load.
         needed_nm = sliding.friction_nm + max(load_nm, inertial_nm + abs(sliding.load_nm))
         if needed_nm > self._cap_nm:
-            raise self._cap_too_low(needed_nm, f"for its friction, load and inertia over {amplitude_rad:g} rad")
+            raise refusals.cap_too_low(
+                needed_nm, self._cap_nm, f"for its friction, load and inertia over {amplitude_rad:g} rad"
+            )
         chooser = GainChooser(self._station, self._board, inertia.least_kg_m2, inertia.likely_kg_m2, inertia.most_kg_m2)
         error_nm = math.hypot(sliding.friction_nm, 0.6 * load_nm, 0.6 * inertial_nm)
 
@@ -231,28 +221,14 @@ class _Rounds:
     def _judge_trial(self, run: Run, trace: Trace, gains: Gains) -> None:
         share, verdict = run.record["tracking"]["error_rms_rad"] / self._amplitude_rad, judge(run.record)
         if share >= WORST_ERROR and trace.peak_nm > _LAST_PULL_SHARE * self._cap_nm:
-            raise self._cap_too_low(self._cap_nm, "to follow the trial tape")
+            raise refusals.cap_too_low(self._cap_nm, self._cap_nm, "to follow the trial tape")
         if share >= WORST_ERROR:
             raise self._cannot_track(gains, f"the tracking error is {share:.1%} of the amplitude")
         if verdict.name != USABLE:
-            message = f"The trial tape came out {verdict.name}: {verdict.figure}."
-            raise Refused(Finding("cannot_tune", message, "Mend that, as the trial's own advice says, and tune again."))
-
-    def _cap_too_low(self, needed_nm: float, purpose: str) -> Refused:
-        message = f"The shaft needs {needed_nm:.3g} N·m or more {purpose}, and limits.cap_nm is {self._cap_nm:g}."
-        remedy = (
-            f"If the mechanics allow it, set cap_nm = {rounded_up(1.4 * needed_nm):g}; or lessen the load or travel."
-        )
-        return Refused(Finding("cap_too_low", message, remedy))
+            raise refusals.unusable_trial(verdict)
 
     def _cannot_track(self, gains: Gains, outcome: str) -> Refused:
-        message = (
-            f"With kp {gains.kp_nm_rad:g} and kd {gains.kd_nm_s_rad:g}, {outcome}. Stiffer gains would buzz or come "
-            f"within {LEAST_CAUTION.margin:g}× of instability, on an encoder with steps of {self._step_rad * 1000:.3g} mrad and "
-            f"a filter of {self._board.encoder.filter_rad_s:.0f} rad/s."
-        )
-        remedy = "Allow more travel, fit a finer encoder or a quicker filter, or add inertia."
-        return Refused(Finding("cannot_track", message, remedy))
+        return refusals.cannot_track(gains, outcome, self._step_rad, self._board.encoder.filter_rad_s)
 
 
 def _with_breakaway(station: Station, trial: Trace) -> Station:
