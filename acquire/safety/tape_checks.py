@@ -100,12 +100,11 @@ def spans_at_stop(tape: Tape) -> Iterator[Span]:
 def _contact(tape: Tape, station: Station) -> Iterator[str]:
     stop = station.stop
     for span in spans_at_stop(tape):
-        if stop is None:
-            yield f"Segment {span.label!r} seeks contact, and the station declares no [stop]."
-            return
         inward_rad = -station.free_sign * tape.position_rad[span.rows]
         seeking = span.until == "contact"
-        if np.isnan(inward_rad[0]):
+        if stop is None:
+            yield f"Segment {span.label!r} seeks contact, and the station declares no [stop]."
+        elif np.isnan(inward_rad[0]):
             yield f"Segment {span.label!r} would wind up against the stop. Give it positions."
         elif seeking and not (span.required and span.anchor == "origin"):
             yield f"Segment {span.label!r} seeks contact, so it must be required and anchored at the origin."

@@ -5,7 +5,7 @@ import shutil
 import numpy as np
 import pytest
 
-from acquire.plan import frozen
+from acquire.kinds import tape
 from acquire.shipped import shipped
 
 # A change to any of these breaks comparison with every run made so far.
@@ -37,7 +37,7 @@ def test_the_fast_tape_is_the_raised_cosine_that_it_should_be(bench):
 def test_an_edited_frozen_tape_is_refused(bench, tmp_path, monkeypatch):
     copy = shutil.copytree(shipped("tapes"), tmp_path / "tapes")
     (copy / "fast.toml").write_text((copy / "fast.toml").read_text().replace("1.0,", "0.9,"))
-    monkeypatch.setattr(frozen, "shipped", lambda _: copy)
+    monkeypatch.setattr(tape, "shipped", lambda _: copy)
     outcome = bench.tape()
     assert (outcome.exit, outcome.wire) == (2, [])
     assert "is frozen, but was changed" in outcome.error

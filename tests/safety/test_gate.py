@@ -1,6 +1,5 @@
 """The gate stands alone: each boundary from both sides, and then whatever a hostile source can think of."""
 
-import contextlib
 import itertools
 import math
 import random
@@ -99,33 +98,50 @@ def test_a_free_shaft_is_taken_hold_of_only_where_it_is(gate, letting_go):
     assert through(gate, 2, position_rev=1.75, measured=1.5) is None
 
 
-def hostile(rng, last, ticks, way):
+def hostile(rng, last, at_rev, ticks, way):
     """Wild values, and those that push a little at every limit: each is more than the last that got through."""
     if rng.random() < 0.2:
         field = rng.choice(COMMAND._fields[:6])
         return last._replace(**{field: rng.choice([NAN, INF, -INF, 0.0, -1.0, 1e30, -getattr(last, field), 5.0])})
     velocity = last.velocity_rev_s + rng.choice([-way, way, way]) * rng.uniform(0.0, 0.6) * ticks
-    position = last.position_rev + (velocity + last.velocity_rev_s) / 200 * ticks + rng.uniform(-0.004, 0.004)
+    position = at_rev + (velocity + last.velocity_rev_s) / 200 * ticks + rng.uniform(-0.004, 0.004)
     feedforward = last.feedforward_nm + rng.uniform(-0.15, 0.15) * ticks
-    return COMMAND._replace(
-        position_rev=position if position == position else 1.0, velocity_rev_s=velocity, feedforward_nm=feedforward
-    )
+    return COMMAND._replace(position_rev=position, velocity_rev_s=velocity, feedforward_nm=feedforward)
+
+
+def braking(last, at_rev):
+    """One tick at the greatest deceleration. A shaft that is slow enough stops within the tick."""
+    before = last.velocity_rev_s
+    velocity = math.copysign(max(abs(before) - 0.5, 0.0), before)
+    position = at_rev + math.copysign(before**2 - velocity**2, before) / 100
+    return last._replace(position_rev=position, velocity_rev_s=velocity)
 
 
 @pytest.mark.parametrize("seed", range(10))
 def test_whatever_a_hostile_source_asks_the_wire_keeps_to_the_limits(seed):
-    """Judged from the frames alone, against a shaft that follows at once. A refusal here ends nothing."""
+    """Judged from the frames alone, against a shaft that follows at once. Refused, the source may always brake."""
     rng, gate, last, wire = random.Random(seed), Gate(LIMITS, TEMPLATE), COMMAND, [(-1, *COMMAND[:6])]
-    at_rev = 1.0
+    at_rev, refusals = 1.0, []
+
+    def send(setpoint, ticks):
+        gate.renew(0.0, SAMPLE._replace(position_rev=at_rev, control_position_rev=at_rev))
+        tick = wire[-1][0] + ticks
+        wire.append((tick, *struct.unpack_from("<6f", gate.admit(setpoint, tick, 0.0), 6)))
+        return setpoint, setpoint.position_rev if math.isfinite(setpoint.position_rev) else at_rev
+
     for attempt in range(4000):
         ticks = rng.choice([1, 1, 1, 2, 5])
-        setpoint, tick = hostile(rng, last, ticks, way=(-1) ** (attempt // 400)), wire[-1][0] + ticks
-        gate.renew(0.0, SAMPLE._replace(position_rev=at_rev, control_position_rev=at_rev))
-        with contextlib.suppress(Abort):
-            wire.append((tick, *struct.unpack_from("<6f", gate.admit(setpoint, tick, 0.0), 6)))
-            last, at_rev = setpoint, setpoint.position_rev if math.isfinite(setpoint.position_rev) else at_rev
-    assert len(wire) > 500
-    assert max(each[1] for each in wire if each[1] == each[1]) > 1.9
+        try:
+            last, at_rev = send(hostile(rng, last, at_rev, ticks, way=(-1) ** (attempt // 400)), ticks)
+        except Abort as abort:
+            refusals.append(abort.detail)
+            if abort.reason == "travel":
+                last, at_rev = send(braking(last, at_rev), 1)
+    assert 1000 < len(refusals) < 3000
+    for words in ("torque:", "gains:", "speed:", "acceleration:", "feedforward:", "position:", "outside", "not stop"):
+        assert any(words in refusal for refusal in refusals), words
+    positions = [each[1] for each in wire if each[1] == each[1]]
+    assert (min(positions), max(positions)) == pytest.approx((0.5, 2.0), abs=0.02)
     for before, (tick, position, velocity, feedforward, kp, kd, cap) in itertools.pairwise(wire):
         passed_s = (tick - before[0]) / 100
         assert (0 < cap <= 1, 0 <= kp <= 4, 0 < kd <= 3, abs(feedforward) <= cap, abs(velocity) <= 2) == (True,) * 5

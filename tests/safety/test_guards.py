@@ -215,6 +215,24 @@ def test_a_shaft_that_only_trembles_is_still_blocked(moved_rad, reason):
     assert reasons(StallGuard(LIMITS), *positions, command=at_the_cap, every_s=0.2) == [None, reason]
 
 
+@pytest.mark.parametrize(("kp_scale", "too_soft"), [(0.1, True), (1.0, False)])
+def test_soft_gains_are_blamed_only_for_a_small_pull(kp_scale, too_soft):
+    guard, command = StallGuard(LIMITS), COMMAND._replace(position_rev=1.4, kp_scale=kp_scale)
+    assert guard.check(SAMPLE, command._replace(position_rev=1.01), 7.0) is None
+    detail = guard.check(SAMPLE, command, 7.3).detail
+    assert ("following_error_rad is 0.5" in detail, "too soft" in detail) == (True, too_soft)
+
+
+def test_swings_that_answer_a_jumping_setpoint_are_no_oscillation():
+    def aborts(jump_rev):
+        guard = OscillationGuard(LIMITS)
+        for count in range(200):
+            sample = SAMPLE._replace(velocity_rev_s=0.6 * (-1) ** count)
+            yield guard.check(sample, COMMAND._replace(position_rev=1.0 + jump_rev), count / 100)
+
+    assert (any(aborts(0.01)), any(aborts(0.5))) == (True, False)
+
+
 def test_what_is_no_stall():
     assert stall_time_s(lambda t: 1.0, lambda t: 1.2) is None  # A load held up.
     assert stall_time_s(lambda t: t, lambda t: t + 0.24) is None  # Lag.

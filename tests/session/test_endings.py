@@ -294,7 +294,12 @@ def test_the_warning_to_cut_the_power_does_not_wait_for_the_disk(bench, monkeypa
 
 
 @pytest.mark.parametrize(
-    ("sim", "words"), [({"coulomb_nm": 0.16}, "never crept"), ({"cogging": [[1, 0.115]], "start_rad": 0.0}, "gave way")]
+    ("sim", "words"),
+    [
+        ({"coulomb_nm": 0.16, "friction_wander": 0.0}, "never crept"),
+        ({"coulomb_nm": 0.16}, ""),  # It wanders about the creep's cap of 0.15 N·m, so either check may be first.
+        ({"cogging": [[1, 0.115]], "start_rad": 0.0}, "gave way"),
+    ],
 )
 def test_friction_is_not_taken_for_the_stop(bench, sim, words):
     bench.station(1, sim={"stop_rad": None} | sim)

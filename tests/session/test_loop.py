@@ -1,0 +1,210 @@
+"""The loop over two axes on one simulated bus, in virtual time, judged by what each board saw."""
+
+import contextlib
+import dataclasses
+import gc
+import signal
+
+import numpy as np
+import pytest
+
+from acquire.bench.wiring import simulated_rack
+from acquire.bus.board import find_board
+from acquire.bus.exchange import Bus
+from acquire.bus.fdcanusb import FdcanusbLink
+from acquire.clock import VirtualClock
+from acquire.plan import Common, Motion
+from acquire.plan.tape import build_tape
+from acquire.protocol import frames
+from acquire.session.axis import Axis
+from acquire.session.host import ring
+from acquire.session.host.abort_signals import AbortSignals
+from acquire.session.host.signals import Interrupts
+from acquire.session.loop import Loop
+from acquire.session.preflight import look
+from acquire.session.sources.easing import LOWER_WITHIN_S
+from acquire.sim.virtual import VirtualPort
+from tests.support.bench import once_moving, station
+from tests.support.wire import Frame, after_last_motion, assert_ends_with_confirmed_stop, motion
+
+COMMON = Common(rate_hz=100, cap_nm=0.6)
+REACHES_RAD = {14: 0.2, 21: -0.1}
+BOTH = tuple(REACHES_RAD)
+
+
+class Pair:
+    """Each axis starts up, and then goes out and back in 1.2 s."""
+
+    def __init__(self, *inject, lowered=BOTH):
+        stations = [
+            dataclasses.replace(station(can_id), on_interrupt="lower" if can_id in lowered else "stop")
+            for can_id in BOTH
+        ]
+        self.clock, self.adapter, self.axes = VirtualClock(), simulated_rack(stations, inject, 1), {}
+        link = FdcanusbLink(VirtualPort(self.adapter, self.clock), self.clock)
+        assert link.greet()
+        exchanger = Bus(link, self.clock).behind(0)
+        boards = [find_board(exchanger, can_id) for can_id in BOTH]
+        exchanger.avoid(BOTH)
+        for each, board in zip(stations, boards, strict=True):
+            out = Motion(COMMON).hold("rest", 0.1).move("out", REACHES_RAD[each.can_id], 0.5)
+            tape = build_tape(out.move("back", 0.0, 0.5).hold("rest", 0.1).segments, COMMON)
+            start = look(exchanger, board, 3).samples[-1]
+            self.axes[each.can_id] = Axis(exchanger, each, board, start.position_rev, tape, start)
+        self.wires = {can_id: [] for can_id in BOTH}
+
+    def run(self, *on_frames):
+        def note(delivery):
+            frame = Frame(*delivery)
+            self.wires[frame.can_id].append(frame)
+            for on_frame in on_frames:
+                on_frame(self.adapter, frame)
+
+        self.adapter.on_delivery = note
+        with (
+            contextlib.closing(Interrupts()) as self.interrupts,
+            contextlib.closing(AbortSignals(self.interrupts)) as abort_signals,
+        ):
+            report = Loop(list(self.axes.values())).run(abort_signals)
+        self.endings = dict(zip(BOTH, report.endings, strict=True))
+        return [ending.abort and ending.abort["reason"] for ending in report.endings]
+
+    def signal_at(self, after_s, number):
+        return once_moving(after_s, lambda _: self.interrupts.trip(number))
+
+    def detail(self, can_id=14):
+        return self.endings[can_id].abort["detail"]
+
+    def angles_rad(self, can_id):
+        axis = self.axes[can_id]
+        return (axis.ring.latest(10_000)["position_rev"] - axis.limits.origin_rev) * axis.limits.rad_per_rev
+
+    def assert_stopped(self, *can_ids, by_s):
+        for can_id in can_ids or BOTH:
+            wire = self.wires[can_id]
+            assert self.endings[can_id].stop_confirmed
+            assert_ends_with_confirmed_stop(wire)
+            assert next(frame for frame in after_last_motion(wire) if frame.is_stop).t_s - motion(wire)[0].t_s < by_s
+
+
+@pytest.mark.parametrize("inject", [(), ("lose@0.3",), ("loss:0.1@0.2+0.6",)])
+def test_each_axis_follows_its_own_tape_on_the_same_ticks(inject):
+    pair = Pair(*inject)
+    assert pair.run() == [None, None]
+    assert (np.nanmax(pair.angles_rad(14)), np.nanmin(pair.angles_rad(21))) == pytest.approx((0.2, -0.1), abs=0.025)
+    assert len(motion(pair.wires[14])) == pytest.approx(len(motion(pair.wires[21])), abs=10 if inject else 0)
+    assert bool(pair.endings[14].events.get("missed")) == bool(inject)
+    pair.assert_stopped(by_s=1.5)
+
+
+@pytest.mark.parametrize("can_id", BOTH)
+def test_a_guard_on_either_axis_ends_both(can_id):
+    pair = Pair()
+    stranger = once_moving(0.3, lambda adapter: adapter.deliver(can_id, frames.STOP, pair.clock.now()))
+    assert pair.run(stranger) == ["mode", "mode"]
+    pair.assert_stopped(by_s=0.33)
+
+
+@pytest.mark.parametrize("can_id", BOTH)
+@pytest.mark.parametrize("words", ["the gate refused", "ZeroDivisionError"])
+def test_a_faulty_source_on_either_axis_ends_both(can_id, words):
+    pair = Pair()
+    source = pair.axes[can_id].source
+    sound = source.next
+
+    def faulty(tick, sample):
+        if tick < 30:
+            return sound(tick, sample)
+        return sound(tick, sample)._replace(max_torque_nm=9.0) if "gate" in words else 1 / 0
+
+    source.next = faulty
+    assert (pair.run(), words in pair.detail()) == (["error", "error"], True)
+    pair.assert_stopped(by_s=0.31)
+
+
+@pytest.mark.parametrize(("silent", "other"), [BOTH, BOTH[::-1]])
+def test_a_silent_board_does_not_delay_the_others_stop(silent, other):
+    def unplug(adapter):
+        adapter.boards = [board for board in adapter.boards if board.station.can_id != silent]
+
+    pair = Pair()
+    assert pair.run(once_moving(0.3, unplug)) == ["link", "link"]
+    assert not pair.endings[silent].stop_confirmed
+    pair.assert_stopped(other, by_s=0.45)
+
+
+@pytest.mark.parametrize("index", [0, 1])
+def test_a_fault_on_either_board_ends_both(index):
+    pair = Pair()
+    assert pair.run(once_moving(0.3, lambda adapter: adapter.boards[index].servo.latch(33))) == ["fault", "fault"]
+    assert "fault 33" in pair.detail(BOTH[index])
+    assert pair.endings[14].driver_faults == ([0x480, 0] if index == 0 else None)
+    pair.assert_stopped(by_s=0.33)
+
+
+@pytest.mark.parametrize("index", [0, 1])
+def test_an_incomplete_reply_from_either_board_ends_both(index):
+    pair = Pair("incomplete@0.3")
+    reasons = pair.run(lambda adapter, _: setattr(adapter.schedule, "target", adapter.boards[index]))
+    assert reasons == ["bad_reply", "bad_reply"]
+    pair.assert_stopped(by_s=0.33)
+
+
+@pytest.mark.parametrize(
+    ("failure", "reasons"),
+    [("unplug@0.3", ["link", "link"]), ("ignore-stop@0", [None, "link"])],  # The latter strikes the one last moved.
+)
+def test_each_board_that_does_not_confirm_stop_is_reported(failure, reasons):
+    pair = Pair(failure)
+    assert pair.run() == reasons
+    assert [ending.stop_confirmed for ending in pair.endings.values()] == [reason is None for reason in reasons]
+
+
+def test_a_frozen_host_sends_no_more_motion():
+    pair = Pair()
+    assert pair.run(once_moving(0.3, lambda _: pair.clock.wait(pair.clock.now() + 0.15))) == ["host_stall"] * 2
+    pair.assert_stopped(by_s=0.5)
+
+
+def test_rows_that_nobody_saves_end_the_run(monkeypatch):
+    monkeypatch.setattr(ring, "CAPACITY", 2030)
+    pair = Pair()
+    assert pair.run() == ["storage", "storage"]
+    pair.assert_stopped(by_s=0.45)
+
+
+def test_ctrl_c_lowers_both_and_a_signal_that_means_nothing_changes_nothing():
+    pair = Pair()
+    reasons = pair.run(*(pair.signal_at(*each) for each in ((0.55, signal.SIGINT), (0.6, signal.SIGWINCH))))
+    assert (reasons, "lowered first" in pair.detail(21)) == (["signal", "signal"], True)
+    assert [pair.angles_rad(can_id)[-1] for can_id in BOTH] == pytest.approx([0, 0], abs=0.025)
+    pair.assert_stopped(by_s=0.55 + LOWER_WITHIN_S)
+
+
+@pytest.mark.parametrize(
+    ("lowered", "signals"), [((21,), [signal.SIGINT]), (BOTH, [signal.SIGTERM]), (BOTH, [signal.SIGINT] * 2)]
+)
+def test_otherwise_a_signal_stops_both_where_they_are(lowered, signals):
+    pair = Pair(lowered=lowered)
+    pair.run(*(pair.signal_at(0.55 + 0.02 * count, number) for count, number in enumerate(signals)))
+    assert pair.detail(14) == pair.detail(21) == signals[0].name
+    pair.assert_stopped(by_s=0.6)
+
+
+def test_lowering_that_takes_too_long_is_cut_short(monkeypatch):
+    monkeypatch.setattr("acquire.session.loop.LOWER_WITHIN_S", 0.05)
+    pair = Pair()
+    pair.run(pair.signal_at(0.55, signal.SIGINT))
+    assert "ran out of time" in pair.detail()
+    pair.assert_stopped(by_s=0.62)
+
+
+@pytest.mark.parametrize("collecting", [True, False])
+def test_the_garbage_collector_is_off_during_a_run_and_then_as_it_was(collecting):
+    pair, seen = Pair(), set()
+    (gc.enable if collecting else gc.disable)()
+    try:
+        pair.run(pair.signal_at(0.05, signal.SIGTERM), lambda *_: seen.add(gc.isenabled()))
+        assert (seen, gc.isenabled()) == ({False}, collecting)
+    finally:
+        gc.enable()
