@@ -31,7 +31,7 @@ def quick(bench, words, can_id=14, out="evidence"):
 def test_a_pendulum_whose_board_misjudges_its_torque(bench):
     changes = {"name": HOSTILE, "sim": {"config": {"motor.Kv": 40 / 1.36}}, "load": {"mass_kg": 0.153, "arm_m": 0.2}}
     bench.station(21, **changes)
-    for words in ("gravity --sweeps 1", "friction --speeds-rad-s 0.5,1", "chirp --duration-s 6"):
+    for words in ("gravity --sweeps 1", "friction --speeds-rad-s 0.2,0.2,1.2,1.2", "chirp --duration-s 6"):
         quick(bench, words, 21, "monday")
     bench.tape("--rate-hz", 100, "--repeat", 2, "--note", HOSTILE, "--out", "tuesday", can_id=21)
     quick(bench, "sine --inject fault:33@0.3", 21, "tuesday")

@@ -62,15 +62,17 @@ def test_chirp_gives_the_inertia(bench, arguments):
 @pytest.mark.parametrize("can_id", [4, 21])
 def test_friction_gives_coulomb_and_viscous_friction(bench, can_id):
     bench.station(can_id, sim={"friction_wander": 0.0})
-    run, sim = (
-        Run(bench.run("friction", "--speeds-rad-s", "0.3,1,1,1" if can_id == 21 else "0.5,3", can_id=can_id)),
-        station(can_id).sim,
-    )
+    # The slope is small beside the current's noise, so it takes speeds far apart, and many samples of each.
+    speeds = "0.2,0.2" + ",1.3" * 8 if can_id == 21 else "0.5,6"
+    run = Run(bench.run("friction", "--speeds-rad-s", speeds, "--rate-hz", 1000, can_id=can_id))
+    sim = station(can_id).sim
     rows = np.concatenate(list(run.labelled("plateau", 0.5)))
     assert np.isnan(run.command[rows]).all()
     assert all(abs(np.sign(run.speed[each]).mean()) > 0.98 for each in run.labelled("plateau", 0.5))
     speed = run.commanded_speed[rows]
-    coulomb, viscous, _ = fit(run.torque[rows], np.sign(speed), speed, np.sin(run.angle[rows]))
+    # A slow plateau spans few cycles of the cogging, which then does not average out.
+    cogging = [wave(cycles * run.angle[rows]) for cycles, *_ in sim.cogging for wave in (np.sin, np.cos)]
+    coulomb, viscous, *_ = fit(run.torque[rows], np.sign(speed), speed, np.sin(run.angle[rows]), *cogging)
     assert (coulomb, viscous) == (pytest.approx(sim.coulomb_nm, rel=0.05), pytest.approx(sim.viscous_nm_s_rad, rel=0.2))
 
 

@@ -64,7 +64,7 @@ def test_a_plot_is_fitted_to_its_kind(bench, kind, can_id, arguments, shown):
 def test_the_bode_plot_is_that_of_a_plant_with_no_friction(bench):
     bench.station(21, sim={"coulomb_nm": 0.0, "viscous_nm_s_rad": 0.0, "gravity_nm": 0.0, "cogging": []})
     response = frequency_response(
-        acquire.load(bench.run("chirp", "--duration-s", 8, "--rate-hz", 1000, can_id=21).paths[0])
+        acquire.load(bench.run("chirp", "--duration-s", 16, "--rate-hz", 1000, can_id=21).paths[0])
     )
     s = 2j * np.pi * response.freq_hz
     speed_filter = 1 / (1 + s / (2 * np.pi * 200 / 2.48)) ** 2
