@@ -15,7 +15,7 @@ from acquire.errors import Finding
 from acquire.plan.rack import Rack, chosen_folder
 from acquire.plan.station import DEFAULT_RATE_HZ, Station
 from acquire.plan.station_file import load_station, parse_station
-from acquire.plan.textfile import read_text
+from acquire.plan.textfile import toml_text
 from acquire.protocol.board import Board
 from acquire.session import preflight
 from acquire.session.checks import board as board_checks
@@ -67,7 +67,7 @@ def propose_binding(
         board = find_board(exchanger, can_id)
         watch = preflight.look(exchanger, board, link_checks.EXCHANGES_FOR_A_RATE)
     interrupts.check()
-    document = tomlkit.parse(read_text(path) if existing else _new_station(board, choose))
+    document = tomlkit.parse(toml_text(path) if existing else _new_station(board, choose))
     if not board.simulated:  # A rehearsal must not unbind the real board.
         document["serial"] = board.serial
         document["output_sign"] = int(board.setting("motor_position.output.sign"))

@@ -8,7 +8,7 @@ from acquire.errors import BadInput
 from acquire.evidence.files import atomically
 from acquire.plan.station import Station
 from acquire.plan.station_file import parse_station
-from acquire.plan.textfile import read_text
+from acquire.plan.textfile import toml_text
 
 
 def write_station(path: Path, text: str) -> None:
@@ -35,7 +35,7 @@ def tuned_values(station: Station) -> dict[str, float | None]:
 
 def write_tuned(path: Path, before: Station, after: Station) -> None:
     """Only the values that changed are touched, so that comments and layout stay."""
-    document, was = tomlkit.parse(read_text(path)), tuned_values(before)
+    document, was = tomlkit.parse(toml_text(path)), tuned_values(before)
     if parse_station(document.unwrap(), path) != before:
         raise BadInput(f"{path} was changed during the tuning, and is left as it is. Tune again.")
     for dotted, value in tuned_values(after).items():

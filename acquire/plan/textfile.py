@@ -26,9 +26,13 @@ def read_text(path: Path) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
+def toml_text(path: Path) -> str:
+    return read_text(path).replace("\xa0", " ")  # Pasted from a web page.
+
+
 def read_toml(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(read_text(path).replace("\xa0", " "))  # Pasted from a web page.
+        return tomllib.loads(toml_text(path))
     except tomllib.TOMLDecodeError as error:
         raise BadInput(
             f"{path} is not valid TOML: {error}. Write key = value, with text in straight quotes "

@@ -48,9 +48,14 @@ def audit(entry: Entry) -> list[str]:
         return [f"{files.npz} or its tape cannot be read: {error}. Restore them from a copy."]
 
 
+def _gains(run: Run) -> dict[str, float]:
+    """NaN for those that the JSON has as null."""
+    return {name: np.nan if value is None else value for name, value in run.record["gains"].items()}
+
+
 def _unknown_gains(run: Run) -> tuple[str, ...]:
     """The checks that cannot be made on a run that was recovered without its board's gains."""
-    known = np.isfinite(list(run.record["gains"].values())).all()
+    known = np.isfinite(list(_gains(run).values())).all()
     return () if known else ("kp scale", "kd scale", "stiffness", "damping")
 
 
@@ -63,7 +68,7 @@ def _off_the_tape(run: Run, tape: Tape) -> Iterator[str]:
     if (np.searchsorted([span.stop for span in tape.spans], rows, side="right") != segments).any():
         yield "its segment numbers are not the tape's"
         return
-    gains = run.record["gains"]
+    gains = _gains(run)
     anchors_rev = np.array([segment["anchor_rev"] for segment in run.record["segments"]], np.float64)
     anchors_rad = anchors_rev[segments] * conversion_of(run.record).rad_per_rev
     for name, logged, taped, offset in (
@@ -83,7 +88,7 @@ def _off_the_tape(run: Run, tape: Tape) -> Iterator[str]:
 
 def _over_the_limits(run: Run, tape: Tape) -> Iterator[str]:
     """Every motion frame, the easing between segments too."""
-    station, gains = stored_station(run.record["station"], run.path), run.record["gains"]
+    station, gains = stored_station(run.record["station"], run.path), _gains(run)
     moving = np.flatnonzero(run.raw["cmd_mode"] == modes.POSITION)
     low_rad, high_rad = envelope_rad(station, tape)
     from_middle_rad = np.nan_to_num(run.cmd_position_rad - run.origin_rad - (low_rad + high_rad) / 2)

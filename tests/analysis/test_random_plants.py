@@ -3,6 +3,7 @@
 import pytest
 
 
+@pytest.mark.slow
 def test_a_random_plant_is_identified_and_its_twin_is_as_good_as_the_truth(tmp_path):
     from tests.support.trials import COVERED, trial
 

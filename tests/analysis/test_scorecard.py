@@ -28,6 +28,7 @@ def quick(bench, words, can_id=14, out="evidence"):
     return bench.run(*words.split(), "--rate-hz", 100, "--out", out, can_id=can_id)
 
 
+@pytest.mark.slow
 def test_a_pendulum_whose_board_misjudges_its_torque(bench):
     changes = {"name": HOSTILE, "sim": {"config": {"motor.Kv": 40 / 1.36}}, "load": {"mass_kg": 0.153, "arm_m": 0.2}}
     bench.station(21, **changes)
@@ -76,6 +77,7 @@ def test_a_pendulum_whose_board_misjudges_its_torque(bench):
     assert page.count("<svg") == 5
 
 
+@pytest.mark.slow
 def test_held_out_runs_never_touch_the_fit_and_the_split_comes_first(bench, monkeypatch):
     from acquire.analysis import card, scorecard
 

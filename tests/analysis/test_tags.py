@@ -36,6 +36,7 @@ def covers(term, truth):
     return term["status"] == "measured" and term["low"] <= truth <= term["high"]
 
 
+@pytest.mark.slow
 def test_a_filmed_staircase_gives_the_backlash_and_the_twin_gains_it(bench):
     bench.station(14, sim={"tag_tilt_rad": 0.7, "camera_latency_s": 0.07, "start_rad": 3.0})
     with the_camera():
@@ -60,6 +61,7 @@ def test_a_filmed_staircase_gives_the_backlash_and_the_twin_gains_it(bench):
     assert "held, going up" in Path("scorecard/report.html").read_text()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("can_id", "lower_bound"), [(14, True), (21, False)])
 def test_with_no_drag_only_a_weight_that_reverses_takes_up_the_play(bench, can_id, lower_bound):
     bench.station(can_id, sim={"backlash_rad": 0.006, "output_drag_nm": 0.0 if lower_bound else 0.003})
@@ -120,6 +122,7 @@ def test_the_middle_of_a_sine_gives_the_ratio_and_no_latency(bench):
     assert (covers(terms["camera_ratio"], 1), terms["camera_latency"]["status"]) == (True, "refused")
 
 
+@pytest.mark.slow
 def test_a_knock_to_the_camera_is_not_taken_for_backlash(bench):
     run = run_of(bench, "staircase --levels 4 --hold-s 0.5 --amplitude-rad 0.2")
     turn_wall, own = run.raw["wall"][run.position_rad.argmax()], shaft(run)

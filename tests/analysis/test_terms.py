@@ -29,6 +29,7 @@ def identified(bench, can_id, *commands, **changes):
     return identify(*by_role, load_station(Rack(bench.stations), can_id))
 
 
+@pytest.mark.slow
 def test_friction_that_falls_with_speed_is_weakening_and_not_damping(bench):
     sim = {"viscous_nm_s_rad": 0.0, "weakening_nm": 0.03, "weakening_rad_s": 1.0, "friction_wander": 0.02}
     terms = identified(bench, 14, "friction", sim=sim | QUIET_CURRENT)
@@ -46,6 +47,7 @@ def test_one_speed_cannot_tell_coulomb_from_viscous(bench):
         assert re.match(r"It rests on one speed.*acquire friction --can-id 14 --speeds", terms[name].reason)
 
 
+@pytest.mark.slow
 def test_plateaus_that_stick_and_slip_are_left_out(bench):
     sim = {"weakening_nm": 0.04, "weakening_rad_s": 0.03}
     terms = identified(bench, 14, "friction --speeds-rad-s 0.03", sim=sim)
@@ -60,6 +62,7 @@ def test_gravity_over_a_short_travel_is_ill_conditioned(bench):
     assert terms["gravity_bottom"].status == "refused"
 
 
+@pytest.mark.slow
 def test_cogging_with_under_a_cycle_in_the_travel_is_not_taken_for_gravity(bench):
     sim = {"gravity_nm": 0.0, "coulomb_nm": 0.1, "cogging": [[8, 0.035], [16, 0.015]]}
     terms = identified(bench, 21, "gravity", sim=sim, limits={"amplitude_rad": 0.35}, gains={"kp_nm_rad": 20.0})
@@ -67,6 +70,7 @@ def test_cogging_with_under_a_cycle_in_the_travel_is_not_taken_for_gravity(bench
     assert terms["gravity"].low < 0
 
 
+@pytest.mark.slow
 def test_a_high_harmonic_needs_a_second_run_to_show_its_gain(bench):
     sim, words = {"cogging": [[14, 0.006], [42, 0.005]]} | QUIET_CURRENT, "friction --speeds-rad-s 0.2 --plateau-s 4.2"
     once, twice = (identified(bench, 14, *[words] * count, sim=sim)["ripple"].details for count in (1, 2))
@@ -74,6 +78,7 @@ def test_a_high_harmonic_needs_a_second_run_to_show_its_gain(bench):
     assert [each["order"] for each in twice["harmonics"]] == [14, 42]
 
 
+@pytest.mark.slow
 def test_a_hard_stop_is_judged_against_the_stations_gates(bench):
     terms = identified(bench, 1, "hardstop", stop={"stiffness_gate_nm_rad": 200})
     stiffness, repeat = terms["stop_stiffness"], terms["stop_repeat"]

@@ -3,6 +3,7 @@ import os
 import select
 
 import moteus
+import pytest
 
 from tests.support.bench import write_station
 from tests.support.rig import ACQUIRE, HostStalled, on_a_rig
@@ -26,6 +27,7 @@ def paste(port, lines):
     asyncio.run(main())
 
 
+@pytest.mark.slow
 @on_a_rig
 def test_from_a_factory_board_to_the_first_tape(rig):
     rig.serve("--factory", patch=AS_REAL)

@@ -55,6 +55,7 @@ def acquire_with_plugin(tmp_path_factory):
     return acquire
 
 
+@pytest.mark.slow
 def test_an_installed_kind_gets_a_command_and_every_guard(acquire_with_plugin):
     def run(*arguments):
         return json.loads(acquire_with_plugin(*arguments, "--can-id", "14", "--dry-run", "--fast", "--json").stdout)

@@ -46,6 +46,7 @@ def test_sine_repeats_from_cycle_to_cycle_and_shows_gravity(bench):
     assert fit(moving_nm, np.sin(run.angle[rows]), np.sign(run.speed[rows]))[0] == pytest.approx(0.3, rel=0.03)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("arguments", [[], ["--sweep", "linear"], ["--f0-hz", 5, "--f1-hz", 5, "--duration-s", 4]])
 def test_chirp_gives_the_inertia(bench, arguments):
     run = Run(bench.run("chirp", *arguments, can_id=21))
@@ -101,6 +102,7 @@ def test_a_swing_is_still_guarded(bench):
     assert bench.run("swing", "--wait-s", 1, can_id=21).reason == "not_still"
 
 
+@pytest.mark.slow
 def test_hardstop_gives_the_datum_and_the_stiffness_with_no_wind_up(bench):
     run = Run(bench.run("hardstop", "--touches", 3, can_id=1))
     datums = [run.angle[rows[-1]] for rows in run.labelled("creep")]

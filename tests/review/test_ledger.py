@@ -16,6 +16,7 @@ def verdicts(outcome):
     return {run["name"]: run["verdict"] for run in outcome.result["runs"]}
 
 
+@pytest.mark.slow
 def test_a_rack_campaign_with_failures_and_damage_gets_exactly_the_expected_verdicts(bench, monkeypatch):
     def refuse(*_, **__):
         raise AssertionError("a bus was opened")

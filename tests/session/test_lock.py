@@ -9,6 +9,7 @@ from acquire.bus import adapters
 from tests.support.rig import ACQUIRE, HostStalled, as_another_user, can_switch_user, on_a_rig, until
 
 
+@pytest.mark.slow
 @on_a_rig
 def test_of_twenty_at_once_under_two_users_by_path_and_symlink_one_gets_the_bus(rig):
     if not can_switch_user():

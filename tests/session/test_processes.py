@@ -36,6 +36,7 @@ def assert_kept_its_rate(record):
         raise HostStalled(record["timing"])
 
 
+@pytest.mark.slow
 @on_a_rig
 def test_the_wire_of_a_real_tape_command(rig):
     process = rig.serve().start_moving("tape", frames=1)

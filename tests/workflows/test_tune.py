@@ -40,7 +40,7 @@ def tune(bench, *words, **hooks):
 
 
 def test_tuning_keeps_comments_and_limits_and_its_probes_enter_no_floor(bench):
-    path = write(bench)
+    path = write(bench, top="setup\xa0=\xa0'pasted'")
     before = load_station(Rack(bench.stations), 7)
     outcome = tune(bench, "--yes", "--out", "out")
     after = load_station(Rack(bench.stations), 7)
