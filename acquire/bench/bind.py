@@ -9,6 +9,7 @@ from pathlib import Path
 import tomlkit
 
 from acquire.bench.flags import BusFlags, TargetFlags
+from acquire.bench.station_edit import SIMULATED_GAINS
 from acquire.bench.wiring import connected
 from acquire.bus.board import find_board
 from acquire.errors import Finding
@@ -53,6 +54,10 @@ class Binding:
     station: Station
     board: Board
     findings: list[Finding]
+
+    @property
+    def is_tuned(self) -> bool:
+        return bool(self.station.gains) and (self.board.simulated or SIMULATED_GAINS not in self.text)
 
 
 def propose_binding(

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import functools
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -108,13 +109,13 @@ class Job:
 
     def play(self, steps: Sequence[Step], *, briefed: bool = False) -> list[Path]:
         """Check, store and play these steps. Returns the JSON of each of their runs."""
-        self._settle()
+        self.settle()
         stations, planned = self.check(steps), self._write_plans(steps)
         if steps[0].campaign:
             seconds = [sum(tape.duration_s for tape in step.runs.values()) for step in steps]
             self.tell(events.Overview([(step.kind, step.station, s) for step, s in zip(steps, seconds, strict=True)]))
         for index, (step, writers) in enumerate(zip(steps, planned, strict=True)):
-            self._settle()
+            self.settle()
             checked = stations[step.station.can_id]
             if step.cool_to_c is not None:
                 self._session.cool(checked, step.cool_to_c)
@@ -210,7 +211,7 @@ class Job:
     def _play_runs(self, checked: Preflight, step: Step, writers: list[RunWriter]) -> None:
         session = self._session
         for number, (tape, writer) in enumerate(zip(step.runs.values(), writers, strict=True)):
-            self._settle()
+            self.settle()
             with _aborting_if(number > 0), contextlib.ExitStack() as stack:
                 filming = self._filming
                 tasks = [stack.enter_context(filming.beside(writer, session.interrupts))] if filming else []
@@ -220,11 +221,12 @@ class Job:
             self._last_moved = checked
             session.interrupts.check()
 
-    def _settle(self) -> None:
-        """Only once it is known that something follows the last run."""
-        if self._last_moved:
-            self._session.settle(self._last_moved)
-        self._last_moved = None
+    def settle(self) -> float:
+        """Wait for the shaft that has just moved, if one has. Returns where it rests, in rad from its origin."""
+        checked, self._last_moved = self._last_moved, None
+        if checked is None:
+            return math.nan
+        return (self._session.settle(checked) - checked.origin.position_rev) * checked.station.conversion.rad_per_rev
 
     def _skip_the_rest(self) -> None:
         for writer in self._writers:

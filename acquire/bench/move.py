@@ -1,12 +1,16 @@
 """Parking a shaft: the one tape that ends away from where it began."""
 
+from dataclasses import dataclass
 from pathlib import Path
+
+import numpy as np
 
 from acquire.bench.flags import JobFlags
 from acquire.bench.job import Job
 from acquire.bench.steps import own_step
 from acquire.errors import BadInput
 from acquire.evidence.record import PARKING
+from acquire.evidence.run import load
 from acquire.plan import Common, Motion, Plan, Station
 from acquire.plan.rack import find_rack
 from acquire.plan.station_file import load_station
@@ -16,7 +20,14 @@ from acquire.session.host.signals import Interrupts
 _LEAST_RAD = 0.001
 
 
-def move(can_id: int, by_rad: float, flags: JobFlags, observer: Observer, interrupts: Interrupts) -> list[Path]:
+@dataclass(frozen=True)
+class Parked:
+    runs: list[Path]
+    held_rad: float  # From where it began, as the motor let go.
+    rests_rad: float
+
+
+def move(can_id: int, by_rad: float, flags: JobFlags, observer: Observer, interrupts: Interrupts) -> Parked:
     rack = find_rack(flags.stations)
     station = load_station(rack, can_id, flags.command_lines())
     _check(station, by_rad)
@@ -24,7 +35,12 @@ def move(can_id: int, by_rad: float, flags: JobFlags, observer: Observer, interr
     def plan(common: Common) -> Plan:
         return Motion(common).hold("rest").go("move", by_rad, station.easy_speed_rad_s).hold("parked").plan()
 
-    return Job(flags, rack, observer).run([own_step("move", PARKING, station, plan, station.limits.cap_nm)], interrupts)
+    job, steps = Job(flags, rack, observer), [own_step("move", PARKING, station, plan, station.limits.cap_nm)]
+    with job.opened(steps, interrupts):
+        (path,) = job.play(steps)
+        rests_rad = job.settle()
+    run = load(path)
+    return Parked([path], float(run.position_rad[np.isfinite(run.position_rad)][-1] - run.origin_rad), rests_rad)
 
 
 def _check(station: Station, by_rad: float) -> None:
@@ -37,6 +53,11 @@ def _check(station: Station, by_rad: float) -> None:
         raise BadInput(
             f"Station {station.can_id} has a load that would fall once the move ends and the motor goes limp ({key}). "
             "Move it by hand, or take the load off and say so in the station."
+        )
+    if station.limits.clearance_rad and station.limits.side == "both":
+        raise BadInput(
+            f"Station {station.can_id} has a limits.clearance_rad, which counts from where the shaft rests, and would "
+            "be wrong after a move. Give the obstacles' places as limits.window_rad instead."
         )
     low_rad, high_rad = station.span_rad(station.limits.amplitude_rad)
     if abs(by_rad) < _LEAST_RAD or not low_rad <= by_rad <= high_rad:

@@ -10,6 +10,8 @@ from acquire.plan.station import Station
 from acquire.plan.station_file import parse_station
 from acquire.plan.textfile import toml_text
 
+SIMULATED_GAINS = "# The gains were found on the simulator. Tune again on the real motor.\n"
+
 
 def write_station(path: Path, text: str) -> None:
     try:
@@ -33,7 +35,7 @@ def tuned_values(station: Station) -> dict[str, float | None]:
     }
 
 
-def write_tuned(path: Path, before: Station, after: Station) -> None:
+def write_tuned(path: Path, before: Station, after: Station, *, simulated: bool) -> None:
     """Only the values that changed are touched, so that comments and layout stay."""
     document, was = tomlkit.parse(toml_text(path)), tuned_values(before)
     if parse_station(document.unwrap(), path) != before:
@@ -42,4 +44,5 @@ def write_tuned(path: Path, before: Station, after: Station) -> None:
         if value != was[dotted]:
             table, _, key = dotted.rpartition(".")
             (document.setdefault(table, tomlkit.table()) if table else document)[key] = value
-    write_station(path, tomlkit.dumps(document))
+    text = tomlkit.dumps(document).replace(SIMULATED_GAINS, "")
+    write_station(path, SIMULATED_GAINS + text if simulated else text)

@@ -2,9 +2,9 @@
 
 import contextlib
 import functools
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from acquire.bench.flags import (
     BusFlags,
@@ -20,6 +20,9 @@ from acquire.cli.command import CliCommand, command
 from acquire.cli.output import Output
 from acquire.errors import AcquireError, BadInput, Refused
 from acquire.kinds.registry import BrokenKind, Kind, load_kind, registered
+
+if TYPE_CHECKING:
+    from acquire.cli.screen import RunScreen
 
 
 def kind_commands(asked: str, taken: Collection[str], output: Output) -> dict[str, CliCommand]:
@@ -51,14 +54,14 @@ def _run_kind(kind: str, output: Output, /, **given: Any) -> None:
 
     start = functools.partial(run_kind, kind, given)
     try:
-        watched(output, start)
+        _watched(output, start)
     except Refused as refused:
         from acquire.cli.rack import offer_binding
 
         unbound = any(finding.code == "unbound" for finding in refused.findings)
         if not (unbound and offer_binding(output, given["can_id"], take(BusFlags, given))):
             raise
-        watched(output, start)
+        _watched(output, start)
 
 
 @command(CampaignFlags, paths=("FILE", "The campaign: a path, or a name in the stations' campaigns folder."))
@@ -69,7 +72,7 @@ def campaign(output: Output, *files: Path, **given: Any) -> None:
     if len(files) > 1:
         raise BadInput("Give one campaign file. To run several, put their steps into one.")
     try:
-        paths = watched(output, functools.partial(run_campaign, files[0], given))
+        paths = _watched(output, functools.partial(run_campaign, files[0], given))
     except AcquireError as error:
         lost_origin = any(each.code in ("rebooted", "rezeroed", "serial") for each in getattr(error, "findings", ()))
         if error.runs and error.exit_code != 5 and not lost_origin:
@@ -78,17 +81,24 @@ def campaign(output: Output, *files: Path, **given: Any) -> None:
     output.say(f"The campaign is complete: {len(paths)} runs." if paths else "Nothing is left to resume.", "bold")
 
 
-def watched(output: Output, start: Callable[..., list[Path]]) -> list[Path]:
+def _watched(output: Output, start: Callable[..., list[Path]]) -> list[Path]:
+    with watching(output) as (screen, paths):
+        paths += start(screen, output.catch_signals)
+    return paths
+
+
+@contextlib.contextmanager
+def watching(output: Output) -> Iterator[tuple["RunScreen", list[Path]]]:
+    """A screen for some runs, and a list to put them in. Those of an error are listed too."""
     from acquire.cli.screen import RunScreen
     from acquire.cli.summary import run_entry
 
     paths: list[Path] = []
     try:
         with contextlib.closing(RunScreen(output)) as screen:
-            paths = start(screen, output.catch_signals)
+            yield screen, paths
     except AcquireError as error:
         paths = list(error.runs)
         raise
     finally:
         output.result["runs"] = [run_entry(path) for path in paths]
-    return paths

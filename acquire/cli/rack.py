@@ -75,9 +75,7 @@ def bind(
     lines = next(iter(conf_lines(binding.findings).values()), [])
     findings = [vars(finding) for finding in binding.findings]
     output.result |= {"station": binding.path, "serial": binding.board.serial, "findings": findings, "conf": lines}
-    output.result["next"] = flags.command_lines().motion(
-        "tape" if binding.station.gains else "tune", "--can-id", can_id
-    )
+    output.result["next"] = flags.command_lines().motion("tape" if binding.is_tuned else "tune", "--can-id", can_id)
     is_ready = all(finding.level != "fail" for finding in binding.findings)
     output.say(f"{'Next' if is_ready else 'Mend what fails above. Then'}: {output.result['next']}", "bold")
 

@@ -1,23 +1,22 @@
 """The commands that move a motor to set its station up: `move` and `tune`."""
 
-import contextlib
 import functools
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from acquire.bench.flags import CanId, JobFlags, take
 from acquire.cli.command import command
-from acquire.cli.motion import watched
+from acquire.cli.motion import watching
 from acquire.cli.output import Output
 from acquire.errors import AcquireError, Finding, Refused
 from acquire.plan.options import ONLY_ONCE
 from acquire.plan.rack import Rack, find_rack
-from acquire.plan.station import Station
+from acquire.plan.station import Sim, Station
 
 if TYPE_CHECKING:
     from acquire.workflows.tune import Tuning
 
 _SHORT_SHARE = 0.1
+_SETTLES_WITHIN_RAD = 0.02
 
 
 @command(JobFlags)
@@ -29,17 +28,20 @@ def move(
     **given: Any,
 ) -> None:
     """Park a shaft elsewhere: one slow move, under every guard. The motor is then limp."""
-    import numpy as np
-
     from acquire.bench.move import move as move_shaft
-    from acquire.evidence.run import load
 
     flags = take(JobFlags, given)
-    (path,) = watched(output, lambda screen, catch: move_shaft(can_id, by_rad, flags, screen, catch()))
-    run = load(path)
-    moved_rad = output.result["moved_rad"] = float(run.position_rad[np.isfinite(run.position_rad)][-1] - run.origin_rad)
-    output.say(f"The shaft moved by {moved_rad:+.3f} of {by_rad:+g} rad.", "bold")
-    if abs(moved_rad - by_rad) > _SHORT_SHARE * abs(by_rad):
+    with watching(output) as (screen, paths):
+        parked = move_shaft(can_id, by_rad, flags, screen, output.catch_signals())
+        paths += parked.runs
+    output.result["moved_rad"] = parked.rests_rad
+    if not abs(parked.rests_rad - parked.held_rad) <= max(_SHORT_SHARE * abs(by_rad), _SETTLES_WITHIN_RAD):
+        raise AcquireError(
+            f"The shaft was let go at {parked.held_rad:+.3f} rad, and was then seen at {parked.rests_rad:+.3f}. "
+            "If a load pulls it, it cannot be parked: say so in the station, with load.pendulum."
+        )
+    output.say(f"The shaft moved by {parked.rests_rad:+.3f} of {by_rad:+g} rad, and is limp.", "bold")
+    if abs(parked.rests_rad - by_rad) > _SHORT_SHARE * abs(by_rad):
         remedy = flags.command_lines().motion("tune", "--can-id", can_id)
         output.say(f"If it is free, its gains are too soft for its friction. Find better ones: {remedy}", "yellow")
 
@@ -61,12 +63,13 @@ def tune(
     output.result |= {"friction_nm": tuning.sliding.friction_nm, "inertia_kg_m2": tuning.sliding.inertia_kg_m2}
     output.table(["", ">before", ">after"], [(key, _shown(before[key]), _shown(after[key])) for key in after])
     output.say(f"The trial's tracking error is {tuning.error_rad / tuning.amplitude_rad:.1%} of its amplitude.", "bold")
-    if tuning.board.simulated and (station.serial or rack.is_example):
+    only_rehearses = flags.dry_run and station.sim == Sim()
+    if tuning.board.simulated and (station.serial or rack.is_example or only_rehearses):
         output.say(f"These gains suit the simulator, so {path} is left as it is.", "yellow")
         return
     if not (yes or output.confirm(f"Write them to {path}?")):
         raise Refused(Finding("not_written", f"{path} was left as it is.", "Answer y on a terminal, or give --yes."))
-    write_tuned(path, station, tuning.station)
+    write_tuned(path, station, tuning.station, simulated=tuning.board.simulated)
     smaller = ("--amplitude-rad", tuning.amplitude_rad) if tuning.amplitude_rad < station.limits.amplitude_rad else ()
     output.result |= {"written": True, "next": flags.command_lines().motion("tape", "--can-id", can_id, *smaller)}
     output.say(f"Wrote {path}. Next: {output.result['next']}", "green")
@@ -93,14 +96,7 @@ def _tuned(output: Output, station: Station, flags: JobFlags, rack: Rack) -> "Tu
             case _:
                 screen(event)
 
-    paths: list[Path] = []
-    try:
-        with contextlib.closing(RunScreen(output)) as screen:
-            tuning = tune_station(station, flags, rack, functools.partial(observe, screen), output.catch_signals())
-        paths = tuning.runs
-    except AcquireError as error:
-        paths = list(error.runs)
-        raise
-    finally:
-        output.result["runs"] = [run_entry(path) for path in paths]
+    with watching(output) as (screen, paths):
+        tuning = tune_station(station, flags, rack, functools.partial(observe, screen), output.catch_signals())
+        paths += tuning.runs
     return tuning

@@ -16,7 +16,7 @@ Anchor = Literal["origin", "measured", "previous"]
 Until = Literal["end", "contact", "still"]
 
 DECIMALS = 6
-HALF_A_DIGIT = 10.0**-DECIMALS / 2  # By how much a tape may have rounded a limit up.
+HALF_A_DIGIT = 0.501 * 10.0**-DECIMALS  # By how much a tape may have rounded a limit up, on a tie too.
 AT_REST_RAD_S = 0.01
 MAX_DURATION_S = 3600.0
 MAX_ROWS = 3_600_000

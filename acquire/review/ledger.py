@@ -163,12 +163,13 @@ def conditions(record: Record) -> Record:
 
 
 def _mark_superseded(entries: Sequence[Entry]) -> None:
-    newest = conditions(entries[-1].record) if entries else {}
-    for entry in entries:
+    measured = [entry for entry in entries if not entry.record.get("purpose")] or entries
+    newest = conditions(measured[-1].record) if entries else {}
+    for entry in measured:
         # A setting that only one release stored has not changed.
         changes = [(key, was) for key, was in conditions(entry.record).items() if newest.get(key, was) != was]
         entry.changed = "; ".join(f"{key} was {was!r} and is now {newest[key]!r}" for key, was in changes[:3])
-        if changes and (words := doubt(entry.record, entries[-1].record)):
+        if changes and (words := doubt(entry.record, measured[-1].record)):
             entry.changed += f" ({words})"
 
 

@@ -78,8 +78,11 @@ class Session:
             self.observer(events.Cooling(station, until_c, hot.message))
             pause(exchanger.clock, self.interrupts, 1.0)
 
-    def settle(self, checked: Preflight) -> None:
-        """After a run, note where the shaft comes to rest. Whatever is amiss is found before the next."""
+    def settle(self, checked: Preflight) -> float:
+        """After a run, note where the shaft comes to rest, and return it in rev, or NaN.
+
+        Whatever is amiss is found before the next run.
+        """
         deadline_s = self.clock.now() + _SETTLE_WITHIN_S
         with contextlib.suppress(Refused, LinkDown):
             while True:
@@ -88,6 +91,8 @@ class Session:
                     break
                 self.interrupts.check()
             checked.origin.note_rest(watch)
+            return watch.median("position_rev")
+        return math.nan
 
     def play(
         self,

@@ -17,7 +17,8 @@ from acquire.workflows.probes import SHAKE_S, SHAKEN_SLIDES, shake_envelope, ton
 
 _SMOOTH_S = 0.2
 _SLIDING_SHARE = 0.15  # Of the top speed.
-_HEAVY_SHARE = 0.05  # Of the torque. Friction that falls with speed can pass for less.
+# Of the torque. Friction that falls with speed can pass for less than the first, and nothing for more than the second.
+_HEAVY_SHARES = (0.05, 0.4)
 _SLOW_REPLY_S = 0.002
 _MODEL_DOUBT = 0.15
 _LEAST_SIGMAS = 2.0
@@ -97,7 +98,8 @@ def sliding(trace: Trace, known_kg_m2: float) -> Sliding:
     solution = np.linalg.lstsq(terms, torque_nm)[0]
     friction, load, inertia = map(float, solution)
     explained_nm, unexplained_nm = inertia * acceleration.std(), (torque_nm - terms @ solution).std()
-    is_heavy = explained_nm > max(1.5 * unexplained_nm, _HEAVY_SHARE * np.abs(torque_nm).mean())
+    least_nm, plain_nm = (share * np.abs(torque_nm).mean() for share in _HEAVY_SHARES)
+    is_heavy = explained_nm > min(max(1.5 * unexplained_nm, least_nm), plain_nm)
     return Sliding(max(friction, 0.0), load, 0.0, inertia if is_heavy else known_kg_m2)
 
 

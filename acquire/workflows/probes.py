@@ -16,13 +16,16 @@ _TICKS_PER_CYCLE = 6
 _SPEED_SHARE = 0.25
 _SLEW_SHARE = 0.8
 _PAUSE_S = 0.2
+_SETTLE_S = 4.0
 
 
 def slide(station: Station, common: Common, reach_rad: float) -> Plan:
     """Out and back: it shows what pull the shaft needs."""
     duration_s = move_duration_s(reach_rad, _SPEED_SHARE * station.limits.max_speed_rad_s, 0.8)
     motion = Motion(common).hold("rest", _PAUSE_S).move("out", station.free_sign * reach_rad, duration_s)
-    return motion.hold("hold", _PAUSE_S).move("back", 0.0, duration_s).hold("rest", _PAUSE_S).plan()
+    motion.hold("hold", _PAUSE_S).move("back", 0.0, duration_s)
+    # A flywheel that was let go while it still swings would coast on, under no guard.
+    return motion.hold("settle", _SETTLE_S, until="still").hold("rest", _PAUSE_S / 4).plan()
 
 
 def tones_hz(rate_hz: int) -> list[int]:
@@ -39,6 +42,7 @@ class Shake:
 
     station: Station
     reach_rad: float
+    kp_nm_rad: float
     friction_nm: float
     inertia_kg_m2: float  # A first guess, or 0.
     spare_nm: float  # What the slide leaves of the cap.
@@ -57,6 +61,9 @@ class Shake:
         t_s = motion.times(self.slide_s)
         rise, slope = raised_cosine(t_s, len(t_s) / common.rate_hz)
         far_rad, torque_nm = self.station.free_sign * self.reach_rad, self._tones_nm(t_s - self.begins_s, common)
+        if self.station.limits.side != "both":  # No tone may outpull the spring that keeps the shaft off its stop.
+            spring_nm = self.kp_nm_rad * self.reach_rad * np.minimum(rise, 1.0 - rise)
+            torque_nm /= max(1.0, 1.1 * float((np.abs(torque_nm)[1:] / spring_nm[1:]).max()))
         for number, label in enumerate(SHAKEN_SLIDES):
             share, way = (1.0 - rise, -1.0) if number % 2 else (rise, 1.0)
             sign = 1.0 if number < 2 else -1.0  # What the slide itself causes then cancels.

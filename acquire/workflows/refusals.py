@@ -30,6 +30,11 @@ def never_moved(pull_nm: float, cap_nm: float) -> Refused:
     return Refused(Finding("cap_too_low", message, remedy))
 
 
+def never_followed(lag_rad: float, reach_rad: float) -> Refused:
+    message = f"The stiffest probe left the shaft {lag_rad:.3g} rad off a slide of {reach_rad:.3g}, within the cap."
+    return Refused(Finding("cannot_tune", message, "Look for play, a loose encoder, or what else moves the shaft."))
+
+
 def cap_too_low(needed_nm: float, cap_nm: float, purpose: str) -> Refused:
     message = f"The shaft needs {needed_nm:.3g} N·m or more {purpose}, and limits.cap_nm is {cap_nm:g}."
     enough_nm = rounded_up(_CAP_HEADROOM * needed_nm)

@@ -9,7 +9,7 @@ from pathlib import Path
 from acquire.bench.flags import JobFlags
 from acquire.bench.job import Job
 from acquire.bench.steps import Step, build_step, find_kind, own_step
-from acquire.errors import Refused
+from acquire.errors import Aborted, Refused
 from acquire.evidence.record import TUNING
 from acquire.evidence.run import Run, load
 from acquire.evidence.verdict import USABLE, judge
@@ -31,15 +31,15 @@ from acquire.workflows.gains import GainChooser, lags_of, noise_share
 
 # Tracking errors, RMS, as shares of the amplitude.
 AIMED_ERROR, GOOD_ERROR, WORST_ERROR = 0.015, 0.035, 0.05
-_FIRST_PULL_SHARE, _LAST_PULL_SHARE = 1 / 64, 0.95  # Of the cap, on a shaft that has not moved.
+_FIRST_PULL_SHARE, _LAST_PULL_SHARE = 1 / 192, 0.95  # Of the cap, on a shaft that has not moved.
 _PULL_GROWTH = 3.0
-_MOST_SLIDES, _MOST_TRIALS = 8, 3
+_MOST_SLIDES, _MOST_TRIALS = 9, 3
 _MOVED_SHARE, _FOLLOWS_SHARE = 0.1, 0.35  # Of a slide's reach.
 _BLIND_DAMPING_S = 0.005  # kd over kp, while the inertia is unknown: friction then does the damping.
 _PROBE_NOISE_CAPS = 1.0
-_USUAL_GAP_SHARE = 0.02  # One short run may well have twice as many.
+_USUAL_GAP_SHARE = 0.015  # One short run may well have three times as many.
 _TRIAL_S = 1.0  # How long the frozen fast tape takes to go out.
-_OUTLINE = "tune: up to 12 small runs of rising stiffness, in under a minute"
+_OUTLINE = "tune: up to 13 small runs of rising stiffness, in under a minute"
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,12 @@ def tune(station: Station, flags: JobFlags, rack: Rack, observer: Observer, inte
         rounds = _Rounds(job, station, checked.board, amplitude_rad, min(probe_hz, DEFAULT_RATE_HZ))
         rounds.check_board()
         job.brief(dataclasses.replace(outline, station=station), checked, _OUTLINE)
-        return rounds.play()
+        try:
+            return rounds.play()
+        except Aborted as error:
+            if station.limits.breakaway_nm and "limits.breakaway_nm" in str(error):
+                error.add_note("If the shaft is free and its friction has grown, remove breakaway_nm and tune again.")
+            raise
 
 
 def _trial_step(station: Station, amplitude_rad: float) -> Step:
@@ -149,14 +154,14 @@ class _Rounds:
                 if reach_rad == self._reach_rad and trace.lag_rad < _FOLLOWS_SHARE * reach_rad:
                     return trace, rough
                 if trace.peak_nm > _LAST_PULL_SHARE * self._cap_nm:
-                    break
+                    raise refusals.cap_too_low(self._cap_nm, self._cap_nm, "to follow even a small probe")
                 pull_nm = min(_PULL_GROWTH * pull_nm, 5 * trace.peak_nm)
                 continue
             self._job.tell(Learned(f"{trace.peak_nm:.3g} N·m: the shaft stands."))
             if pull_nm >= _LAST_PULL_SHARE * self._cap_nm:
                 raise refusals.never_moved(trace.peak_nm, self._cap_nm)
             pull_nm = min(_PULL_GROWTH * pull_nm, _LAST_PULL_SHARE * self._cap_nm)
-        raise refusals.cap_too_low(max(trace.peak_nm, self._cap_nm), self._cap_nm, "to follow even a small probe")
+        raise refusals.never_followed(trace.lag_rad, reach_rad)
 
     def _slide(self, reach_rad: float, pull_nm: float, inertia_kg_m2: float) -> Trace:
         def plan(common: Common) -> Plan:
@@ -169,9 +174,9 @@ class _Rounds:
         within_cap_rad = self._reach_rad * max(1.0, 0.85 * self._cap_nm / followed.peak_nm)
         reach_rad = min(0.6 * self._amplitude_rad, within_cap_rad)
         spare_nm = max(self._cap_nm - followed.peak_nm, 0.1 * self._cap_nm)
-        shake = probes.Shake(self._station, reach_rad, rough.friction_nm, rough.inertia_kg_m2, spare_nm)
-        lag_rad = min(0.1 * reach_rad, 0.3 * self._station.following_error_rad)
-        trace = self._probe(shake.plan, followed.peak_nm / lag_rad, rough.inertia_kg_m2, self._cap_nm)
+        kp_nm_rad = followed.peak_nm / min(0.1 * reach_rad, 0.3 * self._station.following_error_rad)
+        shake = probes.Shake(self._station, reach_rad, kp_nm_rad, rough.friction_nm, rough.inertia_kg_m2, spare_nm)
+        trace = self._probe(shake.plan, kp_nm_rad, rough.inertia_kg_m2, self._cap_nm)
         inertia = estimates.inertia(trace, shake.begins_s, lags_of(self._board))
         # A slide alone is believed only where no quirk of friction could have passed for so much inertia.
         guess_kg_m2, peak_rad_s2 = rough.inertia_kg_m2, followed.tape.peak_speed_rad_s**2 * 2 / self._reach_rad
@@ -183,6 +188,8 @@ class _Rounds:
         load_nm = sliding.load_within_nm(self._station.free_sign * self._amplitude_rad)
         words = f"Friction {sliding.friction_nm:.3g} N·m, load up to {load_nm:.2g} N·m"
         self._job.tell(Learned(f"{words}, inertia {inertia.likely_kg_m2:.2g} kg·m²."))
+        if load_nm > sliding.friction_nm:
+            self._job.tell(Learned('That load falls when the motor goes limp. Consider on_interrupt = "lower".'))
         return sliding, inertia
 
     def _trials(self, sliding: Sliding, inertia: Inertia) -> Tuning:

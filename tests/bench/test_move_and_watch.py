@@ -22,6 +22,7 @@ def test_a_move_parks_the_shaft_and_is_no_measurement(bench, by_rad):
         (14, {}, 50, 2, "amplitude_rad"),
         (14, {}, 0, 2, "at least"),
         (14, {"limits": {"side": "positive"}}, -0.1, 2, "limits.side"),
+        (14, {"limits": {"clearance_rad": 0.6}}, 0.3, 2, "window_rad instead"),
         (21, {}, 0.1, 2, "would fall"),
         (14, {"on_interrupt": "lower"}, 0.1, 2, "would fall"),
         (14, {"limits": {"window_rad": [-0.2, 0.2]}, "sim": {"start_rad": 0.0}}, 0.3, 3, "window_rad"),
@@ -67,3 +68,17 @@ def test_watch_needs_no_station_and_ends_well_on_ctrl_c(rig):
     process.send_signal(signal.SIGINT)
     outcome = rig.finish(process)
     assert (outcome.exit, [board["can_id"] for board in outcome.result["boards"]]) == (0, [14])
+
+
+def test_a_load_that_nobody_declared_is_reported_when_it_falls(bench):
+    bench.station(14, sim={"gravity_nm": 0.4, "start_rad": 0.0})
+    outcome = bench.run("move", "--by-rad", 0.4)
+    assert (outcome.exit, "load.pendulum" in outcome.error, len(outcome.paths)) == (1, True, 1)
+
+
+def test_parking_with_the_load_off_supersedes_no_measurement(bench):
+    bench.station(14, load={"mass_kg": 0.1, "arm_m": 0.1})
+    bench.tape("--out", "out")
+    bench.station(14)
+    assert bench.run("move", "--by-rad", 0.1, "--out", "out").exit == 0
+    assert bench.acquire("runs", "out", "--kind", "tape").result["runs"][0]["verdict"] == "usable"

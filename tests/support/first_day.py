@@ -51,7 +51,7 @@ def first_day(rig, observer=unobserved):
         try:
             with caught_signals() as interrupts:
                 tuning = tune(station, JobFlags(**places), rack, observer, interrupts)
-            write_tuned(rack.path(7), station, tuning.station)
+            write_tuned(rack.path(7), station, tuning.station, simulated=True)
             stage = "tape"
             runs = [acquire.load(path) for path in acquire.run("tape", can_id=7, **places)]
         except acquire.AcquireError as error:

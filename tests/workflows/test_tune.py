@@ -71,7 +71,7 @@ def test_with_no_yes_or_on_the_simulator_a_real_station_is_left_alone(bench, cha
 def test_a_cap_too_low_for_the_load_is_refused_with_one_that_is_enough(bench):
     text = (path := write(bench, cap_nm=0.45, sim="gravity_nm = 1.0")).read_text()
     outcome = tune(bench, "--yes")
-    assert (outcome.exit, outcome.codes, path.read_text()) == (3, ["cap_too_low"], text)
+    assert (outcome.exit, outcome.codes, path.read_text()) == (3, ["cap_too_low"], text), outcome.error
     write(bench, cap_nm=outcome.error.split("cap_nm = ")[1].split(";")[0], sim="gravity_nm = 1.0")
     assert tune(bench, "--yes").exit == 0
 
@@ -92,7 +92,7 @@ def test_a_one_sided_station_is_probed_on_its_free_side(bench):
 
 def test_an_abort_ends_the_tuning(bench):
     text = (path := write(bench)).read_text()
-    outcome = tune(bench, "--yes", "--inject", "fault:33@3")
+    outcome = tune(bench, "--yes", "--inject", "fault:33@1")
     assert (outcome.exit, outcome.records[-1]["abort"]["reason"], path.read_text()) == (4, "fault", text)
 
 
@@ -120,3 +120,22 @@ def test_stability_is_that_of_a_stepped_loop(kp, kd):
 def test_a_drawn_rig_is_tuned(seed):
     day = first_day(draw_rig(seed))
     assert (day.outcome, day.bench_s < 60) == ("tuned", True), day.words
+
+
+@pytest.mark.parametrize("side", ["both", "positive"])
+def test_a_flywheel_with_hardly_any_friction_is_not_left_to_coast(bench, side):
+    path = write(bench, cap_nm=0.5, limits=f'side = "{side}"', sim="viscous_nm_s_rad = 0.0")
+    changes = {"amplitude_rad = 0.5": "amplitude_rad = 0.2", "m2 = 0.01": "m2 = 0.02", "nm = 0.1": "nm = 0.002"}
+    for old, new in changes.items():
+        path.write_text(path.read_text().replace(old, new))
+    outcome = tune(bench, "--yes")
+    assert (outcome.exit, outcome.error) == (0, None)
+    for run in map(acquire.load, outcome.paths):
+        assert abs(np.nanmean(run.velocity_rad_s[-10:])) < 0.05
+        assert np.nanmin(run.position_rad - run.origin_rad) > (-0.03 if side == "positive" else -0.1)
+
+
+def test_a_rehearsal_leaves_a_hand_written_station_alone(bench):
+    path = write(bench)
+    path.write_text(text := path.read_text().partition("[sim]")[0])
+    assert (tune(bench, "--yes").exit, path.read_text()) == (0, text)
