@@ -13,7 +13,7 @@ import resource, sys
 from acquire.bench.job import Job
 from acquire.cli import main
 resource.setrlimit(resource.RLIMIT_NOFILE, (32, 32))
-Job._brief = lambda *_: print("planned", flush=True) or sys.stdin.read()
+Job.brief = lambda *_: print("planned", flush=True) or sys.stdin.read()
 main.run("campaign many.toml --dry-run --fast --out ev".split())
 """
 
