@@ -11,6 +11,9 @@ def test_a_random_plant_is_identified_and_its_twin_is_as_good_as_the_truth(tmp_p
     terms, truth, errors = found["terms"], found["truth"], found["error_rad"]
     for name in ("coulomb", "gravity", "inertia"):
         assert terms[name].measured == pytest.approx(truth[name], rel=0.1), name
-    for name in COVERED:
-        assert not terms[name].measured or terms[name].low <= truth[name] <= terms[name].high, name
+    # Of six honest 95% intervals, one misses on every fourth plant, though not by far. The benchmark counts them.
+    measured = {name: terms[name] for name in COVERED if terms[name].measured}
+    assert sum(not term.low <= truth[name] <= term.high for name, term in measured.items()) <= 1
+    for name, term in measured.items():
+        assert abs(term.value - truth[name]) <= 0.75 * (term.high - term.low), name
     assert errors["full"] < min(1.5 * errors["true"], errors["bare"], errors["cad"])
