@@ -67,7 +67,8 @@ def cpu_s():
 def ours(path, seconds, paced, filming=None):
     """Gate, guards, journal and live view, in their two processes. The CPU time is that of both."""
     common = Common(rate_hz=RATE_HZ, cap_nm=1.0)
-    tape = build_tape(Motion(common).hold("rest", seconds).segments, common)
+    # Each cycle uses up a tick, so unpaced, the tape must be longer to last as long.
+    tape = build_tape(Motion(common).hold("rest", seconds if paced else 15 * seconds).segments, common)
     sample = frames.Sample(0, 0, 0, 0, 0, 24, 30, 0, 0, 0, 0)
     board = Board(14, "SIMULATE00000014", 0x10100, 1, factory_settings())
     session.recheck = lambda *_, **__: sample
