@@ -2,9 +2,9 @@
 
 import dataclasses
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from annotated_types import Gt
 
@@ -23,8 +23,9 @@ _COOL_BELOW_LIMIT_C = 15.0
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class _Cooling:
+class _Conditions:
     cool_to_c: Annotated[float | None, Gt(0)] = None
+    only_with: Literal["pendulum"] | None = None
 
 
 def find_campaign(given: Path, rack: Rack) -> Path:
@@ -36,17 +37,22 @@ def find_campaign(given: Path, rack: Rack) -> Path:
     raise BadInput(f"There is no campaign {given}, here or in {rack.folder / 'campaigns'}. Check the path.")
 
 
-def campaign_steps(path: Path, rack: Rack, can_id: int | None) -> list[Step]:
-    """Keys at the top of the file are defaults for every step. `can_id` serves those that name none."""
+def campaign_steps(path: Path, rack: Rack, can_ids: Sequence[int]) -> list[Step]:
+    """Keys at the top of the file are defaults for every step. `can_ids` serve those that name none."""
     defaults = read_toml(path)
     tables = defaults.pop("step", None)
-    shared = {*options_of(StepFlags, _Cooling)} - {"name"}
+    shared = {*options_of(StepFlags, _Conditions)} - {"name"}
     for key in defaults.keys() - shared:
         raise BadInput(f"{path}: unknown key {key} at the top. {suggest(key, [*shared, 'step'])}")
     if not tables or not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
         raise BadInput(f'{path} has no steps. Add some: [[step]], then kind = "sine" and can_id = 14.')
-    if can_id and all("can_id" in defaults | table for table in tables):
-        raise BadInput(f"--can-id {can_id}: every step of {path} names its own station. Leave the flag out.")
+    typed = f"--can-id {','.join(map(str, can_ids))}"
+    if len(set(can_ids)) < len(can_ids):
+        raise BadInput(f"{typed} names a station twice. Name each once.")
+    named = ["can_id" in defaults | table for table in tables]
+    if can_ids and all(named):
+        raise BadInput(f"{typed}: every step of {path} names its own station. Leave the flag out.")
+    defaults = {"can_id": list(can_ids)} | defaults
     check_count(sum(_fewest_runs(defaults | table) for table in tables))
     steps: list[Step] = []
     began = time.time()
@@ -54,12 +60,16 @@ def campaign_steps(path: Path, rack: Rack, can_id: int | None) -> list[Step]:
     for number, table in enumerate(tables, 1):
         try:
             campaign = {"name": path.stem, "began": began, "step": number}
-            steps += _steps(path, campaign, {"can_id": can_id} | defaults | table, rack)
+            steps += _steps(path, campaign, defaults | table, rack)
         except BadInput as error:
             problems.setdefault(str(error), []).append(str(number))
         check_count(sum(len(step.runs) for step in steps))
     if problems:
         raise BadInput("\n".join(f"{path}, step {', '.join(where)}: {what}" for what, where in problems.items()))
+    if not steps:
+        raise BadInput(f"{path} has no step for these stations: each is only_with something that they lack.")
+    if not any(named):  # Each motor is done before the next begins, so that it stays warm.
+        steps.sort(key=lambda step: can_ids.index(step.station.can_id))
     names = [files.name for step in steps for files in naming.suffixed(path, step.stem, list(step.runs))]
     for name in (name for name in names if names.count(name) > 1):
         raise BadInput(f"{path}: two runs would be called {name}. Give each step its own name and stations.")
@@ -81,7 +91,8 @@ def _steps(path: Path, campaign: dict[str, Any], table: Mapping[str, Any], rack:
     kind = find_kind(table["kind"])
     if not kind.moves:
         raise BadInput(f"{kind.name} moves no motor. To film a campaign, give it --camera.")
-    given = {key: value for key, value in table.items() if key not in ("kind", "cool_to_c")}
+    given = {key: value for key, value in table.items() if key not in ("kind", *options_of(_Conditions))}
+    conditions = take(_Conditions, table)
     for name, option in kind.options.items():
         if option.type is Path and isinstance(given.get(name), str):
             given[name] = path.parent / user_path(given[name])
@@ -89,9 +100,11 @@ def _steps(path: Path, campaign: dict[str, Any], table: Mapping[str, Any], rack:
     steps = []
     for can_id in can_ids or [None]:
         station = load_station(rack, take(StepFlags, {"can_id": can_id}).can_id)
+        if conditions.only_with and not (station.load.pendulum and station.limits.side == "both"):
+            continue
         step = build_step(kind, station, given | {"can_id": can_id})
         hottest_c = station.limits.max_temperature_c
-        cool_to_c = take(_Cooling, table).cool_to_c or max(hottest_c - _COOL_BELOW_LIMIT_C, 0.75 * hottest_c)
+        cool_to_c = conditions.cool_to_c or max(hottest_c - _COOL_BELOW_LIMIT_C, 0.75 * hottest_c)
         steps.append(
             dataclasses.replace(
                 step,

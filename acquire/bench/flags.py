@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 from annotated_types import Ge, Gt, Le
 
@@ -91,7 +91,9 @@ class RecordFlags:
 
 @dataclass(frozen=True, kw_only=True)
 class CampaignFlags(JobFlags):
-    can_id: Annotated[int | None, "The station for the steps that name none.", Ge(1), Le(126), ONLY_ONCE] = None
+    can_id: Annotated[
+        tuple[int, ...], "The stations for the steps that name none, as in 1,4,14.", Ge(1), Le(126), ONLY_ONCE
+    ] = ()
     resume: Annotated[bool, "Leave out the runs that the last attempt left usable, and keep its origins."] = False
 
 
@@ -107,6 +109,10 @@ class StepFlags:
     kd_scale: Annotated[float, "A multiple of the station's damping.", Gt(0)] = 1.0
     rate_hz: Annotated[int | None, "Default: the station's, else 400.", Ge(MIN_RATE_HZ), Le(MAX_RATE_HZ)] = None
     repeat: Annotated[int, "How many times to play it.", Ge(1), Le(100)] = 1
+    role: Annotated[
+        Literal["train", "held_out"] | None,
+        "Whether it may teach a twin, or only judge one. Default: train for gravity, friction and chirp.",
+    ] = None
     note: Note = ""
 
 
@@ -115,8 +121,8 @@ def options_of(*declarations: Callable[..., Any]) -> dict[str, Option]:
 
 
 def reserved_options() -> list[str]:
-    """The names that a motion kind may not use for options of its own."""
-    return [*options_of(StepFlags, JobFlags), "json", "help", "paths"]
+    """The names that a motion kind may not use for options of its own. Kinds were free to use `role`, and stay so."""
+    return [*options_of(StepFlags, JobFlags).keys() - {"role"}, "json", "help", "paths"]
 
 
 def take(flags: Callable[..., _T], given: Mapping[str, Any]) -> _T:

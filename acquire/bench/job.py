@@ -254,6 +254,7 @@ def _step_record(step: Step, suffix: str, dry_run: bool) -> Record:
         "simulated": dry_run or None,
         "options": step.options,
         "purpose": step.purpose,
+        "role": None if step.purpose else step.role,
         "campaign": step.campaign and step.campaign | {"run": suffix},
         "camera": None,
         "station": station,

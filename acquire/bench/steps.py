@@ -10,7 +10,7 @@ import numpy as np
 from acquire.bench.flags import StepFlags, options_of, reserved_options, take
 from acquire.errors import AcquireError, BadInput
 from acquire.evidence.naming import check_name
-from acquire.evidence.record import PARKING
+from acquire.evidence.record import PARKING, default_role
 from acquire.kinds.registry import Kind, load_kind
 from acquire.plan.advice import nearest_passing
 from acquire.plan.options import Common, flag, validate_options
@@ -36,6 +36,7 @@ class Step:
     campaign: dict[str, Any] | None = None
     cool_to_c: float | None = None
     purpose: str | None = None  # Of a run that sets a station up, and is no measurement.
+    role: str | None = None
 
     @property
     def distinct_tapes(self) -> list[Tape]:
@@ -55,7 +56,7 @@ def find_kind(name: str) -> Kind:
 
 def build_step(kind: Kind, station: Station, given: Mapping[str, Any]) -> Step:
     values = validate_options(options_of(StepFlags) | kind.options, given)
-    flags = take(StepFlags, values)
+    flags = take(StepFlags, {name: value for name, value in values.items() if name not in kind.options})
     if flags.name is not None:
         check_name(flags.name)
     try:
@@ -69,7 +70,8 @@ def build_step(kind: Kind, station: Station, given: Mapping[str, Any]) -> Step:
     }
     defaults = {name: option.default for name, option in kind.options.items()}
     options = dataclasses.asdict(flags) | defaults | values
-    return Step(kind.name, station, options, runs, flags.name or f"can{station.can_id}_{kind.name}", bool(flags.name))
+    stem = flags.name or f"can{station.can_id}_{kind.name}"
+    return Step(kind.name, station, options, runs, stem, bool(flags.name), role=flags.role or default_role(kind.name))
 
 
 def own_step(name: str, purpose: str, station: Station, plan: Callable[[Common], Plan], cap_nm: float) -> Step:

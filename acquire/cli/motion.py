@@ -42,7 +42,7 @@ def kind_commands(asked: str, taken: Collection[str], output: Output) -> dict[st
 
 
 def _kind_command(kind: Kind) -> CliCommand:
-    shared = options_of(StepFlags, JobFlags)
+    shared = {name: option for name, option in options_of(StepFlags, JobFlags).items() if name not in kind.options}
     options = (
         {"can_id": shared["can_id"]} | kind.options | shared if kind.moves else kind.options | options_of(RecordFlags)
     )

@@ -30,6 +30,11 @@ class NewerFormat(BadInput):
     """Evidence from a later release."""
 
 
+def default_role(kind: str) -> str:
+    """Also the role of a run that has stored none, so it may never change."""
+    return "train" if kind in ("gravity", "friction", "chirp") else "held_out"
+
+
 def marks(record: Record) -> str:
     """What every result must carry."""
     assumed = record.get("station", {}).get("frame", {}).get("assumed")

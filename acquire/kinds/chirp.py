@@ -20,9 +20,10 @@ def chirp(
     f1_hz: Annotated[float | None, "The last; the same for a burst. Default 15, or less at a low rate.", Gt(0)] = None,
     duration_s: Annotated[float, "How long the sweep takes.", Ge(1)] = 20.0,
     sweep: Annotated[Literal["log", "linear"], "How the frequency changes."] = "log",
+    wide: Annotated[bool, "By default end at 30 Hz, or as high as the rate allows, to find a resonance."] = False,
 ) -> Plan:
     """Sweep the frequency, for inertia, delay and the frequency response."""
-    f1_hz = f1_hz or min(max(15.0, f0_hz), common.rate_hz / (2 * TICKS_PER_CYCLE))
+    f1_hz = f1_hz or (2 if wide else 1) * min(max(15.0, f0_hz), common.rate_hz / (2 * TICKS_PER_CYCLE))
     if max(f0_hz, f1_hz) * TICKS_PER_CYCLE > common.rate_hz:
         raise BadInput(f"A chirp to {max(f0_hz, f1_hz):g} Hz needs a --rate-hz of {TICKS_PER_CYCLE} times that.")
     low_rad, high_rad = station.span_rad(common.amplitude_rad or station.limits.amplitude_rad)

@@ -90,9 +90,7 @@ def test_a_bad_file_opens_no_bus(campaign, old, new, words):
 
 def test_the_shipped_campaigns_plan_on_every_station():
     folder = SHIPPED.folder / "campaigns"
-    assert {step.station.can_id for step in campaign_steps(folder / "rack.toml", SHIPPED, None)} == set(
-        SHIPPED.can_ids()
-    )
+    assert {step.station.can_id for step in campaign_steps(folder / "rack.toml", SHIPPED, ())} == set(SHIPPED.can_ids())
     for can_id in SHIPPED.can_ids():
-        kinds = {step.kind for step in campaign_steps(folder / "characterise.toml", SHIPPED, can_id)}
+        kinds = {step.kind for step in campaign_steps(folder / "characterise.toml", SHIPPED, [can_id])}
         assert kinds >= {"gravity", "friction", "chirp", "tape", "sine"}
