@@ -1,5 +1,6 @@
 """Block bootstraps. Errors here last for many rows, so rows are resampled in blocks, and always the same way."""
 
+import functools
 import math
 
 import numpy as np
@@ -9,6 +10,7 @@ from acquire.plan.tape import Floats
 RESAMPLES = 400
 
 
+@functools.lru_cache(64)
 def block_counts(blocks: int) -> Floats:
     """How often each resample draws each block. The first row is the data as it is."""
     drawn = np.random.default_rng(0).multinomial(blocks, np.full(blocks, 1 / blocks), RESAMPLES)
@@ -26,21 +28,17 @@ def effective_blocks(information: Floats) -> float:
     return float(information.sum() ** 2 / max((information**2).sum(), 1e-300))
 
 
-def residual_resamples(influence: Floats, residuals: Floats, block_rows: int, fitted: int) -> tuple[Floats, float]:
-    """How far each resample moves each coefficient of a linear fit, and the degrees of freedom.
+def window_blocks(blocks: int) -> int:
+    """Friction wanders for a second or so, and a window must be several times longer than that."""
+    return int(np.clip(blocks // 8, 1, 6))
 
-    The design stays, and the residuals are drawn in circular blocks. `influence` maps them to the coefficients.
-    `fitted` counts the coefficients that are slow enough to have taken up part of the errors.
-    """
-    rng, rows = np.random.default_rng(0), len(residuals)
-    blocks, centred = rows / block_rows, residuals - residuals.mean()
-    moves = np.empty((RESAMPLES, len(influence)))
-    for index in range(RESAMPLES):
-        starts = rng.integers(rows, size=math.ceil(blocks) + 1)
-        drawn = (starts[:, None] + np.arange(block_rows)).ravel()[rng.integers(block_rows) :][:rows]
-        moves[index] = influence @ centred.take(drawn, mode="wrap")
-    dof = blocks - fitted
-    return moves * math.sqrt(blocks / max(dof, 1.0)), dof
+
+def moving_sums(values: Floats) -> Floats:
+    """Over every window of blocks. Their squares add up to the variance that a moving-block bootstrap would find."""
+    length = window_blocks(len(values))
+    totals = np.cumsum(np.pad(values, ((length, length - 1), (0, 0))), axis=0)
+    sums: Floats = (totals[length:] - totals[:-length]) / math.sqrt(length)
+    return sums
 
 
 def lowest_of_parabola(costs: Floats) -> Floats:

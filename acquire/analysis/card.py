@@ -3,25 +3,29 @@
 import dataclasses
 import functools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from acquire.analysis.camera.terms import Mount, motor_terms, mounts
 from acquire.analysis.camera.witness import witness
-from acquire.analysis.fit.identify import identify
-from acquire.analysis.fit.inertia import inertia_from_gains
+from acquire.analysis.fit.hard_stop import stop_terms
+from acquire.analysis.fit.identify import Fit, identify, unfitted
 from acquire.analysis.split import in_role, role_of
 from acquire.analysis.subject import Subject
 from acquire.analysis.terms import Measurement
 from acquire.analysis.twin.ladder import FULL, Model, ladder
-from acquire.analysis.twin.replay import Twin
-from acquire.analysis.twin.scores import Curves, Score, median_score, score_twin
+from acquire.analysis.twin.scores import Curves, Score, curves, median_score, score
 from acquire.analysis.workers import in_parallel
+from acquire.logs.log import Log
+from acquire.model.terms.backlash import Backlash
+from acquire.model.terms.inertia import Inertia
+from acquire.plan.station import Station
 from acquire.review.floor import Floor, station_floor
 from acquire.review.ledger import Entry
 
 TWIN_GRADE = 1.5  # Multiples of the floor, on the held-out median.
+_FIRST_TERMS = ("inertia", "gravity", "gravity_bottom", "spring", "coulomb", "viscous", "weakening", "ripple")
 
 
 @dataclass(frozen=True)
@@ -33,8 +37,8 @@ class TwinInertia:
 @dataclass
 class Card:
     subject: Subject
+    fit: Fit
     terms: dict[str, Measurement]
-    inertia: TwinInertia
     floor: Floor
     mounts: list[Mount]
     models: dict[str, Model]
@@ -44,6 +48,17 @@ class Card:
     @functools.cached_property
     def held_out(self) -> list[Entry]:
         return in_role(self.subject.entries, "held_out")
+
+    @property
+    def inertia(self) -> TwinInertia:
+        if not self.fit.actuator:
+            return TwinInertia(None, None)
+        because = {
+            "refused": "it was refused, so this is the value that predicts best",
+            "not_run": "nothing measured it, so this is what the gains suit",
+        }
+        value = next(term.kg_m2 for term in self.fit.actuator.terms if isinstance(term, Inertia))
+        return TwinInertia(value, because.get(self.terms["inertia"].status))
 
     def median(self, model: str, runs: Sequence[Entry]) -> Score | None:
         scores = self.scores[model]
@@ -79,6 +94,9 @@ class Card:
             yield f"The floor is a stand-in, from the cycles of a sine. To measure it: {repeat}"
         elif not repeated & {entry.label for entry in self.held_out}:
             yield f"The floor is from training runs alone, which move otherwise. To measure it better: {repeat}"
+        trained_on = {entry.record["tape"]["sha256"] for entry in in_role(self.subject.entries, "train")}
+        if seen := [entry.label for entry in self.held_out if entry.record["tape"]["sha256"] in trained_on]:
+            yield f"{seen[0]} is held out, but a training run played the same tape. Test with another --seed or kind."
         if (full := self.medians[FULL]) and math.isinf(full.angle_rad.max):
             yield "The full twin blew up: its inertia is too small for the gains. Measure that with a chirp."
         if self.subject.station.cad and (reason := self.models["cad"].reason):
@@ -89,11 +107,15 @@ class Card:
         terms = self.terms
         if self.inertia.chosen_because:
             yield f"The twin's inertia is chosen: {self.inertia.chosen_because}."
-        if not terms["coulomb"].measured:
+        in_twin = self.fit.actuator.by_name if self.fit.actuator else {}
+        if "coulomb" not in in_twin:
             yield "The twin has no friction, since none was measured."
-        if terms["gravity"].status == "refused" and (terms["gravity"].low or 0.0) > 0:
-            yield "The twin has no gravity: there seems to be some, but it was refused."
-        if terms["backlash"].measured and terms["backlash"].details["lower_bound"]:
+        if self.fit.solution and (confused := sorted(self.fit.solution.confused)):
+            yield f"The runs cannot tell {' from '.join(confused)}. Both are refused, and the twin keeps their sum."
+        if refused := [name for name in in_twin if name != "inertia" and not terms[name].measured]:
+            yield f"These are refused, and yet in the twin, since it predicts better with them: {', '.join(refused)}."
+        yield from self.fit.notes
+        if terms["backlash"].measured and terms["backlash"].details.get("lower_bound"):
             yield "The twin's backlash is only a lower bound."
         if terms["torque_scale"].status == "refused" and terms["torque_scale"].value is not None:
             yield f"The torque scale was refused. {terms['torque_scale'].reason}."
@@ -134,7 +156,7 @@ class Card:
         return {
             "group": model.group,
             "scene": self.scene_file(model),
-            "current_loop": model.twin.current_loop if model.twin else None,
+            "current_loop": model.twin.actuator.controller.current_loop if model.twin else None,
             "reason": model.reason,
             "held_out": self._score_json(median) if (median := self.medians[model.name]) else None,
             "runs": {
@@ -153,50 +175,46 @@ class Card:
 
 
 def make_card(subject: Subject, on_progress: Callable[[str], None] = lambda _: None) -> Card:
-    entries, station = subject.entries, subject.station
-    training, held_out = in_role(entries, "train"), in_role(entries, "held_out")
-    on_progress(f"CAN {station.can_id}: identifying")
-    hardstops = [entry.load() for entry in in_role(entries, "stop") if entry.record["kind"] == "hardstop"]
-    terms = identify([entry.load() for entry in training], hardstops, station)
+    entries, station, logs = subject.entries, subject.station, subject.logs()
+
+    def tell(words: str) -> None:
+        on_progress(f"CAN {station.can_id}: {words}")
+
     sightings = witness([entry for entry in entries if not entry.left_out_because], on_progress)
-    terms |= motor_terms(sightings, station.can_id)
+    filmed = motor_terms(sightings, station.can_id)
+    fit = _fitted(list(logs.values()), station, filmed["backlash"], tell)
+    hardstops = [entry.load() for entry in in_role(entries, "stop") if entry.record["kind"] == "hardstop"]
+    terms = fit.terms | stop_terms(hardstops, station, fit.torque_scale) | filmed
+    if fit.terms["backlash"].measured and not filmed["backlash"].measured:
+        terms["backlash"] = fit.terms["backlash"]
     terms = {
-        name: dataclasses.replace(term, reason=term.reason and entries[-1].addressed(term.reason))
-        for name, term in terms.items()
+        name: dataclasses.replace(terms[name], reason=entries[-1].addressed(terms[name].reason or "") or None)
+        for name in dict.fromkeys([*_FIRST_TERMS, *terms])
     }
-    training += in_role(entries, "backlash")
-    inertia = _twin_inertia(terms["inertia"], training or held_out)
-    models = {model.name: model for model in ladder(terms, inertia.value, station, subject.folder, held_out)}
-
-    wanted = [
-        (model.name, model.twin, entry)
-        for model in models.values()
-        for entry in (held_out + training if model.name == FULL else held_out)
-        if model.twin
-    ]
-    # Two models are often the same twin. The longest replays go first, so that no core idles at the end.
-    unique = {(twin, entry.label): entry for _, twin, entry in sorted(wanted, key=lambda job: -job[2].record["rows"])}
-    results: dict[tuple[Twin, str], tuple[Score, Curves]] = {}
-    jobs = list(unique)
-    for job, result in zip(jobs, in_parallel(lambda job: score_twin(unique[job].load(), job[0]), jobs), strict=True):
-        results[job] = result
-        on_progress(f"CAN {station.can_id}: replaying, {len(results)} of {len(jobs)}")
-
+    held_out = [log for log in logs.values() if log.role == "held_out"]
+    models = {model.name: model for model in ladder(fit.actuator, terms, station, subject.folder, held_out)}
     card = Card(
-        subject, terms, inertia, station_floor(entries), mounts(sightings), models, {name: {} for name in models}, {}
+        subject, fit, terms, station_floor(entries), mounts(sightings), models, {name: {} for name in models}, {}
     )
-    for name, twin, entry in wanted:
-        card.scores[name][entry.label], curves = results[twin, entry.label]
-        if name == FULL:
-            card.curves[entry.label] = curves
+    _score(card, held_out, logs.values(), tell)
     return card
 
 
-def _twin_inertia(term: Measurement, usable: Sequence[Entry]) -> TwinInertia:
-    if term.measured:
-        return TwinInertia(term.measured, None)
-    if term.high and term.high > 0:
-        return TwinInertia(term.high, "it was refused, so this is its interval's upper bound")
-    if not usable:
-        return TwinInertia(None, None)
-    return TwinInertia(inertia_from_gains(usable[-1].record), "nothing measured it, so this is what the gains suit")
+def _fitted(logs: Sequence[Log], station: Station, backlash: Measurement, tell: Callable[[str], None]) -> Fit:
+    if not (training := [log for log in logs if log.role == "train"]):
+        return unfitted(station, logs[-1] if logs else None)
+    return identify(training, station, [Backlash(backlash.measured)] if backlash.measured else [], tell)
+
+
+def _score(card: Card, held_out: Sequence[Log], every_log: Iterable[Log], tell: Callable[[str], None]) -> None:
+    """The full twin goes first, and here, so that it is compiled before the workers are forked."""
+    scale = card.fit.torque_scale.value
+    for log in every_log if (full := card.models[FULL].twin) else ():
+        assert full
+        replayed = full.replay(log)
+        card.scores[FULL][log.name], card.curves[log.name] = score(log, replayed, scale), curves(log, replayed, scale)
+    jobs = [(name, it.twin, log) for name, it in card.models.items() if it.twin and name != FULL for log in held_out]
+    scores = in_parallel(lambda job: score(job[2], job[1].replay(job[2]), scale), jobs)
+    for number, ((name, _, log), result) in enumerate(zip(jobs, scores, strict=True), 1):
+        card.scores[name][log.name] = result
+        tell(f"replaying, {number} of {len(jobs)}")

@@ -43,6 +43,7 @@ def _write_motor(card: Card, split_digest: str, results: Results) -> None:
     filmed = [sighting.recording for mount in card.mounts[:1] for sighting, _ in mount.seen]
     identified = card.identity | {
         "terms": {name: term.as_json() for name, term in card.terms.items()},
+        "twin": card.fit.actuator and card.fit.actuator.as_json() | {"covariance": card.fit.covariance()},
         "runs": [hashes_of(entry) for entry in fitted],
         "recordings": [hashes_of(each) for each in {one.label: one for one in filmed}.values()],
         "split_digest": split_digest,
@@ -51,4 +52,4 @@ def _write_motor(card: Card, split_digest: str, results: Results) -> None:
     results.write_json(f"identified/{card.subject.stem}.json", identified)
     for model in card.models.values():
         if model.twin and (name := card.scene_file(model)):
-            results.write(name, model.twin.scene.text.encode())
+            results.write(name, model.twin.scene(f"can{card.subject.station.can_id}").text.encode())

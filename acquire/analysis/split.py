@@ -5,11 +5,10 @@ import json
 from collections.abc import Sequence
 from typing import Any, Literal
 
+from acquire.evidence.record import default_role
 from acquire.review.ledger import Entry, Ledger
 
 Role = Literal["train", "held_out", "stop", "backlash", "left_out"]
-
-_TRAINING_KINDS = ("gravity", "friction", "chirp")
 
 
 def role_of(entry: Entry) -> Role:
@@ -18,9 +17,9 @@ def role_of(entry: Entry) -> Role:
         return "left_out"
     if any(segment["until"] == "contact" for segment in entry.record["segments"]):
         return "stop"
-    if entry.record["kind"] == "staircase" and entry.filmed_by:
+    if entry.record["kind"] == "staircase" and entry.filmed_by and entry.record.get("role") != "train":
         return "backlash"
-    return "train" if entry.record["kind"] in _TRAINING_KINDS else "held_out"
+    return "train" if (entry.record.get("role") or default_role(entry.record["kind"])) == "train" else "held_out"
 
 
 def in_role(entries: Sequence[Entry], role: Role) -> list[Entry]:

@@ -5,7 +5,10 @@ from collections.abc import Container
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from acquire.analysis.split import role_of
 from acquire.errors import BadInput
+from acquire.logs.evidence import log_of, powered_before_s
+from acquire.logs.log import Log
 from acquire.plan.rack import Rack
 from acquire.plan.station import Station
 from acquire.plan.station_file import stored_station
@@ -21,6 +24,15 @@ class Subject:
     station: Station
     folder: Path  # Where the station's relative paths start.
     notes: list[str] = field(default_factory=list)
+
+    def logs(self) -> dict[str, Log]:
+        """Of the runs that can be replayed, by label, oldest first."""
+        runs = [entry for entry in self.entries if not entry.copy_of]
+        return {
+            entry.label: log_of(entry.load(), entry.label, role, powered_s)
+            for entry, powered_s in zip(runs, powered_before_s([entry.record for entry in runs]), strict=True)
+            if (role := role_of(entry)) not in ("left_out", "stop")
+        }
 
 
 def stem_of(key: tuple[int, bool], all_keys: Container[tuple[int, bool]]) -> str:

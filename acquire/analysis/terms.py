@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
@@ -10,7 +10,6 @@ import numpy as np
 from scipy import stats
 
 _WIDEST_SHARE = 0.5
-_MOST_WINDOW_SHARE = 0.25
 
 
 @dataclass(frozen=True)
@@ -116,10 +115,3 @@ def too_loose(estimate: Estimate) -> str | None:
     if estimate.half_width > _WIDEST_SHARE * estimate.value:
         return f"Its interval is ±{estimate.half_width / estimate.value:.0%}"
     return None
-
-
-def moves_with_window(value: float, with_other_windows: Iterable[float]) -> str | None:
-    shares = [abs(other - value) / abs(value) if value else math.inf for other in with_other_windows]
-    if all(share <= _MOST_WINDOW_SHARE for share in shares):
-        return None
-    return f"It moves by over {_MOST_WINDOW_SHARE:.0%} with the filter window"

@@ -1,5 +1,6 @@
 """The JSON file of a run or recording, which carries a digest of itself."""
 
+import datetime
 import hashlib
 import json
 import math
@@ -39,6 +40,12 @@ def marks(record: Record) -> str:
     """What every result must carry."""
     assumed = record.get("station", {}).get("frame", {}).get("assumed")
     return " ".join((["[simulated]"] if record.get("simulated") else []) + (["[assumed frame]"] if assumed else []))
+
+
+def wall_span(record: Record) -> tuple[float, float]:
+    timing = record["timing"]
+    first = timing.get("first_wall") or datetime.datetime.fromisoformat(record["started"]).timestamp()
+    return first, first + (timing["duration_s"] or 0.0)
 
 
 def jsonable(value: Any) -> Any:

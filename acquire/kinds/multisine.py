@@ -85,4 +85,4 @@ def _time_in_motion(t_s: Floats, rests: int, rng: np.random.RandomState) -> Floa
     for number, length_s in enumerate(lengths_s, 1):
         since_s = t_s - number * slot_s + length_s / 2
         pace -= raised_cosine(since_s + BRAKING_S, BRAKING_S)[0] - raised_cosine(since_s - length_s, BRAKING_S)[0]
-    return (np.cumsum(pace) - pace[0]) * t_s[1]
+    return (np.cumsum(pace) - 1.0) * float(t_s[1])

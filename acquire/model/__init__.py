@@ -1,1 +1,1 @@
-"""The moteus controller and the mechanics behind it, shared by the simulator and the twin."""
+"""An actuator: a controller and a list of terms. The same source steps the simulator and the twin."""

@@ -9,6 +9,7 @@ from annotated_types import Ge, Gt, Le, MinLen
 MIN_RATE_HZ = 50
 MAX_RATE_HZ = 2000
 DEFAULT_RATE_HZ = 400
+GRAVITY_M_S2 = 9.81
 
 # A plan may use this share of the speed limit. The rest is room for the shaft's own overshoot.
 PLANNED_SPEED_SHARE = 0.9

@@ -1,17 +1,10 @@
 """Which recordings show which runs."""
 
-import datetime
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from acquire.evidence.record import Record
-
-
-def wall_span(record: Record) -> tuple[float, float]:
-    timing = record["timing"]
-    first = timing.get("first_wall") or datetime.datetime.fromisoformat(record["started"]).timestamp()
-    return first, first + (timing["duration_s"] or 0.0)
+from acquire.evidence.record import Record, wall_span
 
 
 def overlaps(runs: Sequence[Record], recordings: Sequence[Record]) -> Iterator[tuple[int, int]]:

@@ -5,19 +5,20 @@ import random
 import struct
 from collections.abc import Callable
 
-from acquire.model.drive import Drive, Motor
-from acquire.model.encoder import Encoder
-from acquire.model.plant import Plant
-from acquire.model.servo import EVERYDAY_STEP_S, Servo, ServoCommand
-from acquire.model.settings import KT_TIMES_KV
+from acquire.model.controllers.drive import Drive, Motor
+from acquire.model.controllers.position_loop import EVERYDAY_STEP_S, recapture
+from acquire.model.controllers.settings import KT_TIMES_KV
 from acquire.plan.station import Station
 from acquire.protocol import firmware, frames, modes
 from acquire.protocol.encoder import encoder_facts
 from acquire.sim import multiplex, registers
 from acquire.sim.commissioning import board_settings, board_uuid, simulated_serial
 from acquire.sim.console import SimConsole, identity_telemetry
+from acquire.sim.encoder import Encoder
 from acquire.sim.faults import Schedule
 from acquire.sim.multiplex import Subframe
+from acquire.sim.plant import SimPlant
+from acquire.sim.servo import Servo, ServoCommand
 
 _AMBIENT_C = 25.0
 _COOLING_TIME_S = 60.0
@@ -38,7 +39,7 @@ class SimBoard:
         self.on_moved: Callable[[float, float], None] | None = None  # Told the time and the output's angle.
         self.now_s = math.nan
         self._rng = random.Random(f"{seed} {self.serial}")
-        self.plant = Plant(station.sim, station.sim.output_per_rotor or station.output_per_rotor, self._rng)
+        self.plant = SimPlant(station.sim, station.sim.output_per_rotor or station.output_per_rotor, self._rng)
         self._flash = board_settings(station, self.serial, factory=factory)
         self._identity = self._identity_registers()
         self._silent_until_s = -math.inf
@@ -47,10 +48,10 @@ class SimBoard:
     def _boot(self) -> None:
         sim = self.station.sim
         self.settings = dict(self._flash)
-        encoder = Encoder(self.plant.rotor_rev, sim.encoder_noise_counts, self._rng)
+        encoder = Encoder(sim.encoder_noise_counts, self._rng)
         drive = Drive(Motor(KT_TIMES_KV / sim.kv_rpm_v, sim.resistance_ohm, sim.inductance_h), sim.supply_v)
         step_s = min(EVERYDAY_STEP_S, drive.motor.longest_step_s(self.plant.rotor_kg_m2))
-        self.servo = Servo(self.settings, sim.firmware, encoder, drive, step_s)
+        self.servo = Servo(self.settings, sim.firmware, encoder, drive, self.plant, step_s)
         self.home_state = 1
         if encoder_facts(self.settings, sim.firmware).is_hall:  # Halls count from wherever the board woke up.
             self.home_state = 0
@@ -68,9 +69,10 @@ class SimBoard:
         self._silent_until_s = self.now_s + _BOOTING_S
         # An encoder knows only where its own shaft is within one turn, and halls not even that.
         ratio = self.settings["motor_position.rotor_to_output_ratio"]
-        turn_rev, at_rev = 1.0 if self.servo.encoder.on_output else ratio, self.plant.rotor_rev * ratio
+        turn_rev, joint = 1.0 if self.servo.encoder.on_output else ratio, self.plant.joint
+        at_rev = joint.angle_rad * joint.rotor_rev_per_rad * ratio
         lost_rev = round(at_rev / turn_rev) * turn_rev if self.home_state else at_rev
-        self.servo.shift_rev = -lost_rev * self.settings["motor_position.output.sign"]
+        self.servo.loop.shift_rev = -lost_rev * self.settings["motor_position.output.sign"]
 
     def _reconfigure(self) -> None:
         self.servo.configure(self.settings)
@@ -94,7 +96,7 @@ class SimBoard:
             if self.schedule.target is self:
                 self._apply_faults()
             if self.on_moved:
-                self.on_moved(self.now_s, self.plant.output_rad)
+                self.on_moved(self.now_s, self.plant.joint.output_rad)
 
     def _pass_time(self, span_s: float) -> None:
         servo, plant, sim = self.servo, self.plant, self.station.sim
@@ -105,11 +107,12 @@ class SimBoard:
         servo.motor_temperature_c += (
             _AMBIENT_C + sim.motor_heating_c_a2 * square_a2 - servo.motor_temperature_c
         ) * share
-        if servo.mode > modes.FAULTED or plant.speed_rad_s or plant.forced_rad_s or plant.external_nm:
+        is_turning = plant.joint.speed_rad_s or plant.joint.output_rad_s
+        if servo.mode > modes.FAULTED or is_turning or plant.forced_rad_s or plant.external_nm:
             self._resting_s = 0.0
         # A limp shaft that has stuck stays stuck, and an idle rack should cost no time.
         awake_s = span_s if self._resting_s <= _ASLEEP_AFTER_S else min(span_s, _ENCODER_MEMORY_S)
-        servo.advance(awake_s, plant, 1.0 + sim.clock_error)
+        servo.advance(awake_s, 1.0 + sim.clock_error)
         self._resting_s += span_s
 
     def _apply_faults(self) -> None:
@@ -194,7 +197,7 @@ class SimBoard:
             elif register in (0x130, 0x131) and math.isfinite(value):
                 self._rezero(value, exactly=register == 0x131)
             elif register == 0x133 and self._has(register):
-                self.servo.recapture()
+                recapture(self.servo.loop)
             else:
                 read_only = register < 0x010 or register in self._identity
                 errors += bytes([multiplex.WRITE_ERROR, *multiplex.varuint(register), 1 + read_only])
@@ -203,7 +206,7 @@ class SimBoard:
     def _rezero(self, position_rev: float, *, exactly: bool) -> None:
         shift_rev = position_rev - self.servo.position_rev
         turn_rev = self.settings["motor_position.rotor_to_output_ratio"]
-        self.servo.shift_rev += shift_rev if exactly else round(shift_rev / turn_rev) * turn_rev
+        self.servo.loop.shift_rev += shift_rev if exactly else round(shift_rev / turn_rev) * turn_rev
         self.home_state = 2
 
     def _read(self, subframe: Subframe, state: dict[int, float], written: dict[str, float]) -> bytes:
@@ -248,10 +251,10 @@ class SimBoard:
             0x00F: limiter or servo.fault,
             0x038: trajectory.position_rev,
             0x039: trajectory.velocity_rev_s,
-            0x03A: servo.control_torque_nm,
+            0x03A: servo.loop.control_torque_nm,
             0x03B: position_rev - trajectory.position_rev,
             0x03C: velocity_rev_s - trajectory.velocity_rev_s,
-            0x03D: torque_nm - servo.control_torque_nm,
+            0x03D: torque_nm - servo.loop.control_torque_nm,
             0x070: _COUNTER_AT_BOOT_MS + int(self._uptime_s * 1000),
             **{register: word if servo.fault == 33 else 0 for register, word in _UNDERVOLTAGE_WORDS.items()},
         }

@@ -4,7 +4,7 @@ import math
 import uuid
 
 from acquire.errors import BadInput
-from acquire.model.settings import KT_PER_V_PER_HZ, KT_TIMES_KV, factory_settings
+from acquire.model.controllers.settings import KT_PER_V_PER_HZ, KT_TIMES_KV, factory_settings
 from acquire.plan.station import Station
 from acquire.plan.textfile import suggest
 from acquire.protocol import firmware

@@ -28,7 +28,7 @@ class Shafts:
 
     def watch(self, board: SimBoard) -> None:
         row, latency_s = self._rows[board.station.can_id], board.station.sim.camera_latency_s
-        frame, before_s, before_rad = 0, -math.inf, board.plant.output_rad
+        frame, before_s, before_rad = 0, -math.inf, board.plant.joint.output_rad
 
         def moved(now_s: float, angle_rad: float) -> None:
             nonlocal frame, before_s, before_rad

@@ -93,4 +93,4 @@ def test_the_shipped_campaigns_plan_on_every_station():
     assert {step.station.can_id for step in campaign_steps(folder / "rack.toml", SHIPPED, ())} == set(SHIPPED.can_ids())
     for can_id in SHIPPED.can_ids():
         kinds = {step.kind for step in campaign_steps(folder / "characterise.toml", SHIPPED, [can_id])}
-        assert kinds >= {"gravity", "friction", "chirp", "tape", "sine"}
+        assert kinds >= {"gravity", "friction", "chirp", "tape", "multisine"}

@@ -6,6 +6,7 @@ import pytest
 
 from acquire.bench import steps, wiring
 from acquire.clock import VirtualClock
+from tests.support.bench import nudge
 from tests.support.wire import motion
 
 STEP = '[[step]]\nkind = "sine"\ncycles = 1\nfreq_hz = 2\n'
@@ -28,7 +29,7 @@ def test_what_friction_leaves_over_does_not_add_up_from_step_to_step_or_across_a
     assert (halted.exit, resumed.exit, len(resumed.paths)) == (4, 0, 3)
     assert len({record["origin_rev"] for record in halted.records[:3] + resumed.records}) == 1
     assert "RETURNS by -0.300 rad" in resumed.screen
-    assert abs(resumed.adapter.boards[0].plant.angle_rad) < 0.02
+    assert abs(resumed.adapter.boards[0].plant.joint.angle_rad) < 0.02
 
 
 def test_a_resume_is_refused_where_the_shaft_has_left_its_travel(bench, campaign):
@@ -51,7 +52,7 @@ def test_a_restart_or_a_hand_between_steps_is_refused(campaign, inject, code):
 def test_a_shaft_that_is_turned_while_another_motor_runs_is_refused(campaign):
     def turn_14(adapter, frame):
         if frame.can_id == 4 and frame.is_motion:
-            adapter.boards[0].plant.angle_rad, adapter.boards[0].plant.speed_rad_s = 0.2, 0.001
+            nudge(adapter.boards[0], 0.2)
 
     outcome = campaign(STEP + STEP + "can_id = 4\n" + STEP, on_frame=turn_14)
     assert (outcome.codes, [record["status"] for record in outcome.records][2]) == (["moved"], "skipped")

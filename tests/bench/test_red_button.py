@@ -69,7 +69,7 @@ DROPS_OFF = """
 from acquire.sim.board import SimBoard
 hears = SimBoard.hears
 def until_it_moves(self, identifier):
-    self.cut_off = getattr(self, "cut_off", False) or self.plant.angle_rad > 0.2
+    self.cut_off = getattr(self, "cut_off", False) or self.plant.joint.angle_rad > 0.2
     return hears(self, identifier) and not self.cut_off
 SimBoard.hears = until_it_moves
 """

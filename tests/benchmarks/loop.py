@@ -36,7 +36,7 @@ from acquire.clock import RealClock
 from acquire.evidence import naming
 from acquire.evidence.rows import ROW_DTYPE
 from acquire.evidence.writer import RunWriter
-from acquire.model.settings import factory_settings
+from acquire.model.controllers.settings import factory_settings
 from acquire.plan import Common, Motion
 from acquire.plan.recording import RecordingRequest
 from acquire.plan.tape import build_tape

@@ -117,4 +117,4 @@ def test_finding_no_stop_is_an_abort(bench):
     bench.station(1, sim={"stop_rad": None})
     outcome = bench.run("hardstop", can_id=1)
     assert (outcome.exit, outcome.reason) == (4, "no_contact")
-    assert outcome.adapter.boards[0].plant.angle_rad > -0.3
+    assert outcome.adapter.boards[0].plant.joint.angle_rad > -0.3

@@ -89,15 +89,15 @@ def test_a_blocked_shaft_does_not_snap_when_it_is_freed(bench, arguments):
     assert outcome.reason == "stall"
     assert np.nanmax(np.abs(outcome.rows["torque_nm"])) < 0.5
     board = outcome.adapter.boards[0]
-    blocked_at_rad = board.plant.angle_rad
+    blocked_at_rad = board.plant.joint.angle_rad
     board.advance(board.now_s + 3)
-    assert board.plant.angle_rad == pytest.approx(blocked_at_rad, abs=1e-3)
+    assert board.plant.joint.angle_rad == pytest.approx(blocked_at_rad, abs=1e-3)
 
 
 def test_a_one_sided_station_pushed_toward_its_stop_aborts_before_it_gets_there(bench):
     outcome = bench.tape("--inject", "push:-0.3@0.1", can_id=1)
     assert outcome.reason == "travel"
-    assert -0.035 < outcome.adapter.boards[0].plant.angle_rad < -0.025
+    assert -0.035 < outcome.adapter.boards[0].plant.joint.angle_rad < -0.025
 
 
 @pytest.mark.parametrize("failure", ["mute", "silence", "err", "unplug", "jam", "ignore-stop"])
@@ -228,7 +228,7 @@ def test_ctrl_c_lowers_a_raised_arm_smoothly_within_3_s(bench, at_s):
     frames = motion(outcome.wire)
     assert at_s + 0.3 < frames[-1].t_s - frames[0].t_s <= at_s + 3.0
     assert np.abs(np.diff([frame.written[0x021] for frame in frames])).max() < 0.01
-    assert abs(outcome.adapter.boards[0].plant.angle_rad) < 0.01
+    assert abs(outcome.adapter.boards[0].plant.joint.angle_rad) < 0.01
     assert_ends_with_confirmed_stop(outcome.wire)
 
 
@@ -257,7 +257,7 @@ def test_a_lost_reply_to_the_last_stop_is_no_abort(bench):
 def test_a_lost_reply_does_not_make_ctrl_c_drop_the_arm(bench):
     outcome = bench.tape("--inject", "lose@1.699", can_id=21, on_frame=send_at(1.699, signal.SIGINT))
     assert (outcome.exit, outcome.record["timing"]["replies_missed"]) == (130, 1)
-    assert abs(outcome.adapter.boards[0].plant.angle_rad) < 0.01
+    assert abs(outcome.adapter.boards[0].plant.joint.angle_rad) < 0.01
 
 
 def test_a_brief_block_at_speed_aborts_before_much_pull_is_stored(bench):

@@ -3,9 +3,9 @@ import math
 import pytest
 
 from acquire.evidence import naming
-from acquire.model.servo import ServoCommand
 from acquire.sim.board import SimBoard
-from tests.support.bench import station
+from acquire.sim.servo import ServoCommand
+from tests.support.bench import nudge, station
 from tests.support.wire import motion
 
 REAL = "ACUAQTVTUAogNzkx"
@@ -143,7 +143,7 @@ def test_a_lossy_link_still_reads_the_configuration_right(bench):
 @pytest.mark.parametrize(
     ("meddle", "code"),
     [
-        (lambda board: setattr(board.plant, "angle_rad", 0.05) or setattr(board.plant, "speed_rad_s", 0.01), "moved"),
+        (lambda board: nudge(board, 0.05), "moved"),
         (lambda board: board.reboot(), "rebooted"),
         (lambda board: board.servo.obey(ServoCommand(12, watchdog_s=math.nan)), "latched"),
     ],

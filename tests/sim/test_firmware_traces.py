@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from acquire.model.servo import EVERYDAY_STEP_S
+from acquire.model.controllers.position_loop import EVERYDAY_STEP_S
 from tests.support import traces
 
 SCENARIOS = traces.scenarios()
@@ -24,4 +24,4 @@ def test_the_model_follows_the_firmware(name):
 
 @pytest.mark.parametrize("name", SCENARIOS)
 def test_the_everyday_step_stays_close(name):
-    assert traces.rms_millirev(*traces.replay(SCENARIOS[name], EVERYDAY_STEP_S)) < 2.0
+    assert traces.rms_millirev(*traces.replay(SCENARIOS[name], EVERYDAY_STEP_S)) < 0.6

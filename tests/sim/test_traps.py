@@ -37,22 +37,22 @@ def command(to, then_s, **fields):
 def test_a_reply_predates_its_command_and_stop_drops_the_arm():
     arm = board(21)
     assert command(arm, 1.0, position=0.1, kp_scale=10, kd_scale=10).response[Register.MODE] == 0
-    assert arm.plant.angle_rad == pytest.approx(0.6, abs=0.02)
+    assert arm.plant.joint.angle_rad == pytest.approx(0.6, abs=0.02)
     assert say(arm, frames.STOP, 0.25).response[Register.MODE] == 10
-    assert arm.plant.angle_rad < 0.1
+    assert arm.plant.joint.angle_rad < 0.1
 
 
 def test_a_negative_cap_drives_the_motor():
     plate = board(14)
     command(plate, 0.1, position=math.nan, maximum_torque=-0.2)
-    assert abs(plate.plant.speed_rad_s) > 5
+    assert abs(plate.plant.joint.speed_rad_s) > 5
 
 
 @pytest.mark.parametrize(("can_id", "runs_away"), [(12, False), (13, True)])
 def test_switching_limits_off_runs_old_firmware_away(can_id, runs_away):
     motor = board(can_id)
     command(motor, 0.5, position=0.0, velocity_limit=-1, accel_limit=-1)
-    assert (abs(motor.plant.angle_rad) > 0.3) == runs_away
+    assert (abs(motor.plant.joint.angle_rad) > 0.3) == runs_away
 
 
 def test_a_register_that_the_firmware_lacks_is_an_error_and_the_rest_still_runs():
@@ -88,7 +88,7 @@ def test_the_output_lags_the_encoder_by_the_backlash():
     play = []
     for velocity in (0.05, -0.05):
         command(plate, 0.5, position=math.nan, velocity=velocity, kp_scale=6, kd_scale=5)
-        play.append(plate.plant.angle_rad - plate.plant.output_rad)
+        play.append(plate.plant.joint.angle_rad - plate.plant.joint.output_rad)
     assert play[0] - play[1] == pytest.approx(station(14).sim.backlash_rad, rel=0.05)
 
 

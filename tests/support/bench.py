@@ -141,3 +141,9 @@ def once_moving(after_s, action):
             action(adapter)
 
     return on_frame
+
+
+def nudge(board, to_rad):
+    """Put a simulated shaft somewhere else, on both sides of its gear. It still creeps, so that the board wakes."""
+    joint = board.plant.joint
+    joint.angle_rad, joint.output_rad, joint.speed_rad_s = to_rad, to_rad, 0.001

@@ -75,12 +75,3 @@ def take_runs(seed, folder, kinds=KINDS, station=None):
         ):
             places = {"stations": folder / "stations", "out": folder / "evidence"}
             acquire.run(kind, can_id=station["can_id"], dry_run=True, fast=True, countdown=0, inject=lost, **places)
-
-
-def true_mechanics(station):
-    from acquire.analysis.twin.scene import Mechanics
-
-    sim, ratio = station["sim"], station["frame"]["board_ratio"]
-    same = ("inertia_kg_m2", "gravity_nm", "gravity_bottom_rad", "coulomb_nm", "viscous_nm_s_rad")
-    ripple = tuple((order / ratio, amplitude_nm, order) for order, amplitude_nm in sim["cogging"])
-    return Mechanics(**{name: sim[name] for name in same}, ripple=ripple)

@@ -9,13 +9,13 @@ from pathlib import Path
 
 import numpy as np
 
-from acquire.model.drive import Drive, Motor
-from acquire.model.encoder import Encoder
-from acquire.model.plant import Plant
-from acquire.model.servo import Servo, ServoCommand
-from acquire.model.settings import factory_settings
+from acquire.model.controllers.drive import Drive, Motor
+from acquire.model.controllers.settings import factory_settings
 from acquire.plan.station import Sim
 from acquire.protocol import firmware
+from acquire.sim.encoder import Encoder
+from acquire.sim.plant import SimPlant
+from acquire.sim.servo import Servo, ServoCommand
 from tests.support import SHARED
 
 FOLDER = Path(os.environ.get("ACQUIRE_FIRMWARE_TRACES") or SHARED / "firmware-traces")
@@ -47,10 +47,10 @@ def replay(scenario, step_s):
         coulomb_nm=0.0,
         start_rad=given["initial_position_rev"] * math.tau,
     )
-    plant = Plant(sim, settings["motor_position.rotor_to_output_ratio"], random.Random(0))
+    plant = SimPlant(sim, settings["motor_position.rotor_to_output_ratio"], random.Random(0))
     drive = Drive(Motor(given["Kt_Nm_per_A"], given["R_ohm"], given["L_H"]), given["bus_V"])
-    servo = Servo(settings, firmware.NEWEST, Encoder(plant.rotor_rev), drive, step_s)
-    servo.advance(0.1, plant)
+    servo = Servo(settings, firmware.NEWEST, Encoder(), drive, plant, step_s)
+    servo.advance(0.1)
     ours, theirs = [], []
     with (FOLDER / scenario["file"]).open() as file:
         for row in csv.DictReader(file):
@@ -62,7 +62,7 @@ def replay(scenario, step_s):
             for from_s, torque_nm in given["external_torque_Nm"]:
                 if from_s <= float(row["time"]) + 1e-9:
                     plant.external_nm = torque_nm
-            servo.advance(1 / scenario["row_rate_hz"], plant)
+            servo.advance(1 / scenario["row_rate_hz"])
     return np.array(ours), np.array(theirs)
 
 

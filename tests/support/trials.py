@@ -7,15 +7,18 @@ import statistics
 
 from acquire.analysis.card import make_card
 from acquire.analysis.subject import subjects
-from acquire.analysis.twin.replay import Twin
-from acquire.analysis.twin.scene import twin_scene
-from acquire.analysis.twin.scores import median_score, score_twin
+from acquire.analysis.twin.replay import replay
+from acquire.analysis.twin.scene import mechanics_of, twin_scene
+from acquire.analysis.twin.scores import median_score, score
+from acquire.model.actuator import Actuator
 from acquire.plan.rack import Rack
-from acquire.plan.station import Cad
+from acquire.plan.station import Cad, Sim
 from acquire.review.ledger import read_ledger
-from tests.support.plants import KINDS, draw_station, take_runs, true_mechanics
+from acquire.sim.plant import sim_terms
+from tests.support.plants import KINDS, draw_station, take_runs
 
 COVERED = ("coulomb", "viscous", "gravity", "gravity_bottom", "ripple", "inertia")
+ABSENT = ("spring", "weakening", "breakaway", "capture", "load_friction", "asymmetry", "warm_up", "gear_stiffness")
 
 
 def trial(seed, folder, kinds=KINDS):
@@ -23,21 +26,23 @@ def trial(seed, folder, kinds=KINDS):
         shutil.rmtree(folder, ignore_errors=True)
         take_runs(seed, folder, kinds)
         (folder / "taken").touch()
-    truth = true_mechanics(draw_station(seed))
+    (subject,) = subjects(read_ledger([folder / "evidence"]), Rack(folder, is_example=True))
+    held_out = [log for log in subject.logs().values() if log.role == "held_out"]
+    true_terms = sim_terms(Sim(**draw_station(seed)["sim"]), subject.station.output_per_rotor)
+    true_twin = Actuator(held_out[0].controller, tuple(true_terms))
+    truth = mechanics_of(true_twin)
     # Right in all but its gravity, which makes it harder to beat than any real export.
     wrong_nm = 1.5 * truth.gravity_nm or 2 * truth.coulomb_nm
     (folder / "cad.xml").write_text(twin_scene(dataclasses.replace(truth, gravity_nm=wrong_nm)).text)
-    (subject,) = subjects(read_ledger([folder / "evidence"]), Rack(folder, is_example=True))
     subject.station = dataclasses.replace(subject.station, cad=Cad(mjcf=str(folder / "cad.xml"), joint="output"))
     card = make_card(subject)
-    best = median_score([score_twin(entry.load(), Twin(twin_scene(truth), True))[0] for entry in card.held_out])
+    best = median_score([score(log, replay(true_twin, log), 1.0) for log in held_out])
     return {
         "seed": seed,
         "terms": card.terms,
         "truth": {
             "coulomb": truth.coulomb_nm,
             "viscous": truth.viscous_nm_s_rad,
-            "weakening": 0.0,
             "gravity": truth.gravity_nm,
             "gravity_bottom": truth.gravity_bottom_rad if truth.gravity_nm else math.nan,
             "ripple": math.sqrt(sum(amplitude_nm**2 for _, amplitude_nm, _ in truth.ripple) / 2),
@@ -65,7 +70,10 @@ def summary(trials):
     for name in COVERED:
         figures[f"{name}: intervals"] = len(measured(name))
         figures[f"{name}: covered"] = mean(term.low <= value <= term.high for term, value in measured(name))
-    figures["weakening: found where there is none"] = len(measured("weakening"))
+    figures["gravity: found where there is none"] = sum(not value for _, value in measured("gravity"))
+    figures["others: found where there are none"] = sum(
+        each["terms"][name].status == "measured" for each in trials for name in ABSENT
+    )
     errors = [each["error_rad"] for each in trials]
     for other in ("true", "bare", "cad"):
         figures[f"full over {other}: median"] = statistics.median(each["full"] / each[other] for each in errors)

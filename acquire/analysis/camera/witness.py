@@ -9,8 +9,8 @@ import numpy as np
 from acquire.analysis.camera.encoder import EncoderPath
 from acquire.analysis.camera.pairing import FEWEST_FRAMES, SHORTEST_SWEEP_RAD, SMALLEST_TAG_PX, Pairing, pair
 from acquire.analysis.camera.tracks import Tracks, track_tags
+from acquire.evidence.record import wall_span
 from acquire.review.ledger import Entry
-from acquire.review.overlap import wall_span
 from acquire.vision.detect import TagId
 
 

@@ -1,63 +1,73 @@
-"""Every term of one station. This is handed the training and hardstop runs, and never sees a held-out one."""
+"""One motor's twin and its terms, from its training logs."""
 
-import math
-from collections.abc import Sequence
+import dataclasses
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
 
-from acquire.analysis.fit import remedies
-from acquire.analysis.fit.chirp_regression import fit_chirp_regression
-from acquire.analysis.fit.hard_stop import stop_terms
-from acquire.analysis.fit.harmonics import choose_orders
-from acquire.analysis.fit.inertia import Inertia, fit_inertia, inertia_from_gains
+import numpy as np
+
+from acquire.analysis.fit.fit import Solution, fit
 from acquire.analysis.fit.lag import lag_term
-from acquire.analysis.fit.plateaus import find_plateaus
+from acquire.analysis.fit.measure import Measuring, without_training
 from acquire.analysis.fit.signals import even_signals
-from acquire.analysis.fit.sliding import SlidingModel, fit_sliding
-from acquire.analysis.fit.sliding_terms import Ripple, SlidingTerms, unanswered
-from acquire.analysis.terms import EXACTLY_ONE, Estimate, Measurement, TermSpec, too_loose
-from acquire.evidence.record import Record
-from acquire.evidence.run import Run
+from acquire.analysis.fit.start import inertia_from_gains, rough_sizes
+from acquire.analysis.fit.structure import structure_notes
+from acquire.analysis.terms import EXACTLY_ONE, Estimate, Measurement
+from acquire.logs.log import Log
+from acquire.model.actuator import Actuator
+from acquire.model.term import Term
+from acquire.model.terms.inertia import Inertia
 from acquire.plan.station import Station
 
-_ORDER = ("inertia", "coulomb", "viscous", "weakening", "gravity", "gravity_bottom", "ripple", "torque_scale", "lag")
-_BY_REGRESSION = "regression on the chirps, with the delay refitted in each resample; block bootstrap"
-_BY_REPLAY = "least replay error on the chirps; block bootstrap, widened by its distance from the regression"
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """The actuator is the best predictor, and so has terms whose own values are refused."""
+
+    actuator: Actuator | None  # With no run to replay, there is none.
+    terms: dict[str, Measurement]
+    torque_scale: Estimate = EXACTLY_ONE
+    notes: tuple[str, ...] = ()
+    solution: Solution | None = None
+
+    def covariance(self) -> dict[str, Any]:
+        """Of the twin's parameters as the board counts torque, but for the ripple's, with every other term free."""
+        if not self.solution:
+            return {"parameters": [], "matrix": []}
+        space, places, doubt = self.solution.problem.space, self.solution.places, self.solution.doubts["inertia"]
+        indices = np.intersect1d(space.indices(self.solution.chosen - {"ripple"}), doubt.axes)
+        at = np.searchsorted(doubt.axes, indices)
+        slopes = np.array([space.axes[index].slope(places[index]) for index in indices])
+        names = [f"{space.axes[index].term}.{space.axes[index].field}" for index in indices]
+        return {"parameters": names, "matrix": doubt.covariance()[np.ix_(at, at)] * np.outer(slopes, slopes)}
 
 
-def identify(training: Sequence[Run], hardstops: Sequence[Run], station: Station) -> dict[str, Measurement]:
-    chirp_runs = [run for run in training if run.kind == "chirp"]
-    chirps = [even_signals(run) for run in chirp_runs]
-    found = find_plateaus([even_signals(run) for run in training if run.kind != "chirp"])
-    plateaus = [each for each in found if not each.sticks_and_slips]
-    output_per_rotor = station.output_per_rotor
-
-    # The ripple needs a rough inertia, and the inertia needs the ripple.
-    rough_kg_m2 = max(0.0, fit_chirp_regression(chirps, ()).inertia.value) if chirps else 0.0
-    ripple = Ripple(*choose_orders(plateaus, output_per_rotor, rough_kg_m2) if plateaus else ([], 0), output_per_rotor)
-    first_fit = fit_sliding(plateaus, SlidingModel(ripple.cycles_per_turn), resample=False) if plateaus else None
-    twin_for = first_fit.mechanics if first_fit else None
-    inertia = fit_inertia(chirp_runs, chirps, ripple.cycles_per_turn, twin_for) if chirps else None
-
-    terms, scale = unanswered(station, stick_slip=bool(found)), EXACTLY_ONE
-    if plateaus:
-        swept = any(run.kind == "gravity" for run in training)
-        sliding = SlidingTerms(plateaus, ripple, _to_subtract(inertia, training[-1].record), station, swept=swept)
-        terms, scale = sliding.terms, sliding.scale
-    terms |= {"inertia": _inertia_term(inertia, station, scale), "lag": lag_term(chirps, station.can_id)}
-    return {name: terms[name] for name in _ORDER} | stop_terms(hardstops, station, scale)
+def unfitted(station: Station, log: Log | None) -> Fit:
+    """With no training run, a twin is only an inertia that suits the gains."""
+    actuator = Actuator(log.controller, (Inertia(inertia_from_gains(log)),)) if log else None
+    return Fit(actuator, without_training(station) | {"lag": lag_term([], station.can_id)})
 
 
-def _to_subtract(inertia: Inertia | None, record: Record) -> Estimate:
-    """With no chirp, the gains show how much the inertia could matter."""
-    if inertia and math.isfinite(inertia.estimate.sd):
-        return Estimate(max(0.0, inertia.estimate.value), inertia.estimate.sd, inertia.estimate.dof)
-    return Estimate(0.0, inertia_from_gains(record), math.inf)
+def identify(
+    logs: Sequence[Log],
+    station: Station,
+    known: Collection[Term] = (),
+    on_progress: Callable[[str], None] = lambda _: None,
+) -> Fit:
+    signals = [even_signals(log) for log in logs]
+    sizes, delay_s = rough_sizes(logs, signals)
+    declared = ["gravity"] if station.load.pendulum or station.load.mass_kg else []
+    solution = fit(logs, signals, sizes, known, declared, on_progress)
+    problem, measuring = solution.problem, Measuring(solution, station)
 
+    actuator, ripple = problem.actuator(solution.places, solution.chosen), problem.ripple(solution.places)
+    notes = structure_notes(problem, problem.for_each(lambda each: each.replay(actuator, each.push(ripple))))
+    if "ripple" in solution.chosen:
+        actuator = dataclasses.replace(actuator, terms=(*actuator.terms, ripple))
+    if measuring.terms["torque_scale"].measured:
+        actuator = actuator.in_true_torque(measuring.scale.value)
 
-def _inertia_term(inertia: Inertia | None, station: Station, scale: Estimate) -> Measurement:
-    if inertia is None:
-        return TermSpec("kg·m²", _BY_REGRESSION, remedies.first_run("chirp", station)).not_run(
-            "There is no usable chirp"
-        )
-    spec = TermSpec("kg·m²", _BY_REPLAY if inertia.by_replay else _BY_REGRESSION, remedies.harder_chirp(station))
-    estimate = inertia.estimate.times(scale)
-    return spec.answer(estimate, too_loose(estimate), inertia.objection, regression_delay_s=inertia.delay_s)
+    terms = measuring.terms | {"lag": lag_term(signals, station.can_id)}
+    terms["inertia"] = dataclasses.replace(terms["inertia"], details={"regression_delay_s": delay_s})
+    return Fit(actuator, terms, measuring.scale, tuple(notes), solution)

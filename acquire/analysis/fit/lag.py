@@ -12,12 +12,12 @@ _LAGS_S = np.linspace(-0.05, 0.25, 151)
 _BLOCK_S = 2.0
 
 
-def lag_term(chirps: Sequence[Signals], can_id: int) -> Measurement:
-    method = "cross-correlation of commanded and measured speed over the chirps; the closed loop's, and not in the twin"
+def lag_term(runs: Sequence[Signals], can_id: int) -> Measurement:
+    method = "cross-correlation of commanded and measured speed over the training runs; the closed loop's, and not in the twin"
     spec = TermSpec("s", method, f"acquire chirp --can-id {can_id}")
-    if not chirps:
-        return spec.not_run("There is no usable chirp")
-    correlations = np.concatenate([_by_block(signals) for signals in chirps])
+    if not runs:
+        return spec.not_run("There is no usable training run")
+    correlations = np.concatenate([_by_block(signals) for signals in runs])
     places = lowest_of_parabola(-block_counts(len(correlations)) @ correlations)
     lags_s = np.interp(places, np.arange(len(_LAGS_S)), _LAGS_S)
     estimate = Estimate(float(lags_s[0]), float(lags_s[1:].std()), effective_blocks(correlations.max(axis=1)) - 1)
@@ -26,6 +26,6 @@ def lag_term(chirps: Sequence[Signals], can_id: int) -> Measurement:
 
 
 def _by_block(signals: Signals) -> np.ndarray:
-    t_s, speed_rad_s = np.arange(len(signals)) * signals.step_s, signals.speed_rad_s(1.0)
+    t_s, speed_rad_s = np.arange(len(signals)) * signals.step_s, signals.speed_rad_s
     products = (speed_rad_s * np.interp(t_s - lag_s, t_s, signals.cmd_rad_s) * signals.step_s for lag_s in _LAGS_S)
     return np.column_stack([block_sums(each, _BLOCK_S / signals.step_s) for each in products])

@@ -2,8 +2,8 @@
 
 import math
 
+from acquire.model.term import Showing
 from acquire.plan.station import Station
-from acquire.safety.tape_checks import MAX_GAIN_SCALE
 
 _WIDE_SWEEP_RAD = 2.0
 _PLATEAU_AND_RAMP_S = 1.4  # With a tenth to spare, the shortest that `friction` plays.
@@ -37,29 +37,18 @@ def everything(station: Station) -> str:
     return first_run("campaign characterise", station)
 
 
-def more_gravity(station: Station) -> str:
+def showing(what: Showing, station: Station) -> str:
+    """Training runs that show more of this."""
+    train = f"{first_run('multisine', station)} --role train --duration-s 40 --repeat 3"
     wider = ", with a larger amplitude_rad if the mechanics allow" if _range_rad(station) < _WIDE_SWEEP_RAD else ""
-    return f"{first_run('gravity', station)} --sweeps 6{wider}"
-
-
-def more_speeds(station: Station) -> str:
-    """The two ends of the range say the most about a slope."""
-    top_rad_s = _top_speed_rad_s(station)
-    speeds = ",".join(_rounded_down(share * top_rad_s) for share in (0.15, 1.0, 1.0, 1.0))
-    return f"{first_run('friction', station)} --speeds-rad-s {speeds} --repeat 8"
-
-
-def smoother_sliding(station: Station) -> str:
-    speeds = ",".join(_rounded_down(share * _top_speed_rad_s(station)) for share in (0.5, 0.75, 1.0))
-    return f"{first_run('friction', station)} --speeds-rad-s {speeds} --kp-scale {MAX_GAIN_SCALE / 2:g} --repeat 3"
-
-
-def more_ripple(station: Station) -> str:
     # At a rotor turn in 12 s, even the 128th harmonic is unaliased at the lowest rate.
-    slow_rad_s = math.tau * station.output_per_rotor / 12
-    speed = _rounded_down(max(0.006, min(slow_rad_s, _top_speed_rad_s(station) / 2)))
-    return f"{first_run('friction', station)} --speeds-rad-s {speed} --plateau-s 20 --repeat 3"
-
-
-def harder_chirp(station: Station) -> str:
-    return f"{first_run('chirp', station)} --f0-hz 4 --f1-hz 25 --rate-hz 1000 --kp-scale 2 --repeat 3"
+    slow = _rounded_down(max(0.006, min(math.tau * station.output_per_rotor / 12, _top_speed_rad_s(station) / 2)))
+    return {
+        "speeds": train,
+        "slow motion": f"{first_run('friction', station)} --speeds-rad-s {slow} --plateau-s 20 --repeat 3",
+        "travel": f"{train} --speed-share 0.5{wider}",
+        "high frequencies": f"{first_run('chirp', station)} --f0-hz 4 --wide --kp-scale 2 --repeat 3",
+        "rests": f"{train} --speed-share 0.2 --rests 12",
+        "load": f"mount a heavier load, and run: {everything(station)}",
+        "a cold start": f"let the motor cool for an hour, and run: {everything(station)}",
+    }[what]

@@ -5,6 +5,7 @@ import math
 from acquire.analysis.terms import Measurement
 
 NOTHING = "—"
+_NAMED_HARMONICS = 3
 
 
 def figure(value: float | None, factor: float = 1.0, digits: int = 3) -> str:
@@ -34,8 +35,9 @@ def remark(term: Measurement) -> str:
     """What a term's details say."""
     facts = term.details
     if harmonics := facts.get("harmonics"):
-        orders = ", ".join(str(each["order"]) for each in harmonics)
-        return f"orders {orders}; any over {facts['highest_order']} are left out"
+        largest = sorted(harmonics, key=lambda each: -each["amplitude_nm"])[:_NAMED_HARMONICS]
+        orders = ", ".join(str(each["order"]) for each in largest)
+        return f"largest at orders {orders}; any over {facts['highest_order']} are left out"
     if "gate" in facts:
         return f"gate of {figure(facts['gate_value'])} {term.unit}: {facts['gate']}"
     if arcmin := facts.get("arcmin"):

@@ -11,7 +11,7 @@ import numpy as np
 
 from acquire.analysis.twin.scene import Scene
 from acquire.errors import BadInput
-from acquire.model.servo import EVERYDAY_STEP_S
+from acquire.model.controllers.position_loop import EVERYDAY_STEP_S
 from acquire.plan.station import Cad
 from acquire.plan.tape import Floats
 

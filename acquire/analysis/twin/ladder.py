@@ -1,29 +1,45 @@
 """The models that are scored: a ladder from bare inertia up to the full twin, and that with each term off."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from acquire.analysis.terms import Measurement
 from acquire.analysis.twin.cad import cad_scene, range_notes
-from acquire.analysis.twin.replay import Twin
-from acquire.analysis.twin.scene import Mechanics, twin_scene
+from acquire.analysis.twin.in_mujoco import replay_in_mujoco
+from acquire.analysis.twin.replay import Replayed, replay
+from acquire.analysis.twin.scene import Scene, mechanics_of, twin_scene
 from acquire.errors import BadInput
+from acquire.logs.log import Log
+from acquire.model.actuator import Actuator
+from acquire.model.terms import known_terms
 from acquire.plan.options import user_path
 from acquire.plan.station import Station
-from acquire.review.ledger import Entry
 
 FULL = "full"
 
-# Each rung's name, and the terms that it adds.
-_RUNGS = (
-    ("bare", ("inertia", "gravity")),
-    ("friction", ("coulomb", "viscous")),
-    ("weakening", ("weakening",)),
-    ("ripple", ("ripple",)),
-    ("backlash", ("backlash",)),
-)
+# Each rung's name, and the terms that it adds. Every other term gets a rung of its own, above these.
+_RUNGS = {
+    "bare": ("inertia", "gravity"),
+    "friction": ("coulomb", "viscous"),
+    "weakening": ("weakening",),
+    "ripple": ("ripple",),
+    "backlash": ("backlash", "gear_stiffness"),
+}
+_ON_EVERY_RUNG = ("torque_scale", "inertia")
+
+
+@dataclass(frozen=True)
+class Twin:
+    actuator: Actuator
+    cad: Scene | None = None  # It takes the place of the actuator's mechanics.
+
+    def replay(self, log: Log) -> Replayed:
+        return replay_in_mujoco(self.actuator, self.cad, log) if self.cad else replay(self.actuator, log)
+
+    def scene(self, name: str) -> Scene:
+        return self.cad or twin_scene(mechanics_of(self.actuator), name)
 
 
 @dataclass(frozen=True)
@@ -37,64 +53,40 @@ class Model:
 
 
 def ladder(
-    terms: Mapping[str, Measurement],
-    inertia_kg_m2: float | None,
-    station: Station,
-    folder: Path,
-    held_out: Sequence[Entry],
+    full: Actuator | None, terms: Mapping[str, Measurement], station: Station, folder: Path, held_out: Sequence[Log]
 ) -> list[Model]:
-    """Only measured terms enter. `folder` is where a relative `cad.mjcf` starts from."""
-    parts: dict[str, dict[str, Any]] = {"inertia": {"inertia_kg_m2": inertia_kg_m2}} | _measured_parts(terms, station)
-    scale = terms["torque_scale"].measured or 1.0
+    """`folder` is where a relative `cad.mjcf` starts from."""
+    present = full.by_name if full else {"inertia": None}
+    placed = {*_ON_EVERY_RUNG, *(term for wanted in _RUNGS.values() for term in wanted)}
+    rungs = _RUNGS | {name: (name,) for name in known_terms() if name not in placed}
+    ideal = full and full.with_ideal_driver()
 
-    def twin(names: Iterable[str], *, current_loop: bool = True) -> Twin | None:
-        if inertia_kg_m2 is None:
-            return None
-        fields = {field: value for name in names for field, value in parts[name].items()}
-        if "coulomb_nm" not in fields:
-            fields.pop("weakening_nm_s_rad", None)
-        return Twin(twin_scene(Mechanics(**fields), f"can{station.can_id}"), current_loop, scale)
-
-    models, climbed = [], []
-    for name, wanted in _RUNGS:
-        if added := [term for term in wanted if term in parts]:
+    models, climbed = [], [*_ON_EVERY_RUNG]
+    for name, wanted in rungs.items():
+        if added := [term for term in wanted if term in present]:
             climbed += added
-            models.append(Model(name, f"adds {' and '.join(added)}", "ladder", twin(climbed, current_loop=False)))
+            models.append(
+                Model(name, f"adds {' and '.join(added)}", "ladder", Twin(ideal.only(climbed)) if ideal else None)
+            )
         else:
-            lacks = terms[wanted[0]].status.replace("_", " ")
-            models.append(Model(name, "", "ladder", None, lacks))
-    models += [Model(FULL, "adds the current loop", "ladder", twin(parts)), _cad(station, folder, scale, held_out)]
-    for name in list(parts)[1:]:
-        models.append(Model(f"without_{name}", name, "ablation", twin(each for each in parts if each != name)))
-    return [*models, Model("without_current_loop", "current loop", "ablation", twin(parts, current_loop=False))]
+            models.append(Model(name, "", "ladder", None, terms[wanted[0]].status.replace("_", " ")))
+    models += [
+        Model(FULL, "adds the current loop", "ladder", Twin(full) if full else None),
+        _cad(ideal, station, folder, held_out),
+    ]
+    for name in (name for name in climbed if name not in _ON_EVERY_RUNG):
+        models.append(Model(f"without_{name}", name, "ablation", Twin(full.without(name)) if full else None))
+    return [*models, Model("without_current_loop", "current loop", "ablation", Twin(ideal) if ideal else None)]
 
 
-def _measured_parts(terms: Mapping[str, Measurement], station: Station) -> dict[str, dict[str, Any]]:
-    """Each term's share in `Mechanics`."""
-    weakening, per_rotor = terms["weakening"], station.output_per_rotor
-    harmonics = terms["ripple"].details.get("harmonics", ())
-    parts: dict[str, dict[str, Any]] = {
-        "gravity": {"gravity_nm": terms["gravity"].value, "gravity_bottom_rad": terms["gravity_bottom"].value},
-        "coulomb": {"coulomb_nm": terms["coulomb"].value},
-        "viscous": {"viscous_nm_s_rad": terms["viscous"].value},
-        "weakening": {
-            "weakening_nm_s_rad": weakening.value,
-            "weakening_until_rad_s": weakening.details.get("until_rad_s"),
-        },
-        "ripple": {
-            "ripple": tuple((each["order"] / per_rotor, each["amplitude_nm"], each["phase_rad"]) for each in harmonics)
-        },
-        "backlash": {"backlash_rad": terms["backlash"].value},
-    }
-    return {name: fields for name, fields in parts.items() if terms[name].measured}
-
-
-def _cad(station: Station, folder: Path, scale: float, held_out: Sequence[Entry]) -> Model:
+def _cad(ideal: Actuator | None, station: Station, folder: Path, held_out: Sequence[Log]) -> Model:
     if not station.cad:
         return Model("cad", "as exported", "cad", None, "the station has no [cad] table")
     try:
         scene, notes = cad_scene(station.cad, folder / user_path(station.cad.mjcf))
     except BadInput as error:
         return Model("cad", "as exported", "cad", None, str(error))
-    notes += range_notes(scene, (entry.load().position_rad for entry in held_out))
-    return Model("cad", "as exported", "cad", Twin(scene, False, scale), notes=tuple(notes))
+    notes += range_notes(scene, (log.position_rad for log in held_out))
+    return Model(
+        "cad", "as exported", "cad", Twin(ideal.only(_ON_EVERY_RUNG), scene) if ideal else None, notes=tuple(notes)
+    )

@@ -1,4 +1,4 @@
-"""A twin's MuJoCo scene. The text is all there is to one of our twins: replay reads nothing else."""
+"""A twin's MuJoCo scene, with the terms that MuJoCo has."""
 
 import math
 import xml.etree.ElementTree as xml
@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 
 import mujoco
 
-from acquire.model.servo import EVERYDAY_STEP_S
+from acquire.model.actuator import Actuator
+from acquire.model.controllers.position_loop import EVERYDAY_STEP_S
+from acquire.plan.station import GRAVITY_M_S2
 
 JOINT = "output"
-GRAVITY_M_S2 = 9.81
 _LONGEST_ARM_M = 0.1
 _LOAD_SHARE = 0.1  # Of the inertia, what is put behind the backlash. Nothing measures this.
 _PLAY_SETTLING_S = 0.01
@@ -30,6 +31,9 @@ class Mechanics:
     weakening_until_rad_s: float = 0.0
     ripple: tuple[tuple[float, float, float], ...] = ()
     backlash_rad: float = 0.0
+    spring_nm_rad: float = 0.0
+    steady_nm: float = 0.0  # The spring's torque at an angle of 0.
+    left_out: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -53,8 +57,16 @@ def _add(parent: xml.Element, tag: str, **attributes: str | float | tuple[float,
     return xml.SubElement(parent, tag, {name: text(value) for name, value in attributes.items()})
 
 
+def mechanics_of(actuator: Actuator) -> Mechanics:
+    exported = {term.name: term.export() for term in actuator.without("torque_scale").terms}
+    fields = {field: value for each in exported.values() for field, value in each.items()}
+    return Mechanics(**fields, left_out=tuple(name for name, each in exported.items() if not each))
+
+
 def twin_scene(mechanics: Mechanics, name: str = "twin") -> Scene:
     root = xml.Element("mujoco", model=name)
+    if mechanics.left_out:
+        root.append(xml.Comment(f" The twin that was scored also has: {', '.join(mechanics.left_out)}. "))
     _add(root, "compiler", angle="radian")
     _add(root, "option", timestep=EVERYDAY_STEP_S, gravity=(0, 0, -GRAVITY_M_S2))
     _add_mechanism(_add(root, "worldbody"), mechanics)
@@ -84,6 +96,8 @@ def _add_mechanism(world: xml.Element, mechanics: Mechanics) -> None:
         armature=mechanics.inertia_kg_m2 - load_kg_m2,
         frictionloss=mechanics.coulomb_nm,
         damping=mechanics.viscous_nm_s_rad,
+        stiffness=mechanics.spring_nm_rad,
+        springref=mechanics.steady_nm / mechanics.spring_nm_rad if mechanics.spring_nm_rad else 0.0,
         solreffriction=_STIFF_REFERENCE,
         solimpfriction=_STIFF_IMPEDANCE,
     )

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from acquire.analysis.bootstrap import RESAMPLES, block_counts, block_sums
-from acquire.analysis.twin.replay import Twin, replay
-from acquire.evidence.run import Run
+from acquire.analysis.twin.replay import Replayed
+from acquire.logs.log import Log
 from acquire.plan.tape import Floats
 from acquire.review.thinning import extremes
 
@@ -50,23 +50,24 @@ class Curves:
     error_rad: Curve
 
 
-def score_twin(run: Run, twin: Twin) -> tuple[Score, Curves]:
-    replayed = replay(run, twin)
-    rows = (run.raw["tape_row"] >= 0) & np.isfinite(run.position_rad) & np.isfinite(run.torque_nm)
-    real_rad, twin_rad = (each[rows] - run.origin_rad for each in (run.position_rad, replayed.position_rad))
-    real_nm, twin_nm = (each[rows] * twin.torque_scale for each in (run.torque_nm, replayed.torque_nm))
-    count = int(rows.sum())
-    block_rows = np.clip(_BLOCK_S * run.record["rate_hz"], count / _MOST_BLOCKS, count / _FEWEST_BLOCKS)
+def score(log: Log, replayed: Replayed, torque_scale: float) -> Score:
+    rows, count = log.scored, int(log.scored.sum())
+    block_rows = np.clip(_BLOCK_S * log.rate_hz, count / _MOST_BLOCKS, count / _FEWEST_BLOCKS)
+    return Score(
+        _error((log.position_rad - replayed.position_rad)[rows], block_rows),
+        _error((log.torque_nm - replayed.torque_nm)[rows] * torque_scale, block_rows),
+    )
 
+
+def curves(log: Log, replayed: Replayed, torque_scale: float) -> Curves:
     def thinned(values: Floats) -> Curve:
-        shown = extremes(values, _MOST_POINTS)
-        return run.t_s[rows][shown], values[shown]
+        shown = extremes(values[log.scored], _MOST_POINTS)
+        return log.t_s[log.scored][shown], values[log.scored][shown]
 
-    return (
-        Score(_error(real_rad - twin_rad, block_rows), _error(real_nm - twin_nm, block_rows)),
-        Curves(
-            (thinned(real_rad), thinned(twin_rad)), (thinned(real_nm), thinned(twin_nm)), thinned(real_rad - twin_rad)
-        ),
+    return Curves(
+        (thinned(log.position_rad - log.origin_rad), thinned(replayed.position_rad - log.origin_rad)),
+        (thinned(log.torque_nm * torque_scale), thinned(replayed.torque_nm * torque_scale)),
+        thinned(log.position_rad - replayed.position_rad),
     )
 
 

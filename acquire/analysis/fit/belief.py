@@ -1,0 +1,68 @@
+"""What is believed of the parameters before the data, and how much that weighs against it."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from acquire.analysis.bootstrap import moving_sums
+from acquire.analysis.fit.problem import Local, Problem
+from acquire.analysis.fit.ripple_map import shrunk_spreads
+from acquire.analysis.fit.space import Indices, Space
+from acquire.plan.tape import Floats
+
+_OVERFITTED = 2.0  # A few hundred waves take up much of the noise that they meet, so their scores understate it.
+_SLOW_CYCLES, _MOST_SLOW_ORDERS = 2.0, 2  # Within the travel. An eccentric rotor gives the first two orders.
+
+
+@dataclass(frozen=True, eq=False)
+class Belief:
+    """For each axis of a space. `noises` are what a change of one standard error adds to the cost."""
+
+    spreads: Floats
+    noises: Floats
+
+    @classmethod
+    def first(cls, space: Space) -> Self:
+        return cls(np.ones(len(space)), np.ones(len(space)))
+
+    @property
+    def weights(self) -> Floats:
+        """Of each place's square, in the cost."""
+        return self.noises / self.spreads**2
+
+    def gram(self, local: Local) -> Floats:
+        """Its share in the cost around this point, in the form of `Local.gram`."""
+        table = np.column_stack([local.places[local.free], np.eye(len(local.free))])
+        return (table.T * self.weights[local.free]) @ table
+
+    def open_to_slow_waves(self, problem: Problem) -> Self:
+        """The ripple's slowest waves may be as large as its others, and only look small since gravity took them."""
+        spreads, (low_rad, high_rad) = self.spreads.copy(), problem.rotor_span_rad
+        waves = spreads[problem.space.ripple]
+        slow = slice(2 * min(_MOST_SLOW_ORDERS, int(_SLOW_CYCLES * math.tau / max(high_rad - low_rad, 1e-9))))
+        waves[slow] = np.maximum(waves[slow], waves.max(initial=0.0))
+        return type(self)(spreads, self.noises)
+
+    def narrowed(self, axes: Indices, share: float) -> Self:
+        spreads = self.spreads.copy()
+        spreads[axes] *= share
+        return type(self)(spreads, self.noises)
+
+    def updated(self, local: Local, space: Space) -> Self:
+        """Errors last for many rows, so each axis's noise is taken from how its score varies from block to block."""
+        free, gram = local.free, local.gram
+        information, is_wave = np.diag(gram)[1:], free >= len(space.axes)
+        variances = (moving_sums(local.scores - local.scores.mean(axis=0)) ** 2).sum(axis=0)
+        is_seen = variances > 0
+        own = np.full(len(free), 1.0)
+        own[is_seen] = variances[is_seen] / information[is_seen]
+        own = np.maximum(own, 1e-4)
+        own[is_wave] = np.repeat(own[is_wave].reshape(-1, 2).mean(axis=1), 2) * _OVERFITTED
+        noises, spreads = self.noises.copy(), self.spreads.copy()
+        noises[free] = own
+        if is_wave.any():
+            pull = gram[1:, 1:] @ local.places[free] - gram[0, 1:]
+            spreads[free] = shrunk_spreads(gram[1:, 1:], pull, own, spreads[free], slice(is_wave.argmax(), None))
+        return type(self)(spreads, noises)

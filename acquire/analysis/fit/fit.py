@@ -1,0 +1,147 @@
+"""The fit, stage by stage. It is handed the training logs, and never sees a held-out one."""
+
+import math
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from acquire.analysis.fit.belief import Belief
+from acquire.analysis.fit.intervals import Doubt
+from acquire.analysis.fit.problem import Local, Problem
+from acquire.analysis.fit.ripple_map import highest_order
+from acquire.analysis.fit.select import confused_rivals, helpful_terms, refitted
+from acquire.analysis.fit.signals import Signals
+from acquire.analysis.fit.solve import best_tries, solve
+from acquire.analysis.fit.space import Space
+from acquire.logs.log import Log
+from acquire.model.term import Sizes, Term
+from acquire.model.terms import known_terms
+from acquire.plan.tape import Floats
+
+_PIECE_S = 0.15  # About one cycle of stick-slip.
+_FIRST = {"inertia", "gravity", "spring", "coulomb", "viscous", "ripple"}  # Those that the regression starts.
+_UNHELPFUL_SHARE = 0.25  # Of its usual size, what a term that does not help may still have.
+_LEAST_LATE_GAIN, _LEAST_WHOLE_GAIN = 0.01, 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """In torques as the controller counts them."""
+
+    problem: Problem
+    places: Floats
+    chosen: set[str]
+    confused: set[str]  # Rivals that the data cannot tell apart. Both are chosen.
+    sizes: Sizes
+    doubts: dict[str, Doubt]  # For each term, the one that its interval is taken from.
+    other_fits: list[Floats]  # The places of fits that are as fair as this one.
+
+
+def fit(
+    logs: Sequence[Log],
+    signals: Sequence[Signals],
+    sizes: Sizes,
+    known: Collection[Term] = (),
+    declared: Collection[str] = (),
+    on_progress: Callable[[str], None] = lambda _: None,
+) -> Solution:
+    """The `known` terms were measured by other means. The `declared` ones are said to be there, at any size."""
+    space = Space.of(sizes, highest_order(signals, logs[-1].controller), known)
+    search = _Search(Problem(logs, space))
+    kept = {"inertia", *declared, *(term.name for term in known)}
+    late = {name for name in space.unfitted if known_terms()[name].needs}
+    every = {*space.unfitted, *(["ripple"] if space.waves else [])} - late
+
+    on_progress("fitting the load and the friction")
+    search.add(_FIRST & every)
+    search.fit(3)
+    on_progress("fitting every term")
+    for name in sorted(every - _FIRST):
+        search.add({name})
+    search.fit(3)
+    search.fit(4)
+
+    on_progress("fitting the terms that help")
+    search.select(kept - late)
+    search.fit(2, rough=False)
+    search.select(kept - late)  # Terms that stood in for each other have had to part by now.
+    search.fit(2, rough=False)
+
+    on_progress("finding the intervals")
+    doubts = search.doubts(every)
+    search.other_fits += [search.places, doubts["inertia"].freed]
+    for name in sorted(late):
+        doubts |= search.try_late(name, is_known=name in kept)
+    on_progress("fitting whole runs")
+    search.try_whole_runs()
+    return Solution(search.problem, search.places, search.names, search.confused, sizes, doubts, search.other_fits)
+
+
+class _Search:
+    """The terms that are in so far, and the best places found for them."""
+
+    local: Local
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self._space = problem, problem.space
+        self.names: set[str] = set()
+        self.confused: set[str] = set()
+        self.places, self.belief = self._space.start(), Belief.first(self._space)
+        self.other_fits: list[Floats] = []
+
+    def add(self, names: set[str]) -> None:
+        if not self.names:
+            self.problem.prepare(self.places, names, _PIECE_S, rough=True)
+        self.names = self.names | names
+        self.places = best_tries(self.problem, self.places, self.names, names)
+
+    def select(self, kept: set[str]) -> None:
+        belief = self.belief.open_to_slow_waves(self.problem)
+        chosen = helpful_terms(self.problem, self.local, belief, self.names, kept)
+        self.confused = confused_rivals(self.local, belief, self._space, chosen, kept)
+        self.names = chosen | self.confused
+        self.places, self.belief = refitted(self.local, belief, self._space, self.names), belief
+
+    def fit(self, most_steps: int, *, rough: bool = True) -> None:
+        self.problem.prepare(self.places, self.names, _PIECE_S, rough=rough)
+        self.places, self.local, self.belief = solve(self.problem, self.places, self.names, self.belief, most_steps)
+
+    def try_late(self, name: str, *, is_known: bool) -> dict[str, Doubt]:
+        """A term that needs another brings impacts, which would spoil every slope. So it is fitted last, and apart.
+
+        The term that it needs has been standing in for it, and so starts afresh.
+        """
+        space, needed = self._space, known_terms()[name].needs or name
+        names, places, amounts = self.names | {name, needed}, self.places.copy(), space.amounts({needed})
+        places[amounts] = space.start()[amounts]
+        places = best_tries(self.problem, places, names, {name})
+        places = best_tries(self.problem, places, names, {needed, "inertia"})
+        places, local, belief = solve(self.problem, places, names, self.belief, 4, impacts=True)
+        before = self.problem.costs(self.places, self.names)
+        gains = before - self.problem.costs(places, names)
+        gain = gains.sum() / before.sum()
+        self.other_fits.append(places)
+        if not is_known and (gain < _LEAST_LATE_GAIN or np.median(gains) <= 0):
+            return {}
+        self.names, self.places = names, places
+        return dict.fromkeys((name, needed), Doubt(local, belief, local.free))
+
+    def try_whole_runs(self) -> None:
+        """Where the model lacks something, the best twin for whole runs is another than the best for short pieces."""
+        self.problem.prepare(self.places, self.names, math.inf, rough=False)
+        places = solve(self.problem, self.places, self.names, self.belief, 2, impacts=True).places
+        if self.problem.cost(places, self.names) < (1 - _LEAST_WHOLE_GAIN) * self.problem.cost(self.places, self.names):
+            self.places = places
+
+    def doubts(self, every: set[str]) -> dict[str, Doubt]:
+        """A term that is out may yet be there, and so widens the intervals. A rival that has lost does not."""
+        space, unhelpful = self._space, every - self.names
+        free = np.union1d(space.indices(self.names), space.amounts(unhelpful))
+        local = self.problem.around(self.places, self.names | unhelpful, free)
+        belief = self.belief.updated(local, space)
+        beaten = unhelpful & {known_terms()[name].rival for name in self.names}
+        among = np.setdiff1d(free, space.indices(beaten))
+        narrowed = belief.narrowed(space.indices(unhelpful), _UNHELPFUL_SHARE)
+        inside, outside = Doubt(local, narrowed, among), Doubt(local, belief, among)
+        return dict.fromkeys(self.names, inside) | dict.fromkeys(unhelpful, outside)

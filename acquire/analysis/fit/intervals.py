@@ -1,0 +1,63 @@
+"""How sure the fit is: from how its result would move if blocks, or whole runs, were drawn again."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from acquire.analysis.bootstrap import effective_blocks, moving_sums, window_blocks
+from acquire.analysis.fit.belief import Belief
+from acquire.analysis.fit.problem import Local
+from acquire.analysis.fit.space import Indices
+from acquire.analysis.terms import Estimate
+from acquire.plan.tape import Floats
+
+_SMALL_STEP = 1e-5
+
+
+class Doubt:
+    """With the axes `among` all free to trade against each other. It is linear, so no resample needs a new fit."""
+
+    def __init__(self, local: Local, belief: Belief, among: Indices, absent: Indices | None = None) -> None:
+        """The `absent` axes are taken to 0."""
+        at = np.flatnonzero(np.isin(local.free, among))
+        self.axes, self._local = local.free[at], local
+        weights, spreads = belief.weights[self.axes], belief.spreads[self.axes]
+        inverse = np.linalg.inv(local.gram[np.ix_(at + 1, at + 1)] + np.diag(weights))
+        self.freed = local.places.copy()  # The best fit with all of these axes free, and no bounds.
+        self.freed[[] if absent is None else absent] = 0.0
+        slopes = local.gram[at + 1] @ np.r_[1.0, (self.freed - local.places)[local.free]]
+        self.freed[self.axes] -= inverse @ (slopes + weights * local.places[self.axes])
+        scores = local.scores[:, at]
+        moves = (scores - scores.mean(axis=0)) @ inverse
+        self._by_window = moving_sums(moves)
+        self._by_log = np.array([moves[local.logs == log].sum(axis=0) for log in np.unique(local.logs)])
+        self.by_belief = (weights * spreads)[:, None] * inverse
+
+    def chi_square(self, axes: Indices) -> float:
+        """How far these are from 0."""
+        at = np.searchsorted(self.axes, axes)
+        moves = np.vstack([self._by_window[:, at], self.by_belief[:, at]])
+        return float(self.freed[axes] @ np.linalg.solve(moves.T @ moves, self.freed[axes]))
+
+    def covariance(self) -> Floats:
+        moves = np.vstack([self._by_window, self.by_belief])
+        return moves.T @ moves
+
+    def slope(self, quantity: Callable[[Floats], float], places: Floats, along: Indices) -> Floats:
+        slope, value = np.zeros(len(self.axes)), quantity(places)
+        for at in np.flatnonzero(np.isin(self.axes, along)):
+            other = places.copy()
+            other[self.axes[at]] += _SMALL_STEP
+            slope[at] = (quantity(other) - value) / _SMALL_STEP
+        return slope
+
+    def estimate(self, value: float, slope: Floats) -> Estimate:
+        """The wider of the two resamplings. Runs that disagree show what the model lacks."""
+        by_window, by_log = (self._by_window @ slope) ** 2, (self._by_log @ slope) ** 2
+        believed = float(np.sum((self.by_belief @ slope) ** 2))
+        # Gaussian squares scatter so that a third of their number seems to count.
+        windows = min(3 * effective_blocks(by_window), len(self._local.scores)) / window_blocks(len(self._local.scores))
+        measured = max(by_window.sum(), by_log.sum()) * (1 + 1 / max(windows - 1, 1.0))
+        variance = measured + believed
+        dof = max(windows, 2.0) * (variance / max(measured, 1e-300 + 1e-6 * variance)) ** 2
+        return Estimate(value, float(np.sqrt(variance)), max(dof, 2.0))

@@ -1,0 +1,154 @@
+"""From a solution to the scorecard's terms: each with its interval, or refused."""
+
+import dataclasses
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from acquire.analysis.fit import remedies
+from acquire.analysis.fit.fit import Solution
+from acquire.analysis.fit.intervals import Doubt
+from acquire.analysis.fit.ripple_map import waves_at
+from acquire.analysis.terms import EXACTLY_ONE, Estimate, Measurement, TermSpec, too_loose
+from acquire.model.term import Quantity, Term
+from acquire.model.terms import known_terms
+from acquire.plan.station import GRAVITY_M_S2, Station
+from acquire.plan.tape import Floats
+
+_METHOD = "least replay error over the training runs; blocks and runs resampled"
+_MOST_MISJUDGED = 2.0  # A board errs by a third or so. The least slip of a unit, pounds for kilograms, is 2.2.
+_NO_HELP = "It does not help on training runs that are left out, so the twin has none"
+_NO_SCALE = (
+    "Torques are the board's own estimate, which can be off by a third, and that error is outside every interval"
+)
+_RIPPLE = Quantity("ripple", "N·m", "the RMS of a map of the rotor's angle", lambda _: math.nan)
+_SEEN_PARTS = 8
+_LEAST_MODEL_ERROR = 0.007  # The twin's own steps in time, and its board's model, are no truer than this.
+
+
+def specs(station: Station) -> dict[str, TermSpec]:
+    found = {
+        quantity.name: TermSpec(
+            quantity.unit, f"{quantity.meaning}: {_METHOD}", remedies.showing(term.shown_by, station)
+        )
+        for name, term in known_terms().items()
+        for quantity in ((_RIPPLE,) if name == "ripple" else term.quantities)
+    }
+    weigh = f"mount a known mass, set mass_kg and arm_m under [load], and run: {remedies.everything(station)}"
+    remedy = found["gravity"].remedy if station.load.mass_kg else weigh
+    return found | {
+        "torque_scale": TermSpec("1", "the known mass × g × arm, over the gravity that the board saw", remedy)
+    }
+
+
+def without_training(station: Station) -> dict[str, Measurement]:
+    terms = {
+        name: dataclasses.replace(spec, remedy=remedies.everything(station)).not_run("There is no usable training run")
+        for name, spec in specs(station).items()
+    }
+    return terms | {"torque_scale": specs(station)["torque_scale"].not_run(_NO_SCALE)}
+
+
+class Measuring:
+    """`terms` are in true torque, if `torque_scale` could be measured. `scale` is that, or one."""
+
+    def __init__(self, solution: Solution, station: Station) -> None:
+        self._solution, self._space, self._specs = solution, solution.problem.space, specs(station)
+        self.scale = EXACTLY_ONE
+        gravity = known_terms()["gravity"]
+        self.terms = {"torque_scale": self._torque_scale(station, self._measured(gravity, gravity.quantities[0]))}
+        for term in known_terms().values():
+            for quantity in term.quantities:
+                self.terms[quantity.name] = self._measured(term, quantity)
+        self.terms["ripple"] = self._ripple()
+
+    def _term_at(self, name: str, places: Floats) -> Term:
+        return next(self._space.terms(places, {name}))
+
+    def _estimate(self, name: str, value_at: Callable[[Floats], float]) -> Estimate:
+        """Where the term is not in the twin, this is what it would come to if it were."""
+        solution = self._solution
+        doubt = solution.doubts[name]
+        places = solution.places if name in solution.chosen else doubt.freed
+        value = value_at(places)
+        slope = doubt.slope(value_at, places, self._space.indices({name}))
+        return self._with_model_error(doubt, value, slope) if name in solution.chosen else doubt.estimate(value, slope)
+
+    def _with_model_error(self, doubt: Doubt, value: float, slope: Floats) -> Estimate:
+        """Resampling sees only noise. Other fits, as fair as this one, show some of what the model lacks."""
+        moves = [slope @ (other - self._solution.places)[doubt.axes] for other in self._solution.other_fits]
+        return doubt.estimate(value, slope).widened(0.5 * float(np.abs(moves).max()), _LEAST_MODEL_ERROR * value)
+
+    def _measured(self, term: type[Term], quantity: Quantity) -> Measurement:
+        solution, spec, name = self._solution, self._specs[quantity.name], term.name
+        is_first, is_chosen = quantity is term.quantities[0], name in solution.chosen
+        fitted = self._term_at(name, solution.places)
+        if not is_chosen and term.rival in solution.chosen:
+            return dataclasses.replace(spec, remedy="").refused(
+                f"The pull is that of {term.rival}, and this adds nothing"
+            )
+        if not is_chosen and not (is_first and not term.needs and math.isfinite(quantity.value(fitted))):
+            return dataclasses.replace(spec, remedy="").refused(_NO_HELP)
+        with np.errstate(all="ignore"):
+            estimate = self._estimate(name, lambda places: quantity.value(self._term_at(name, places)))
+        if "N·m" in quantity.unit or "kg" in quantity.unit:
+            # The known weight is what the scale comes from, so the scale's doubt is gravity's own.
+            estimate = estimate.times(dataclasses.replace(self.scale, sd=0.0) if name == "gravity" else self.scale)
+        if not is_chosen:
+            return dataclasses.replace(spec, remedy="").answer(estimate, _NO_HELP)
+        details = fitted.with_torques_times(self.scale.value).details() if is_first else {}
+        return spec.answer(estimate, self._objection(term, quantity, estimate), **details)
+
+    def _objection(self, term: type[Term], quantity: Quantity, estimate: Estimate) -> str | None:
+        first = term.quantities[0].name
+        if term.name in self._solution.confused:
+            return f"These runs cannot tell {term.name} from {term.rival}, so the twin keeps their sum"
+        if quantity.name != first and not self.terms[first].measured:
+            return f"{first.capitalize()} was refused"
+        if quantity.is_angle:
+            return None
+        fitted = self._solution.problem.actuator(self._solution.places, self._solution.chosen).by_name
+        if objection := fitted[term.name].objection(fitted, self._solution.sizes):
+            return objection
+        return too_loose(dataclasses.replace(estimate, value=abs(estimate.value)) if quantity.signed else estimate)
+
+    def _torque_scale(self, station: Station, gravity: Measurement) -> Measurement:
+        load, spec = station.load, self._specs["torque_scale"]
+        if not (load.mass_kg and load.arm_m):
+            return spec.not_run(_NO_SCALE)
+        if not (seen_nm := gravity.measured):
+            return spec.refused(f"Gravity was refused. {_NO_SCALE}")
+        level = known_terms()["gravity"].quantities[0]
+        seen = self._estimate("gravity", lambda places: level.value(self._term_at("gravity", places)))
+        ratio = load.mass_kg * GRAVITY_M_S2 * load.arm_m / seen_nm
+        scale = Estimate(ratio, ratio * seen.sd / seen_nm, seen.dof)
+        if 1 / _MOST_MISJUDGED <= ratio <= _MOST_MISJUDGED:
+            self.scale = scale
+            return spec.answer(scale)
+        return dataclasses.replace(spec, remedy=remedies.RIGHT_LOAD).answer(
+            scale,
+            f"load.mass_kg = {load.mass_kg:g} at load.arm_m = {load.arm_m:g} would pull {ratio:.4g} times the "
+            f"{seen_nm:.3g} N·m that the board saw, and no board misjudges its torque that much",
+        )
+
+    def _ripple(self) -> Measurement:
+        """Its RMS over the angles that were visited. Where that is part of a turn, the rest may differ."""
+        solution, space, spec = self._solution, self._space, self._specs["ripple"]
+        if not space.waves:
+            return spec.refused("The motion is too fast, or the encoder too coarse, to show any harmonic")
+        if "ripple" not in solution.chosen:
+            return spec.refused(_NO_HELP)
+        doubt, (low_rad, high_rad) = solution.doubts["ripple"], solution.problem.rotor_span_rad
+        share_seen = min(1.0, (high_rad - low_rad) / math.tau)
+        waves_nm = space.wave_nm * waves_at(low_rad + np.linspace(0, share_seen * math.tau, 1024, False), space.waves)
+        seen_nm = waves_nm @ solution.places[space.ripple]
+        # Waves that the runs barely show are held near zero in the map, and yet are there.
+        held_back = np.sum((doubt.by_belief[:, -space.waves :] @ waves_nm.T) ** 2) / len(seen_nm)
+        mapped_nm, rms_nm = math.sqrt(np.mean(seen_nm**2)), math.sqrt(np.mean(seen_nm**2) + held_back)
+        slope = np.pad(seen_nm @ waves_nm / (len(seen_nm) * rms_nm), (len(doubt.axes) - space.waves, 0))
+        parts = np.mean(seen_nm.reshape(_SEEN_PARTS, -1) ** 2, axis=1)
+        unseen_nm = parts.std(ddof=1) * math.sqrt((1 - share_seen) / _SEEN_PARTS) / (2 * rms_nm)
+        estimate = self._with_model_error(doubt, rms_nm, slope).widened(unseen_nm, rms_nm - mapped_nm).times(self.scale)
+        ripple = solution.problem.ripple(solution.places).with_torques_times(self.scale.value)
+        return spec.answer(estimate, too_loose(estimate), **ripple.details())

@@ -1,0 +1,141 @@
+"""Which terms enter the twin: those that help on training data that is left out in turn."""
+
+from collections.abc import Collection
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import linalg, optimize
+
+from acquire.analysis.fit.belief import Belief
+from acquire.analysis.fit.intervals import Doubt
+from acquire.analysis.fit.problem import Local, Problem
+from acquire.analysis.fit.space import Space
+from acquire.model.term import Term
+from acquire.model.terms import known_terms
+from acquire.plan.tape import Floats
+
+_SURE_GAIN = 0.05  # Of the error on what is left out.
+_LEAST_CHI_SQUARE = 5.0
+_BESIDE_ITS_RIVAL = 30.0  # Two pulls that nearly cancel can draw any curve, and are unlikely to be there.
+_CLEAR_CHI_SQUARE = 9.0  # With its rival free to take its place.
+
+
+class LeftOut:
+    """The error on each fold, when the terms' amounts are fitted to all the others.
+
+    Each such fit is one linear step from the fit to them all. That would not be true enough for the terms' shapes,
+    so those are fitted to every fold.
+    """
+
+    def __init__(self, local: Local, belief: Belief, space: Space, *, with_ripple: bool) -> None:
+        self._local, self._space = local, space
+        self._own = local.free[local.free < len(space.axes)]
+        count, whole = len(self._own) + 1, local.gram + belief.gram(local)
+
+        def without_waves(fitted: Floats, judged: Floats) -> tuple[Floats, Floats]:
+            """The ripple has no bounds, so it is solved for once, as a function of the rest."""
+            follows = np.eye(len(fitted), count)
+            if with_ripple:
+                follows[count:] = -np.linalg.solve(fitted[count:, count:], fitted[count:, :count])
+            else:
+                follows[count:, 0] = -local.places[local.free][count - 1 :]
+            return follows.T @ fitted @ follows, follows.T @ judged @ follows
+
+        self._whole = without_waves(whole, whole)[0]
+        self._folds = [without_waves(whole - gram, gram) for gram in local.grams]
+
+    def gain(self, names: set[str], name: str) -> float:
+        """The share of the error that this term takes away: in all, or in most folds if one of them runs wild."""
+        errors, without = self.errors(names), self.errors(names - {name})
+        return float(max(without.sum() / errors.sum(), np.median(without / np.maximum(errors, 1e-300))) - 1)
+
+    def errors(self, names: Collection[str]) -> Floats:
+        space, places = self._space, self._local.places[self._own]
+        is_in, is_amount = (np.isin(self._own, each) for each in (space.indices(names), space.amounts(known_terms())))
+        low, high = (each[self._own] - places for each in space.bounds())
+
+        def best(gram: Floats, step: Floats, is_free: NDArray[np.bool_]) -> Floats:
+            step, rows = step.copy(), np.flatnonzero(is_free) + 1
+            step[rows] = 0.0
+            step[rows] = least_within(gram[np.ix_(rows, rows)], gram[rows] @ step, low[is_free], high[is_free])
+            return step
+
+        shaped = best(self._whole, np.r_[1.0, np.where(is_amount & ~is_in, -places, 0.0)], is_in)
+        is_free = is_in & (is_amount | np.isin(self._own, space.indices({"inertia"})))
+        steps = [best(others, shaped, is_free) for others, _ in self._folds]
+        return np.array([step @ own @ step for step, (_, own) in zip(steps, self._folds, strict=True)])
+
+
+def least_within(curvature: Floats, slope: Floats, low: Floats, high: Floats) -> Floats:
+    factor = linalg.cholesky(curvature + np.diag(1e-9 * np.diag(curvature)))
+    wanted = -linalg.solve_triangular(factor, slope, trans="T")
+    least: Floats = optimize.lsq_linear(factor, wanted, (low, high), "bvls").x
+    return least
+
+
+def helpful_terms(problem: Problem, local: Local, belief: Belief, names: set[str], kept: Collection[str]) -> set[str]:
+    """Drop the least helpful term, again and again. Those that are `kept` stay whatever they do."""
+    if len(local.grams) < 2:  # Nothing can be left out, so nothing can show a gain.
+        return set(kept)
+    space, terms = problem.space, known_terms()
+    chosen, left_out = set(names), LeftOut(local, belief, space, with_ripple=True)
+    # A linear step can overrate a term. It cannot be worth more than is lost by simply switching it off.
+    at_most = {
+        name: problem.cost(local.places, names - {name}) / local.gram[0, 0] - 1 for name in names - {"ripple", *kept}
+    }
+    while True:
+        doubt = Doubt(local, belief, space.indices(chosen), absent=space.amounts(names - chosen))
+        optional = sorted(chosen - {"ripple", *kept})
+        gains = {name: left_out.gain(chosen, name) for name in optional}
+        failing = [
+            name
+            for name in optional
+            if not _helps(terms[name], gains[name], at_most[name], doubt.chi_square(space.amounts({name})), chosen)
+        ]
+        if not failing:
+            break
+        chosen.remove(min(failing, key=gains.__getitem__))
+    without_ripple = LeftOut(local, belief, space, with_ripple=False).errors(chosen).sum()
+    return (
+        chosen
+        if without_ripple > left_out.errors(chosen).sum() * (1 + terms["ripple"].least_gain)
+        else chosen - {"ripple"}
+    )
+
+
+def _helps(term: type[Term], gain: float, at_most: float, chi_square: float, chosen: set[str]) -> bool:
+    if term.rival:  # The ripple can take over a smooth pull with no loss, but only by growing beyond belief.
+        return (
+            chi_square >= (_BESIDE_ITS_RIVAL if term.rival in chosen else _CLEAR_CHI_SQUARE)
+            and gain > -term.least_gain
+            and at_most >= _SURE_GAIN
+        )
+    # Friction wanders, so a small gain may be luck. The term must then stand out of the noise as well.
+    is_worth_it = gain >= term.least_gain and at_most >= term.least_gain
+    return is_worth_it and (gain >= _SURE_GAIN or chi_square >= _LEAST_CHI_SQUARE)
+
+
+def confused_rivals(
+    local: Local, belief: Belief, space: Space, chosen: set[str], declared: Collection[str]
+) -> set[str]:
+    """The pairs of which one is needed, where either would do."""
+    doubt, confused = Doubt(local, belief, local.free), set()
+    for pair in ({name, rival} for name in chosen if (rival := known_terms()[name].rival)):
+        is_fitted = np.isin(space.indices(pair), local.free).all()  # If not, one has lost already.
+        is_clear = not is_fitted or any(
+            doubt.chi_square(space.amounts({name})) >= _CLEAR_CHI_SQUARE for name in pair & chosen
+        )
+        if not is_clear and pair.isdisjoint(declared):
+            confused |= pair
+    return confused
+
+
+def refitted(local: Local, belief: Belief, space: Space, names: Collection[str]) -> Floats:
+    """The places, in one linear step, at which these terms do best without the others."""
+    places, gram = local.places.copy(), local.gram + belief.gram(local)
+    places[space.amounts(known_terms().keys() - set(names))] = 0.0
+    free = space.indices(names)
+    at = np.searchsorted(local.free, free) + 1
+    slope = gram[at] @ np.r_[1.0, (places - local.places)[local.free]]
+    places[free] += least_within(gram[np.ix_(at, at)], slope, *((each - places)[free] for each in space.bounds()))
+    return places

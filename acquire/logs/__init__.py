@@ -1,0 +1,1 @@
+"""What analysis reads: a `Log`, and a reader for each format."""

@@ -1,0 +1,33 @@
+"""One stretch of a motor's life, in SI units at the joint."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from acquire.model.commands import Commands
+from acquire.model.controllers.moteus import Moteus
+from acquire.plan.tape import Floats
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Log:
+    """Each row is a sample, NaN where there was none, and then the command that followed it."""
+
+    name: str
+    role: str
+    controller: Moteus
+    rate_hz: float
+    t_s: Floats
+    position_rad: Floats
+    torque_nm: Floats  # As the controller counts it.
+    commands: Commands
+    powered: NDArray[np.bool_]  # On the way to this row.
+    scored: NDArray[np.bool_]  # Sampled, and part of the planned motion.
+    origin_rad: float = 0.0
+    clock_rate: float = 1.0  # The controller's seconds to one of `t_s`. In velocity mode it sets the distance.
+    powered_s: float = 0.0  # How long the motor had been warming up when this began.
+
+    @property
+    def duration_s(self) -> float:
+        return float(self.t_s[-1] - self.t_s[0])

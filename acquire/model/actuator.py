@@ -1,0 +1,56 @@
+"""An actuator: a controller and a list of terms."""
+
+import dataclasses
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+from acquire.model.controllers.moteus import Moteus
+from acquire.model.term import Term
+from acquire.model.terms import known_terms
+from acquire.model.terms.torque_scale import TorqueScale
+
+
+@dataclass(frozen=True)
+class Actuator:
+    controller: Moteus
+    terms: tuple[Term, ...]
+
+    @property
+    def by_name(self) -> dict[str, Term]:
+        return {term.name: term for term in self.terms}
+
+    @property
+    def torque_scale(self) -> float:
+        return next((term.factor for term in self.terms if isinstance(term, TorqueScale)), 1.0)
+
+    def only(self, names: Iterable[str]) -> Self:
+        """A term goes with the one that it needs."""
+        kept = set(names) & set(self.by_name)
+        terms = (term for term in self.terms if term.name in kept and (term.needs or term.name) in kept)
+        return dataclasses.replace(self, terms=tuple(terms))
+
+    def without(self, *names: str) -> Self:
+        return self.only(self.by_name.keys() - set(names))
+
+    def with_ideal_driver(self) -> Self:
+        return dataclasses.replace(self, controller=dataclasses.replace(self.controller, current_loop=False))
+
+    def in_true_torque(self, factor: float) -> Self:
+        """From torques as the board counts them. It moves just as before."""
+        terms = (term.with_torques_times(factor) for term in self.terms)
+        return dataclasses.replace(self, terms=(*terms, TorqueScale(factor)))
+
+    def as_json(self) -> dict[str, Any]:
+        terms = {term.name: dataclasses.asdict(term) for term in self.terms}
+        return {"controller": dataclasses.asdict(self.controller), "terms": terms}
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> Self:
+        terms = (
+            known_terms()[name](
+                **{key: tuple(value) if isinstance(value, list) else value for key, value in it.items()}
+            )
+            for name, it in stored["terms"].items()
+        )
+        return cls(Moteus(**stored["controller"]), tuple(terms))

@@ -1,0 +1,1 @@
+"""What turns commands into torque: the moteus position loop, and its parts."""

@@ -1,0 +1,101 @@
+"""The q-axis winding and the current loop that drives it."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from acquire.model.compilable import compilable
+
+_SHORTEST_STEP_S = 2e-5
+_MODULATION = 0.5  # Of the supply, the most that reaches a phase.
+
+
+@dataclass(frozen=True)
+class Motor:
+    """Per phase, at the rotor."""
+
+    kt_nm_a: float
+    resistance_ohm: float
+    inductance_h: float
+
+    def longest_step_s(self, rotor_kg_m2: float) -> float:
+        """Back-EMF brakes a light rotor quickly. A step much longer than that takes would blow up."""
+        braking_s = 1.5 * rotor_kg_m2 * self.resistance_ohm / self.kt_nm_a**2
+        return max(_SHORTEST_STEP_S, 1.5 * braking_s)
+
+
+class Drive:
+    """An ideal one gives whatever current is asked for, at once. A voltage of NaN is an open circuit."""
+
+    def __init__(self, motor: Motor, supply_v: float, *, ideal: bool = False) -> None:
+        self.motor, self.supply_v, self.ideal = motor, supply_v, ideal
+        self.back_emf_v_per_rev_s = motor.kt_nm_a / 1.5 * math.tau
+        self.top_rotor_rev_s = _MODULATION * supply_v / self.back_emf_v_per_rev_s
+        self.kp = self.ki = self.slew_a_s = self.feedforward_ohm = self.bemf_feedforward = 0.0
+        self.current_a = self.desired_a = self.integral_v = self.decay = 0.0
+        self.applied_v = self.next_v = math.nan
+        self.saturated = self.delayed = False
+
+    def configure(self, settings: Mapping[str, float]) -> None:
+        if "servo.pid_dq_hz" in settings:
+            bandwidth_rad_s = math.tau * settings["servo.pid_dq_hz"]
+            self.kp = bandwidth_rad_s * self.motor.inductance_h
+            self.ki = bandwidth_rad_s * self.motor.resistance_ohm
+        else:
+            self.kp, self.ki = settings["servo.pid_dq.kp"], settings["servo.pid_dq.ki"]
+        if settings["servo.voltage_mode_control"]:  # The current is not fed back at all.
+            self.kp = self.ki = 0.0
+        self.slew_a_s = settings["servo.max_current_desired_rate"]
+        self.feedforward_ohm = settings["servo.current_feedforward"] * self.motor.resistance_ohm
+        self.bemf_feedforward = settings["servo.bemf_feedforward"] * self.back_emf_v_per_rev_s
+
+
+@compilable
+def set_winding_step(drive: Drive, step_s: float, cycle_s: float) -> None:
+    drive.decay = math.exp(-step_s * drive.motor.resistance_ohm / drive.motor.inductance_h)
+    # A voltage reaches the motor one cycle late. A longer step holds more delay than that already.
+    drive.delayed = step_s < 1.5 * cycle_s
+
+
+@compilable
+def regulate(drive: Drive, wanted_a: float, control_rotor_rev_s: float, step_s: float) -> None:
+    if drive.ideal:
+        drive.current_a = wanted_a
+        return
+    change_a, most_a = wanted_a - drive.desired_a, drive.slew_a_s * step_s
+    drive.desired_a += most_a if change_a > most_a else -most_a if change_a < -most_a else change_a
+    error_a = drive.desired_a - drive.current_a
+    integral_v = drive.integral_v + drive.ki * step_s * error_a
+    volts = integral_v + drive.kp * error_a + drive.feedforward_ohm * wanted_a
+    volts += drive.bemf_feedforward * control_rotor_rev_s
+    most_v = _MODULATION * drive.supply_v
+    drive.saturated = abs(volts) > most_v
+    if drive.saturated:
+        volts = math.copysign(most_v, volts)
+    else:
+        drive.integral_v = integral_v
+    drive.next_v = volts
+
+
+@compilable
+def release(drive: Drive, shorted: bool) -> None:
+    drive.desired_a = drive.integral_v = 0.0
+    drive.next_v = 0.0 if shorted else math.nan
+    if drive.ideal:
+        drive.current_a = 0.0
+
+
+@compilable
+def conduct(drive: Drive, rotor_rev_s: float) -> float:
+    """Advance the winding by one step. Return the rotor's torque."""
+    motor, before_a = drive.motor, drive.current_a
+    if drive.ideal:
+        return motor.kt_nm_a * before_a
+    volts = drive.applied_v if drive.delayed else drive.next_v
+    drive.applied_v = drive.next_v
+    if volts != volts:
+        drive.current_a = 0.0
+        return 0.0
+    settled_a = (volts - drive.back_emf_v_per_rev_s * rotor_rev_s) * (1.0 / motor.resistance_ohm)
+    drive.current_a = settled_a + (before_a - settled_a) * drive.decay
+    return 0.5 * motor.kt_nm_a * (before_a + drive.current_a)

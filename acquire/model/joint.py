@@ -1,0 +1,55 @@
+"""The shaft that the terms act on, and the one place where its motion is integrated."""
+
+import math
+
+from acquire.model.compilable import compilable
+
+
+class Joint:
+    """All at the scale of the output. `angle_rad` is the motor's side of the gear, which the encoder sees."""
+
+    def __init__(self, angle_rad: float, output_per_rotor: float, powered_s: float = 0.0) -> None:
+        self.rotor_rev_per_rad = 1.0 / (math.tau * output_per_rotor)
+        self.angle_rad = self.output_rad = angle_rad
+        self.speed_rad_s = self.output_rad_s = 0.0
+        self.powered_s = powered_s  # Before this run.
+        self.inertia_kg_m2 = 0.0  # All that moves as one with the motor.
+        self.output_kg_m2 = 0.0  # The part of that which lies behind the gear.
+        self.rigid = True  # Unless a term moves the output.
+        self.play_rad = 0.0
+        self.sliding_nm = 0.0  # The friction of plain sliding.
+        self.gear_nm = 0.0  # What went through the gear in the last step.
+        self.nearness_to_rest = 0.0  # From 1 at rest, to 0 at speed.
+        # The terms add these up afresh in each step.
+        self.motor_nm = 0.0
+        self.torque_nm = 0.0  # On the motor's side.
+        self.load_nm = 0.0  # On the output.
+        self.viscous_nm = 0.0
+        self.friction_nm = 0.0  # The most that dry friction can hold, either way.
+
+
+@compilable
+def begin_step(joint: Joint, motor_nm: float) -> None:
+    joint.motor_nm = joint.torque_nm = motor_nm
+    joint.load_nm = joint.viscous_nm = joint.friction_nm = 0.0
+
+
+@compilable
+def end_step(joint: Joint, step_s: float) -> None:
+    per_nm, before_rad_s = step_s / joint.inertia_kg_m2, joint.speed_rad_s
+    free_rad_s = before_rad_s + (joint.torque_nm + joint.load_nm - joint.viscous_nm) * per_nm
+    joint.speed_rad_s = speed_rad_s = slowed(free_rad_s, joint.friction_nm * per_nm)
+    joint.angle_rad += speed_rad_s * step_s
+    joint.gear_nm = joint.output_kg_m2 / step_s * (speed_rad_s - before_rad_s) - joint.load_nm
+    if joint.rigid:
+        joint.output_rad, joint.output_rad_s = joint.angle_rad, speed_rad_s
+
+
+@compilable
+def slowed(speed_rad_s: float, by_rad_s: float) -> float:
+    """Friction takes speed away. It never reverses it, and never adds to it."""
+    if by_rad_s <= 0.0:
+        return speed_rad_s
+    if speed_rad_s > by_rad_s:
+        return speed_rad_s - by_rad_s
+    return speed_rad_s + by_rad_s if speed_rad_s < -by_rad_s else 0.0

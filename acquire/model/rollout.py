@@ -1,0 +1,71 @@
+"""Playing rows of commands through a position loop and a plant."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from acquire.model.compilable import compilable
+from acquire.model.controllers.drive import conduct
+from acquire.model.controllers.position_loop import PositionLoop, go_limp, hold_position, position_of, set_step
+from acquire.model.controllers.tracking_filter import track
+from acquire.model.controllers.trajectory import aim
+from acquire.model.joint import Joint
+from acquire.model.plant import Plant, turn
+from acquire.plan.tape import Floats
+
+POSITION_REV, TORQUE_NM, SPEED_RAD_S, GEAR_NM = range(4)  # The lines of the replies. The first two are the board's.
+_BLOWN_UP_RAD_S = 1e5
+
+
+class Rows(NamedTuple):
+    """In each, time passes, the board replies, and then it takes the command."""
+
+    span_s: Floats
+    powered: NDArray[np.bool_]  # Through that span.
+    commands: Floats  # A line for each field of `Commands`, in the board's frame.
+    push: Floats  # A further torque through that span: its size at an angle, that angle, and its fall for each rad.
+    put: Floats  # The angle and the speed that the shaft is given after the reply, if they are not NaN.
+
+
+@compilable
+def roll_out(loop: PositionLoop, plant: Plant, rows: Rows, most_s: float, clock_rate: float, replies: Floats) -> None:
+    """In steps of at most `most_s`. The board counts `clock_rate` seconds to a true one. It ends if it blows up."""
+    joint, drive, commands = plant.joint, loop.drive, rows.commands
+    rev_per_rad, nm_per_rotor_nm = joint.rotor_rev_per_rad, math.tau * joint.rotor_rev_per_rad
+    for row in range(len(rows.span_s)):
+        # As Python, plain numbers are several times quicker than numpy's.
+        span_s, powered = float(rows.span_s[row]), bool(rows.powered[row])
+        push_nm = float(rows.push[0, row] - rows.push[2, row] * (joint.angle_rad - rows.push[1, row]))
+        if not powered:
+            go_limp(loop)
+        steps = math.ceil(span_s / most_s)
+        step_s = span_s / max(1, steps)
+        set_step(loop, step_s)
+        for _ in range(steps):
+            turn(plant, conduct(drive, joint.speed_rad_s * rev_per_rad) * nm_per_rotor_nm + push_nm, step_s)
+            track(loop.tracker, joint.angle_rad * rev_per_rad, step_s * clock_rate)
+            if powered:
+                hold_position(loop, step_s * clock_rate)
+        if not abs(joint.speed_rad_s) < _BLOWN_UP_RAD_S:
+            return
+        replies[POSITION_REV, row], replies[TORQUE_NM, row] = position_of(loop), drive.current_a * loop.nm_per_a
+        replies[SPEED_RAD_S, row], replies[GEAR_NM, row] = joint.speed_rad_s, joint.gear_nm
+        if not math.isnan(rows.put[0, row]):
+            _put(loop, joint, rows.put[0, row], rows.put[1, row])
+        aim(loop.trajectory, float(commands[0, row]), float(commands[1, row]), math.nan, math.nan)
+        loop.feedforward_nm, loop.max_torque_nm = float(commands[2, row]), float(commands[5, row])
+        loop.kp_scale, loop.kd_scale = float(commands[3, row]), float(commands[4, row])
+
+
+@compilable
+def _put(loop: PositionLoop, joint: Joint, angle_rad: float, speed_rad_s: float) -> None:
+    """All else, such as the gear's twist and the filter's lag, stays as it is."""
+    by_rad, by_rad_s = angle_rad - loop.tracker.rotor_rev / joint.rotor_rev_per_rad, speed_rad_s - joint.speed_rad_s
+    joint.angle_rad += by_rad
+    joint.output_rad += by_rad
+    loop.tracker.rotor_rev += by_rad * joint.rotor_rev_per_rad
+    joint.speed_rad_s += by_rad_s
+    joint.output_rad_s += by_rad_s
+    loop.tracker.rotor_rev_s += by_rad_s * joint.rotor_rev_per_rad

@@ -1,0 +1,129 @@
+"""One physical effect: its parameters, its state, its step, what is reported of it, and how it is exported."""
+
+import dataclasses
+import enum
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal, Self
+
+from acquire.model.commands import Commands
+from acquire.model.joint import Joint
+from acquire.plan.tape import Floats
+
+Showing = Literal["speeds", "slow motion", "travel", "high frequencies", "rests", "load", "a cold start"]
+_TORQUE_UNITS = ("_nm", "_nm_rad", "_nm_s_rad", "kg_m2")
+
+
+class Stage(enum.IntEnum):
+    """The order of the terms within a step."""
+
+    TORQUES = 0  # Add to the joint's torques and friction.
+    SHARES = 1  # Scale what has been added.
+    GEAR = 2
+    CONTACT = 3  # Turn the friction into a torque.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sizes:
+    """A rough idea of one motor and its runs, from which each term takes its bounds and its start."""
+
+    inertia_kg_m2: float
+    friction_nm: float
+    viscous_nm_s_rad: float
+    gravity_sin_nm: float
+    gravity_cos_nm: float
+    torque_nm: float  # The most that the runs needed.
+    speed_rad_s: float
+    frequency_hz: float  # The highest at which they shook the shaft.
+    centre_rad: float
+    travel_rad: float
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """Before the data, it is believed to lie within about `spread` of `off`, or else of `start`.
+
+    A parameter with an `off` value is an amount: when all of a term's are off, the term does nothing.
+    The others are its shape. With `log`, the spread is that of the logarithm.
+    """
+
+    start: float
+    spread: float
+    low: float = -math.inf
+    high: float = math.inf
+    off: float | None = None
+    log: bool = False
+    tries: tuple[float, ...] = ()  # Other starts, where the error has several minima.
+
+
+def amount(start: float, spread: float, *tries: float) -> Parameter:
+    return Parameter(start, spread, 0.0, 10 * spread, off=0.0, tries=tries)
+
+
+def scale(start: float, low: float, high: float, *tries: float) -> Parameter:
+    return Parameter(start, math.log(high / low) / 4, low, high, log=True, tries=tries)
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """A figure of the scorecard. One that is `signed` is judged by its size, and an angle by its term's first figure."""
+
+    name: str
+    unit: str
+    meaning: str
+    value: Callable[[Any], float]
+    signed: bool = False
+    is_angle: bool = False
+
+
+@dataclass
+class Term:
+    """A subclass's fields are its parameters, named with their units. Each needs a default."""
+
+    name: ClassVar[str]
+    shown_by: ClassVar[Showing]
+    quantities: ClassVar[tuple[Quantity, ...]] = ()
+    stage: ClassVar[Stage] = Stage.TORQUES
+    needs: ClassVar[str | None] = None  # A term without which this one does nothing.
+    rival: ClassVar[str | None] = None  # A term that can pass for this one.
+    least_gain: ClassVar[float] = 0.003  # The share of the error that it must take away, to enter a twin.
+
+    @staticmethod
+    def parameters(sizes: Sizes) -> dict[str, Parameter]:
+        """The fields that are fitted. The others keep their defaults."""
+        return {}
+
+    @classmethod
+    def unfitted(cls, sizes: Sizes) -> Self:
+        return cls()
+
+    def start(self, joint: Joint) -> None:
+        """Set up the state for a run, as attributes that are numbers or lists of a fixed length."""
+
+    def step(self, joint: Joint, step_s: float) -> None:
+        """Act on the joint. This is compiled too, under the rules of `compilable`."""
+
+    def received(self, t_s: Floats, commands: Commands) -> Commands:
+        """The commands as they reach the controller."""
+        return commands
+
+    def objection(self, others: Mapping[str, "Term"], sizes: Sizes) -> str | None:
+        """Why runs of these sizes cannot have measured it, however narrow its interval is."""
+        return None
+
+    def details(self) -> dict[str, Any]:
+        """More keys for its first quantity in the scorecard."""
+        return {}
+
+    def export(self) -> dict[str, Any]:
+        """Its share in a MuJoCo scene, as fields of `Mechanics`. With none, the scene lacks it."""
+        return {}
+
+    def with_torques_times(self, factor: float) -> Self:
+        changes = {}
+        for name, value in dataclasses.asdict(self).items():
+            power = -1 if name.endswith("_per_nm") else int(name.endswith(_TORQUE_UNITS))
+            is_many = isinstance(value, tuple)
+            changes[name] = tuple(each * factor**power for each in value) if is_many else value * factor**power
+        return dataclasses.replace(self, **changes)

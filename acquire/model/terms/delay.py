@@ -1,0 +1,28 @@
+from dataclasses import dataclass
+
+import numpy as np
+
+from acquire.model.commands import Commands
+from acquire.model.term import Parameter, Quantity, Sizes, Term, amount
+from acquire.plan.tape import Floats
+
+
+@dataclass
+class Delay(Term):
+    """From the moment at which the board samples, to when it acts on that frame's command."""
+
+    name, shown_by = "delay", "high frequencies"
+    quantities = (Quantity("delay", "s", "the command's own, without the loop's lag", lambda term: term.late_s),)
+
+    late_s: float = 0.0
+
+    @staticmethod
+    def parameters(sizes: Sizes) -> dict[str, Parameter]:
+        return {"late_s": amount(1e-4, 0.003, 0.002, 0.006)}
+
+    def received(self, t_s: Floats, commands: Commands) -> Commands:
+        sent_s = t_s - self.late_s
+        position_rad, velocity_rad_s, feedforward_nm = (np.interp(sent_s, t_s, each) for each in commands[:3])
+        return commands._replace(
+            position_rad=position_rad, velocity_rad_s=velocity_rad_s, feedforward_nm=feedforward_nm
+        )

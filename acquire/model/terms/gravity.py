@@ -1,0 +1,58 @@
+import math
+from dataclasses import dataclass
+from typing import Any, Self
+
+from acquire.model.joint import Joint
+from acquire.model.term import Parameter, Quantity, Sizes, Term
+
+# A sine costs as much as the rest of a step. Its tangent serves for this far to either side, and errs by 1e-5.
+_TANGENT_RAD = 0.005
+
+
+@dataclass
+class Gravity(Term):
+    """−gravity × sin(angle − bottom), as a sine and a cosine, so that it is linear in its parameters."""
+
+    name, shown_by, rival = "gravity", "travel", "spring"
+    quantities = (
+        Quantity("gravity", "N·m", "the load's weight, when level", lambda term: term.level_nm),
+        Quantity("gravity_bottom", "rad", "where the load hangs", lambda term: term.bottom_rad, is_angle=True),
+    )
+
+    sin_nm: float = 0.0
+    cos_nm: float = 0.0
+
+    @classmethod
+    def hanging(cls, level_nm: float, bottom_rad: float) -> Self:
+        return cls(level_nm * math.cos(bottom_rad), -level_nm * math.sin(bottom_rad))
+
+    @property
+    def level_nm(self) -> float:
+        return math.hypot(self.sin_nm, self.cos_nm)
+
+    @property
+    def bottom_rad(self) -> float:
+        return math.atan2(-self.cos_nm, self.sin_nm)
+
+    @staticmethod
+    def parameters(sizes: Sizes) -> dict[str, Parameter]:
+        spread_nm = sizes.torque_nm * max(1.0, 2.0 / sizes.travel_rad)
+        return {
+            "sin_nm": Parameter(sizes.gravity_sin_nm, spread_nm, off=0.0),
+            "cos_nm": Parameter(sizes.gravity_cos_nm, spread_nm, off=0.0),
+        }
+
+    def start(self, joint: Joint) -> None:
+        self._near_rad = math.inf
+        self._pull_nm = self._slope_nm_rad = 0.0
+
+    def step(self, joint: Joint, step_s: float) -> None:
+        if not abs(joint.output_rad - self._near_rad) <= _TANGENT_RAD:
+            self._near_rad = (joint.output_rad + _TANGENT_RAD) // (2 * _TANGENT_RAD) * (2 * _TANGENT_RAD)
+            sine, cosine = math.sin(self._near_rad), math.cos(self._near_rad)
+            self._pull_nm = self.sin_nm * sine + self.cos_nm * cosine
+            self._slope_nm_rad = self.sin_nm * cosine - self.cos_nm * sine
+        joint.load_nm -= self._pull_nm + self._slope_nm_rad * (joint.output_rad - self._near_rad)
+
+    def export(self) -> dict[str, Any]:
+        return {"gravity_nm": self.level_nm, "gravity_bottom_rad": self.bottom_rad}

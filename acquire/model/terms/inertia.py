@@ -1,0 +1,30 @@
+from dataclasses import dataclass
+from typing import Any
+
+from acquire.model.joint import Joint
+from acquire.model.term import Parameter, Quantity, Sizes, Term, scale
+
+
+@dataclass
+class Inertia(Term):
+    """Of all that turns. Only a soft gear, or friction under load, can show what share lies behind the gear."""
+
+    name, shown_by = "inertia", "high frequencies"
+    quantities = (Quantity("inertia", "kg·m²", "all that turns, motor and load", lambda term: term.kg_m2),)
+
+    kg_m2: float = 1.0
+    output_share: float = 0.5
+
+    @staticmethod
+    def parameters(sizes: Sizes) -> dict[str, Parameter]:
+        rough = sizes.inertia_kg_m2
+        return {
+            "kg_m2": scale(rough, rough / 30, rough * 30, rough / 3, rough * 0.6, rough * 1.6, rough * 3),
+            "output_share": Parameter(0.5, 0.4, 0.03, 0.97, tries=(0.25, 0.75)),
+        }
+
+    def start(self, joint: Joint) -> None:
+        joint.inertia_kg_m2, joint.output_kg_m2 = self.kg_m2, self.output_share * self.kg_m2
+
+    def export(self) -> dict[str, Any]:
+        return {"inertia_kg_m2": self.kg_m2}
