@@ -26,7 +26,7 @@ class Rows(NamedTuple):
     powered: NDArray[np.bool_]  # Through that span.
     commands: Floats  # A line for each field of `Commands`, in the board's frame.
     push: Floats  # A further torque through that span: its size at an angle, that angle, and its fall for each rad.
-    put: Floats  # The angle and the speed that the shaft is given after the reply, if they are not NaN.
+    put: Floats  # The angle and the speed that the shaft is given after the reply, unless NaN; then the doubt of each.
 
 
 @compilable
@@ -53,16 +53,19 @@ def roll_out(loop: PositionLoop, plant: Plant, rows: Rows, most_s: float, clock_
         replies[POSITION_REV, row], replies[TORQUE_NM, row] = position_of(loop), drive.current_a * loop.nm_per_a
         replies[SPEED_RAD_S, row], replies[GEAR_NM, row] = joint.speed_rad_s, joint.gear_nm
         if not math.isnan(rows.put[0, row]):
-            _put(loop, joint, rows.put[0, row], rows.put[1, row])
+            _put(loop, joint, rows.put[:, row])
         aim(loop.trajectory, float(commands[0, row]), float(commands[1, row]), math.nan, math.nan)
         loop.feedforward_nm, loop.max_torque_nm = float(commands[2, row]), float(commands[5, row])
         loop.kp_scale, loop.kd_scale = float(commands[3, row]), float(commands[4, row])
 
 
 @compilable
-def _put(loop: PositionLoop, joint: Joint, angle_rad: float, speed_rad_s: float) -> None:
+def _put(loop: PositionLoop, joint: Joint, put: Floats) -> None:
     """All else, such as the gear's twist and the filter's lag, stays as it is."""
-    by_rad, by_rad_s = angle_rad - loop.tracker.rotor_rev / joint.rotor_rev_per_rad, speed_rad_s - joint.speed_rad_s
+    by_rad, by_rad_s = put[0] - loop.tracker.rotor_rev / joint.rotor_rev_per_rad, put[1] - joint.speed_rad_s
+    # A miss within the doubt is noise. Putting that into the shaft would favour a twin that is light, and forgets soon.
+    by_rad *= by_rad**2 / (by_rad**2 + put[2] ** 2)
+    by_rad_s *= by_rad_s**2 / (by_rad_s**2 + put[3] ** 2)
     joint.angle_rad += by_rad
     joint.output_rad += by_rad
     loop.tracker.rotor_rev += by_rad * joint.rotor_rev_per_rad

@@ -55,6 +55,7 @@ class Parameter:
     off: float | None = None
     log: bool = False
     tries: tuple[float, ...] = ()  # Other starts, where the error has several minima.
+    unseen_share: float = 0.0  # Of the spread, what stays in doubt, since a slight fault of the model looks alike.
 
 
 def amount(start: float, spread: float, *tries: float) -> Parameter:
@@ -67,7 +68,7 @@ def scale(start: float, low: float, high: float, *tries: float) -> Parameter:
 
 @dataclass(frozen=True)
 class Quantity:
-    """A figure of the scorecard. One that is `signed` is judged by its size, and an angle by its term's first figure."""
+    """A figure of the scorecard. A `signed` one is judged by its size, and an angle by its term's first figure."""
 
     name: str
     unit: str

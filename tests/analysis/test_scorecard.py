@@ -85,7 +85,6 @@ def test_held_out_runs_never_touch_the_fit_and_the_split_comes_first(bench, monk
     bench.acquire("scorecard", "--evidence", "evidence", "--out", "alone")
     (alone,) = read("alone/scorecard.json")["stations"]
     assert (alone["gate"], alone["twin_error_mrad"], alone["floor_mrad"]) == (None, None, None)
-    assert "gains" in alone["twin_inertia"]["chosen_because"]
 
     bench.station(14, sim={"coulomb_nm": 0.1})
     quick(bench, "sine --cycles 3 --freq-hz 1")
@@ -99,14 +98,25 @@ def test_held_out_runs_never_touch_the_fit_and_the_split_comes_first(bench, monk
     assert "stand-in floor" in Path("both/report.html").read_text()
 
 
-def test_a_refused_inertia_enters_the_twin_as_its_upper_bound(bench):
-    quick(bench, "chirp --duration-s 5 --f1-hz 1.5")
+@pytest.mark.slow
+def test_the_role_decides_what_is_fitted_and_a_refused_inertia_still_predicts(bench):
+    from acquire.model.actuator import Actuator
+
+    words = "sine --cycles 1 --amplitude-rad 0.1"
+    for more in (f"{words} --role train", "chirp --duration-s 2 --role held_out", words):
+        quick(bench, more)
     _, text = bench.text("scorecard", "--evidence", "evidence")
-    inertia = read("scorecard/identified/can14.json")["terms"]["inertia"]
-    assert inertia["status"] == "refused"
-    assert "acquire chirp --can-id 14 --f0-hz" in inertia["reason"]
-    assert read("scorecard/scorecard.json")["stations"][0]["twin_inertia"]["value"] == inertia["high"]
-    assert "upper bound" in text
+    roles = {run["name"]: run["role"] for run in read("scorecard/split.json")["runs"]}
+    assert sorted(roles.items())[:2] == [("can14_chirp", "held_out"), ("can14_sine", "train")]
+    assert "a training run played the same tape" in text
+    found, (card,) = read("scorecard/identified/can14.json"), read("scorecard/scorecard.json")["stations"]
+    assert found["terms"]["inertia"]["status"] == "refused"
+    assert "predicts best" in card["twin_inertia"]["chosen_because"]
+    assert Actuator.from_json(found["twin"]).by_name["inertia"].kg_m2 == card["twin_inertia"]["value"]
+    covariance = found["twin"]["covariance"]
+    assert "coulomb.torque_nm" in covariance["parameters"]
+    at, coulomb = covariance["parameters"].index("coulomb.torque_nm"), found["terms"]["coulomb"]
+    assert 0 < 2 * covariance["matrix"][at][at] ** 0.5 < coulomb["high"] - coulomb["low"]
 
 
 def test_stored_evidence_is_scored_and_a_second_scorecard_leaves_nothing_of_the_first(bench):
@@ -138,7 +148,7 @@ def test_runs_from_before_a_known_mass_was_mounted_are_superseded(bench):
     assert [run["verdict"] for run in bench.acquire("runs", "evidence").result["runs"]] == ["superseded", "usable"]
 
 
-@pytest.mark.parametrize(("name", "lacking"), [("scorecard", "mujoco"), ("tags", "cv2")])
+@pytest.mark.parametrize(("name", "lacking"), [("scorecard", "mujoco"), ("scorecard", "numba"), ("tags", "cv2")])
 def test_without_the_extra_it_gives_the_line_that_installs_it(name, lacking):
     command = [*program(f"import sys; sys.modules[{lacking!r}] = None"), name, "--evidence", FORMAT_1]
     done = subprocess.run(command, capture_output=True, text=True)
@@ -146,10 +156,10 @@ def test_without_the_extra_it_gives_the_line_that_installs_it(name, lacking):
 
 
 def test_a_twin_that_blows_up_is_said_to_in_a_whole_sentence(bench, monkeypatch):
-    from acquire.analysis import card
+    from acquire.analysis.fit import identify
 
     quick(bench, "sine --cycles 3 --freq-hz 4 --amplitude-rad 0.05")
-    monkeypatch.setattr(card, "inertia_from_gains", lambda _: 1e-13)
+    monkeypatch.setattr(identify, "inertia_from_gains", lambda _: 1e-13)
     _, text = bench.text("scorecard", "--evidence", "evidence")
     assert "The twin blew up" in text
     page = re.sub(r"<[^>]*>", " ", Path("scorecard/report.html").read_text())

@@ -1,7 +1,7 @@
 """What is believed of the parameters before the data, and how much that weighs against it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -22,10 +22,15 @@ class Belief:
 
     spreads: Floats
     noises: Floats
+    unseen: Floats  # The doubt that no data takes away.
 
     @classmethod
     def first(cls, space: Space) -> Self:
-        return cls(np.ones(len(space)), np.ones(len(space)))
+        return cls(
+            np.ones(len(space)),
+            np.ones(len(space)),
+            np.pad([axis.parameter.unseen_share for axis in space.axes], (0, space.waves)),
+        )
 
     @property
     def weights(self) -> Floats:
@@ -35,7 +40,8 @@ class Belief:
     def gram(self, local: Local) -> Floats:
         """Its share in the cost around this point, in the form of `Local.gram`."""
         table = np.column_stack([local.places[local.free], np.eye(len(local.free))])
-        return (table.T * self.weights[local.free]) @ table
+        gram: Floats = (table.T * self.weights[local.free]) @ table
+        return gram
 
     def open_to_slow_waves(self, problem: Problem) -> Self:
         """The ripple's slowest waves may be as large as its others, and only look small since gravity took them."""
@@ -43,12 +49,12 @@ class Belief:
         waves = spreads[problem.space.ripple]
         slow = slice(2 * min(_MOST_SLOW_ORDERS, int(_SLOW_CYCLES * math.tau / max(high_rad - low_rad, 1e-9))))
         waves[slow] = np.maximum(waves[slow], waves.max(initial=0.0))
-        return type(self)(spreads, self.noises)
+        return replace(self, spreads=spreads)
 
     def narrowed(self, axes: Indices, share: float) -> Self:
         spreads = self.spreads.copy()
         spreads[axes] *= share
-        return type(self)(spreads, self.noises)
+        return replace(self, spreads=spreads)
 
     def updated(self, local: Local, space: Space) -> Self:
         """Errors last for many rows, so each axis's noise is taken from how its score varies from block to block."""
@@ -65,4 +71,4 @@ class Belief:
         if is_wave.any():
             pull = gram[1:, 1:] @ local.places[free] - gram[0, 1:]
             spreads[free] = shrunk_spreads(gram[1:, 1:], pull, own, spreads[free], slice(is_wave.argmax(), None))
-        return type(self)(spreads, noises)
+        return replace(self, spreads=spreads, noises=noises)

@@ -32,6 +32,8 @@ class Doubt:
         self._by_window = moving_sums(moves)
         self._by_log = np.array([moves[local.logs == log].sum(axis=0) for log in np.unique(local.logs)])
         self.by_belief = (weights * spreads)[:, None] * inverse
+        unseen = belief.unseen[self.axes]
+        self.by_belief = np.vstack([self.by_belief, ((unseen / np.diag(inverse))[:, None] * inverse)[unseen > 0]])
 
     def chi_square(self, axes: Indices) -> float:
         """How far these are from 0."""
@@ -41,7 +43,8 @@ class Doubt:
 
     def covariance(self) -> Floats:
         moves = np.vstack([self._by_window, self.by_belief])
-        return moves.T @ moves
+        covariance: Floats = moves.T @ moves
+        return covariance
 
     def slope(self, quantity: Callable[[Floats], float], places: Floats, along: Indices) -> Floats:
         slope, value = np.zeros(len(self.axes)), quantity(places)

@@ -13,7 +13,7 @@ _BLOCK_S = 2.0
 
 
 def lag_term(runs: Sequence[Signals], can_id: int) -> Measurement:
-    method = "cross-correlation of commanded and measured speed over the training runs; the closed loop's, and not in the twin"
+    method = "cross-correlation of commanded and measured speed in training; the closed loop's, and not in the twin"
     spec = TermSpec("s", method, f"acquire chirp --can-id {can_id}")
     if not runs:
         return spec.not_run("There is no usable training run")

@@ -7,7 +7,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from acquire.analysis.fit.ripple_map import SLIDING_RAD_S, SmoothShapes, add_responses, mean_ripple_nm
+from acquire.analysis.fit.ripple_map import (
+    SLIDING_RAD_S,
+    SmoothShapes,
+    add_responses,
+    friction_slope_nm_s_rad,
+    mean_ripple_nm,
+)
 from acquire.analysis.twin.replay import Replayed, replay
 from acquire.logs.log import Log
 from acquire.model.actuator import Actuator
@@ -20,6 +26,8 @@ _OUTLYING = 2.0  # Multiples of the log's usual error, beyond which an error cou
 _STEEPEST = 3.0  # Multiples of the slopes' 90th percentile.
 _AROUND_S = 0.15
 _WANDER_TAKEN = 0.6  # Not all of it, since the level of friction is to be fitted too.
+_DOUBT = 4.0  # Multiples of the measured position's noise.
+_MOST_DAMPING_LOST = 0.7
 _BLOWN_UP = 1e3
 
 
@@ -42,7 +50,10 @@ class Residual:
         self._firsts = np.arange(0, len(log.t_s), rows_per_bin)
         self._shares = log.scored / rows_per_bin
         self._usual = self._wander = np.ones((2, len(self._firsts)))
-        self._put = np.full((2, len(log.t_s)), np.nan)
+        self._put = np.full((4, len(log.t_s)), np.nan)
+        # For white noise, the median third difference is 3 σ.
+        noise_rad = max(np.median(np.abs(np.diff(self._angle_rad, 3))) / 3, log.controller.position_step_rad / 3)
+        self._put[2], self._put[3] = _DOUBT * noise_rad, _DOUBT * noise_rad * log.rate_hz / math.sqrt(2)
         self.rough = True  # Whether even the residual itself is worked out in long steps.
         self.blocks = max(1, round(log.duration_s / BLOCK_S))
 
@@ -50,9 +61,9 @@ class Residual:
         """Multiple shooting: this often, the twin's shaft is put back where the real one was, at its speed."""
         rows = np.flatnonzero(self.log.scored)
         rows = rows[1:][np.diff(self.log.t_s[rows] // piece_s) > 0]
-        self._put[:] = np.nan
-        self._put[:, rows] = self.log.position_rad[rows], np.gradient(self.log.position_rad, self.log.t_s)[rows]
-        self._put[:, np.isnan(self._put[1])] = np.nan
+        self._put[:2] = np.nan
+        self._put[:2, rows] = self.log.position_rad[rows], np.gradient(self.log.position_rad, self.log.t_s)[rows]
+        self._put[0, np.isnan(self._put[1])] = np.nan
 
     def push(self, ripple: Ripple) -> Floats:
         """The ripple, as `Rows.push`."""
@@ -117,12 +128,14 @@ class Residual:
         table = np.transpose(columns)  # By bin, then position or torque, then column.
         # Where a slip hangs in the balance, a slope is huge, and holds for no step of any size.
         sizes = np.linalg.norm(table[:, :, 1:], axis=2, keepdims=True) + 1e-300
-        table[:, :, 1:] *= np.minimum(1.0, _STEEPEST * np.quantile(sizes, 0.9, axis=0) / sizes)
+        flattened = np.minimum(1.0, _STEEPEST * np.quantile(sizes, 0.9, axis=0) / sizes)
+        table[:, :, 1:] *= flattened
+        slopes *= flattened[:, :, 0].T
         blocks = self._by_block(table)
         return self._steadied(self._with_waves(blocks, base, replayed, slopes * wave_nm) if wave_nm else blocks)
 
     def _with_waves(self, blocks: list[Floats], base: Point, replayed: Replayed, slopes: Floats) -> Iterator[Floats]:
-        rows, state = self._response_rows(replayed, slopes), np.zeros((2, len(base.ripple.waves_nm)))
+        rows, state = self._response_rows(base.actuator, replayed, slopes), np.zeros((2, len(base.ripple.waves_nm)))
         inertia_kg_m2, first = vars(base.actuator.by_name["inertia"])["kg_m2"], 0
         for block in blocks:
             by_bin = np.zeros((len(block) // 2, *state.shape))
@@ -132,9 +145,12 @@ class Residual:
             modelled, first = by_bin.reshape(len(block), -1), first + len(by_bin)
             yield np.hstack([own, modelled + (exact - modelled @ self._shapes.waves) @ self._shapes.shares])
 
-    def _response_rows(self, base: Replayed, slopes: Floats) -> Floats:
+    def _response_rows(self, actuator: Actuator, base: Replayed, slopes: Floats) -> Floats:
         log, moved_rad = self.log, np.diff(self.rotor_rad, prepend=self.rotor_rad[0])
         is_held = log.powered & (np.abs(base.torque_nm) < 0.99 * log.commands.cap_nm)
+        # Where falling friction takes most of the damping, the shaft hunts, and shows nothing of the ripple.
+        friction_nm_s_rad = friction_slope_nm_s_rad(actuator, np.nan_to_num(base.speed_rad_s))
+        least_nm_s_rad = -_MOST_DAMPING_LOST * log.commands.kd_nm_s_rad * is_held
         return np.column_stack(
             [
                 np.diff(log.t_s, prepend=log.t_s[0]),
@@ -142,9 +158,10 @@ class Residual:
                 moved_rad,
                 log.commands.kp_nm_rad * is_held,
                 log.commands.kd_nm_s_rad * is_held,
+                np.maximum(friction_nm_s_rad, least_nm_s_rad),
                 np.abs(base.speed_rad_s) > SLIDING_RAD_S,
-                np.isfinite(self._put[0]),
+                np.nan_to_num(1 / (1 + ((self._put[0] - base.position_rad) / self._put[2]) ** 2), nan=1.0),
                 self._bins,
-                *(slopes[:, self._bins] * self._shares),
+                *(slopes[:, self._bins] * self._shares * (friction_nm_s_rad >= least_nm_s_rad)),
             ]
         )

@@ -12,7 +12,11 @@ from scipy import ndimage
 
 from acquire.analysis.fit.signals import Signals
 from acquire.analysis.twin.kernel import compiled
+from acquire.model.actuator import Actuator
 from acquire.model.controllers.moteus import Moteus
+from acquire.model.joint import Joint
+from acquire.model.plant import Plant
+from acquire.model.term import Stage
 from acquire.model.terms.ripple import MOST_HARMONICS, TABLE_SIZE, Ripple
 from acquire.plan.tape import Floats
 
@@ -73,6 +77,18 @@ def mean_ripple_nm(ripple: Ripple, rotor_rad: Floats) -> Floats:
     return mean_nm
 
 
+def friction_slope_nm_s_rad(actuator: Actuator, speeds_rad_s: Floats) -> Floats:
+    """How friction changes with speed in steady sliding. Where it falls, it takes damping from the loop."""
+    tried_rad_s, frictions_nm = np.geomspace(SLIDING_RAD_S, 100.0, 50), []
+    plant = Plant([term for term in actuator.terms if term.stage == Stage.TORQUES], Joint(0.0, 1.0))
+    for speed_rad_s in np.repeat(tried_rad_s, 2).tolist():  # The first long step settles the terms' states.
+        plant.joint.speed_rad_s = speed_rad_s
+        plant.joint.angle_rad = plant.joint.output_rad = plant.joint.gear_nm = 0.0
+        plant.step(0.0, 1.0)
+        frictions_nm.append(plant.joint.friction_nm + plant.joint.viscous_nm)
+    return np.interp(np.abs(speeds_rad_s), tried_rad_s, np.gradient(frictions_nm[1::2], tried_rad_s))
+
+
 @compiled
 def add_responses(rows: Floats, first_bin: int, inertia_kg_m2: float, state: Floats, by_bin: Floats) -> None:
     """Add the change of position and of torque that each wave of 1 N·m makes, in each bin.
@@ -82,10 +98,10 @@ def add_responses(rows: Floats, first_bin: int, inertia_kg_m2: float, state: Flo
     waves = state.shape[1]
     pushes_nm, change_rad, change_rad_s = np.empty(waves), state[0], state[1]
     for row in rows:
-        span_s, middle_rad, moved_rad, kp, kd, slides, was_put, at_bin, per_rad, per_nm = row
+        span_s, middle_rad, moved_rad, kp, kd, damping, slides, kept_share, at_bin, per_rad, per_nm = row
         if slides:
             _fill_waves(pushes_nm, middle_rad, max(abs(moved_rad) / 2, 1e-6))
-            resisting = span_s * (kd / 2 + kp * span_s / 4)
+            resisting = span_s * ((kd + damping) / 2 + kp * span_s / 4)
             gain = 1.0 / (inertia_kg_m2 + resisting)
             for wave in range(waves):
                 impulse = (inertia_kg_m2 - resisting) * change_rad_s[wave]
@@ -98,8 +114,8 @@ def add_responses(rows: Floats, first_bin: int, inertia_kg_m2: float, state: Flo
         for wave in range(waves):
             positions[wave] += per_rad * change_rad[wave]
             torques[wave] -= per_nm * (kp * change_rad[wave] + kd * change_rad_s[wave])
-        if was_put:
-            state[:] = 0.0
+        if kept_share < 1.0:  # The shaft was put back.
+            state *= kept_share
 
 
 @compiled

@@ -44,11 +44,6 @@ class LeftOut:
         self._whole = without_waves(whole, whole)[0]
         self._folds = [without_waves(whole - gram, gram) for gram in local.grams]
 
-    def gain(self, names: set[str], name: str) -> float:
-        """The share of the error that this term takes away: in all, or in most folds if one of them runs wild."""
-        errors, without = self.errors(names), self.errors(names - {name})
-        return float(max(without.sum() / errors.sum(), np.median(without / np.maximum(errors, 1e-300))) - 1)
-
     def errors(self, names: Collection[str]) -> Floats:
         space, places = self._space, self._local.places[self._own]
         is_in, is_amount = (np.isin(self._own, each) for each in (space.indices(names), space.amounts(known_terms())))
@@ -86,7 +81,8 @@ def helpful_terms(problem: Problem, local: Local, belief: Belief, names: set[str
     while True:
         doubt = Doubt(local, belief, space.indices(chosen), absent=space.amounts(names - chosen))
         optional = sorted(chosen - {"ripple", *kept})
-        gains = {name: left_out.gain(chosen, name) for name in optional}
+        errors = left_out.errors(chosen)
+        gains = {name: _gain(errors, left_out.errors(chosen - {name})) for name in optional}
         failing = [
             name
             for name in optional
@@ -95,12 +91,19 @@ def helpful_terms(problem: Problem, local: Local, belief: Belief, names: set[str
         if not failing:
             break
         chosen.remove(min(failing, key=gains.__getitem__))
-    without_ripple = LeftOut(local, belief, space, with_ripple=False).errors(chosen).sum()
-    return (
-        chosen
-        if without_ripple > left_out.errors(chosen).sum() * (1 + terms["ripple"].least_gain)
-        else chosen - {"ripple"}
-    )
+    if "ripple" not in chosen:
+        return chosen
+    flat = local.places.copy()
+    flat[space.ripple] = 0.0
+    gain = _gain(left_out.errors(chosen), LeftOut(local, belief, space, with_ripple=False).errors(chosen))
+    # Its slopes are only modelled, so a linear step can underrate it. No map of noise gains this much.
+    is_plain = problem.cost(flat, names) > (1 + 2 * _SURE_GAIN) * local.gram[0, 0]
+    return chosen if is_plain or gain >= terms["ripple"].least_gain else chosen - {"ripple"}
+
+
+def _gain(errors: Floats, without: Floats) -> float:
+    """The share of the error that a term takes away: in all, or in most folds if one of them runs wild."""
+    return float(max(without.sum() / errors.sum(), np.median(without / np.maximum(errors, 1e-300))) - 1)
 
 
 def _helps(term: type[Term], gain: float, at_most: float, chi_square: float, chosen: set[str]) -> bool:

@@ -36,7 +36,7 @@ def structure_notes(problem: Problem, replays: Sequence[Replayed]) -> Iterator[s
             yield f"{share:.0%} of the twin's remaining error goes with {name}. That may be {hint}."
     share, frequency_hz = _worst_band(logs, replays)
     if share >= _LEAST_MISSED:
-        yield f"At a frequency of {frequency_hz:g} Hz the twin misses {share:.0%} of the motion. That may be a resonance."
+        yield f"The twin misses {share:.0%} of the motion at a frequency of {frequency_hz:g} Hz, as near a resonance."
 
 
 def _columns(log: Log, replayed: Replayed) -> Floats:

@@ -50,7 +50,7 @@ def replay(
         log.powered,
         controller.in_board_frame(commands, loop),
         np.zeros((3, count)) if push is None else push,
-        np.full((2, count), np.nan) if put is None else put,
+        np.full((4, count), np.nan) if put is None else put,
     )
     replies = np.full((len(Replayed._fields), count), np.nan)
     most_s = controller.longest_step_s(loop, plant.joint.inertia_kg_m2 / actuator.torque_scale, rough=rough)

@@ -20,7 +20,8 @@ class LoadFriction(Term):
     def parameters(sizes: Sizes) -> dict[str, Parameter]:
         return {
             "share": Parameter(0.02, 0.1, 0.0, 0.6, off=0.0, tries=(0.1,)),
-            "imbalance": Parameter(0.0, 0.3, -1.0, 1.0),
+            # In slow motion this is just a heavier or a lighter load.
+            "imbalance": Parameter(0.0, 0.3, -1.0, 1.0, unseen_share=0.6),
             "extra_at_rest": Parameter(0.2, 0.5, 0.0, 3.0),
         }
 

@@ -1,0 +1,107 @@
+"""The compiled model: that it is the simulator's own, that each term does what it says, and that MuJoCo agrees."""
+
+import dataclasses
+import json
+import math
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import acquire
+from acquire.logs.evidence import log_of
+from acquire.model.actuator import Actuator
+from acquire.model.rollout import roll_out
+from acquire.model.terms import known_terms
+from acquire.model.terms.ripple import Ripple
+
+FORMAT_1 = Path(__file__).parents[1] / "evidence/format1"
+EVERY_TERM = {
+    "inertia": {"kg_m2": 1e-3},
+    "gravity": {"sin_nm": 0.1, "cos_nm": 0.02},
+    "spring": {"stiffness_nm_rad": 0.05, "pull_nm": 0.01},
+    "coulomb": {"torque_nm": 0.03},
+    "viscous": {"slope_nm_s_rad": 0.01},
+    "asymmetry": {"share": 0.1},
+    "breakaway": {"extra_nm": 0.004, "bell": 0.5, "tail": 0.5},
+    "weakening": {"slope_nm_s_rad": 0.003},
+    "load_friction": {"share": 0.1, "imbalance": 0.2},
+    "presliding": {"give_rad": 1e-3, "damping_ratio": 0.3},
+    "capture": {"extra_nm": 0.01},
+    "ripple": dataclasses.asdict(Ripple.of([(3, 0.003, 1.0)], 0.1)),
+    "gear_stiffness": {"twist_rad_per_nm": 0.02, "drag_nm": 0.005},
+    "backlash": {"play_rad": 1e-3},
+    "warm_up": {"dry_share": 0.3, "viscous_share": 0.2},
+    "delay": {"late_s": 0.004},
+    "torque_scale": {"factor": 1.2},
+}
+
+
+@pytest.fixture
+def log():
+    return log_of(acquire.load(FORMAT_1 / "can14_tape_r1.json"), "released", "held_out")
+
+
+def actuator(log, *names):
+    return Actuator(log.controller, tuple(known_terms()[name](**EVERY_TERM[name]) for name in names or EVERY_TERM))
+
+
+def test_every_term_is_the_same_compiled_and_as_python_and_each_has_an_effect(log):
+    from acquire.analysis.twin.replay import replay
+
+    assert set(EVERY_TERM) == set(known_terms())
+    whole = actuator(log)
+    compiled = replay(whole, log).position_rad
+    assert compiled == pytest.approx(replay(whole, log, roll_out=roll_out).position_rad, abs=1e-7)
+    for name in set(EVERY_TERM) - {"inertia"}:
+        assert np.abs(replay(whole.without(name), log).position_rad - compiled).max() > 2e-5, name
+
+
+def test_a_twin_moves_the_same_in_true_torque_and_after_being_saved(log):
+    from acquire.analysis.twin.replay import replay
+
+    counted = actuator(log).without("torque_scale")
+    saved = Actuator.from_json(json.loads(json.dumps(counted.in_true_torque(1.4).as_json())))
+    assert saved.by_name["coulomb"].torque_nm == pytest.approx(0.042)
+    assert replay(saved, log).position_rad == pytest.approx(replay(counted, log).position_rad, abs=1e-6)
+
+
+def test_mujoco_agrees_on_the_terms_that_both_have(log):
+    from acquire.analysis.twin.in_mujoco import replay_in_mujoco
+    from acquire.analysis.twin.replay import replay
+    from acquire.analysis.twin.scene import mechanics_of, twin_scene
+
+    shared = actuator(log, "inertia", "gravity", "spring", "coulomb", "viscous", "torque_scale")
+    theirs = replay_in_mujoco(shared, twin_scene(mechanics_of(shared)), log).position_rad
+    assert np.abs(replay(shared, log).position_rad - theirs).max() < 5e-5
+    for name in ("gravity", "spring", "coulomb", "viscous", "torque_scale"):
+        assert np.abs(replay(shared.without(name), log).position_rad - theirs).max() > 1e-3, name
+
+
+@pytest.mark.slow
+def test_a_new_term_is_one_file_and_is_then_compiled_fitted_and_reported(bench, tmp_path):
+    """The term is the example of the manual."""
+    manual = (Path(__file__).parents[2] / "docs/model.md").read_text()
+    shutil.copytree(Path(acquire.__file__).parent, "copy/acquire", ignore=shutil.ignore_patterns("__pycache__"))
+    Path("copy/acquire/model/terms/windage.py").write_text(manual.split("```python\n")[1].split("```")[0])
+    from acquire.model.term import Term
+    from acquire.sim import plant
+
+    class Fan(Term):
+        name = "fan"
+
+        def step(self, joint, step_s):
+            joint.torque_nm -= math.copysign(0.01 * joint.speed_rad_s**2, joint.speed_rad_s)
+
+    terms = plant.sim_terms
+    bench.monkeypatch.setattr(plant, "sim_terms", lambda *given: [*terms(*given), Fan()])
+    bench.run("multisine", "--role", "train", "--out", "evidence")
+    bench.tape("--out", "evidence")
+    command = [sys.executable, "-m", "acquire", "scorecard", "--evidence", "../evidence", "--out", "../out"]
+    subprocess.run(command, cwd="copy", check=True, capture_output=True)
+    windage = json.loads(Path("out/identified/can14.json").read_text())["terms"]["windage"]
+    assert (windage["status"], windage["value"]) == ("measured", pytest.approx(0.01, rel=0.2))
+    assert Path("out/twins/can14_without_windage.xml").exists()

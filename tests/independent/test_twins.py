@@ -1,0 +1,27 @@
+"""Twins of plants whose physics we did not write, held against the truth by the rig's own judge."""
+
+import pytest
+
+import acquire
+from tests.support.camera import require_libraries
+from tests.support.hard_plants import NAMES, in_virtual_time, rig_module
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(900)
+@pytest.mark.parametrize("name", NAMES)
+def test_the_twin_is_about_as_good_as_the_true_plant(bench, tmp_path, name):
+    require_libraries("cv2, mujoco, numba, scipy, jinja2")
+    folder = tmp_path / name
+    with in_virtual_time(name, folder, seed=11) as options:
+        acquire.campaign("characterise", out=folder / "evidence", **options)
+    assert bench.acquire("scorecard", "--evidence", folder / "evidence", "--out", folder / "scorecard").exit == 0
+    judge = rig_module("judge")
+    median, worst, covers = judge.judge(folder)
+    assert median <= 1.25
+    assert worst <= 2
+    truth = judge.truth(name)
+    assert [term for term in covers if not 0 < truth[term] < float("inf")] == []
+    assert {"coulomb", "inertia"} <= set(covers)
+    # The benchmark counts the intervals of all six plants. Here, one that is honest may miss.
+    assert sum(not each for each in covers.values()) <= 1
