@@ -3,28 +3,33 @@
 import dataclasses
 import functools
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from acquire.analysis.camera.terms import Mount, motor_terms, mounts
 from acquire.analysis.camera.witness import witness
+from acquire.analysis.design.remedies import with_remedies
+from acquire.analysis.drift import Sitting
 from acquire.analysis.fit.hard_stop import stop_terms
-from acquire.analysis.fit.identify import Fit, identify, unfitted
-from acquire.analysis.split import in_role, role_of
+from acquire.analysis.fit.identify import Fit
+from acquire.analysis.notes import notes_on
+from acquire.analysis.pooling import pooled_fit
+from acquire.analysis.split import hashes_of, in_role, role_of
 from acquire.analysis.subject import Subject
 from acquire.analysis.terms import Measurement
 from acquire.analysis.twin.ladder import FULL, Model, ladder
+from acquire.analysis.twin.replay import replay
 from acquire.analysis.twin.scores import Curves, Score, curves, median_score, score
+from acquire.analysis.verdict import Test, Verdict, held_out_tests
 from acquire.analysis.workers import in_parallel
 from acquire.logs.log import Log
+from acquire.model.actuator import Actuator
 from acquire.model.terms.backlash import Backlash
 from acquire.model.terms.inertia import Inertia
-from acquire.plan.station import Station
 from acquire.review.floor import Floor, station_floor
-from acquire.review.ledger import Entry
+from acquire.review.ledger import Entry, conditions
 
-TWIN_GRADE = 1.5  # Multiples of the floor, on the held-out median.
 _FIRST_TERMS = ("inertia", "gravity", "gravity_bottom", "spring", "coulomb", "viscous", "weakening", "ripple")
 
 
@@ -38,6 +43,8 @@ class TwinInertia:
 class Card:
     subject: Subject
     fit: Fit
+    sittings: list[Sitting]
+    logs: dict[str, Log]  # Of the sittings that agree with the newest.
     terms: dict[str, Measurement]
     floor: Floor
     mounts: list[Mount]
@@ -47,7 +54,7 @@ class Card:
 
     @functools.cached_property
     def held_out(self) -> list[Entry]:
-        return in_role(self.subject.entries, "held_out")
+        return [entry for entry in in_role(self.subject.entries, "held_out") if entry.label in self.logs]
 
     @property
     def inertia(self) -> TwinInertia:
@@ -72,55 +79,61 @@ class Card:
     def multiple(self, score: Score | None) -> float | None:
         return score.angle_rad.rms * 1e3 / self.floor.floor_mrad if score and self.floor.floor_mrad else None
 
-    @property
-    def twin_verdict(self) -> str | None:
-        multiple = self.multiple(self.medians[FULL])
-        return None if multiple is None else "pass" if multiple <= TWIN_GRADE else "fail"
+    @functools.cached_property
+    def tests(self) -> list[Test]:
+        return held_out_tests(self.held_out, self.logs, self.subject.station, self.floor)
 
-    @property
+    @functools.cached_property
+    def verdict(self) -> Verdict:
+        return self._verdict({label: each.angle_rad.rms for label, each in self.scores[FULL].items()})
+
+    def _verdict(self, errors_rad: Mapping[str, float]) -> Verdict:
+        return Verdict.of(
+            self.tests, errors_rad, self.subject.station, drifted=any(it.disagrees for it in self.sittings)
+        )
+
+    def summary_of(self, twin: Actuator | None) -> dict[str, Any]:
+        """How another twin does on these held-out runs."""
+        if not (twin and self.held_out):
+            return dict.fromkeys(("twin_error_mrad", "floor_multiple", "worst_class", "worst_multiple", "gate"))
+        logs = [self.logs[entry.label] for entry in self.held_out]
+        scores = {log.name: score(log, replay(twin, log), twin.torque_scale) for log in logs}
+        verdict = self._verdict({label: each.angle_rad.rms for label, each in scores.items()})
+        return self._summary(median_score(list(scores.values())), verdict)
+
+    def _summary(self, median: Score | None, verdict: Verdict) -> dict[str, Any]:
+        worst = verdict.worst_class
+        return {
+            "twin_error_mrad": median.angle_rad.rms * 1e3 if median else None,
+            "floor_multiple": self.multiple(median),
+            "worst_class": worst,
+            "worst_multiple": verdict.classes[worst].floor_multiple if worst else None,
+            "gate": verdict.gate,
+        }
+
+    @functools.cached_property
     def notes(self) -> list[str]:
-        """What a reader must know before trusting the figures."""
-        judging = map(self.subject.entries[-1].addressed, self._notes_on_judging())
-        return [*judging, *self._notes_on_terms(), *self.subject.notes]
+        return notes_on(self)
 
-    def _notes_on_judging(self) -> Iterator[str]:
-        repeat = f"acquire tape --can-id {self.subject.station.can_id} --tape pickplace --repeat 5"
-        repeated = {label for tape in self.floor.tapes for label in tape.runs}
-        if not self.held_out:
-            yield f"No run is held out, so the twin is not judged. Run: {repeat}"
-        elif not repeated:
-            yield f"There is no floor, and so no gate. Run: {repeat}"
-        elif self.floor.stand_in:
-            yield f"The floor is a stand-in, from the cycles of a sine. To measure it: {repeat}"
-        elif not repeated & {entry.label for entry in self.held_out}:
-            yield f"The floor is from training runs alone, which move otherwise. To measure it better: {repeat}"
-        trained_on = {entry.record["tape"]["sha256"] for entry in in_role(self.subject.entries, "train")}
-        if seen := [entry.label for entry in self.held_out if entry.record["tape"]["sha256"] in trained_on]:
-            yield f"{seen[0]} is held out, but a training run played the same tape. Test with another --seed or kind."
-        if (full := self.medians[FULL]) and math.isinf(full.angle_rad.max):
-            yield "The full twin blew up: its inertia is too small for the gains. Measure that with a chirp."
-        if self.subject.station.cad and (reason := self.models["cad"].reason):
-            yield f"The cad model was not scored. {reason}"
-        yield from self.models["cad"].notes
+    @property
+    def conditions(self) -> dict[str, Any] | None:
+        newest = [entry for entry in self.subject.entries if not entry.left_out_because][-1:]
+        return conditions(newest[0].record) if newest else None
 
-    def _notes_on_terms(self) -> Iterator[str]:
-        terms = self.terms
-        if self.inertia.chosen_because:
-            yield f"The twin's inertia is chosen: {self.inertia.chosen_because}."
-        in_twin = self.fit.actuator.by_name if self.fit.actuator else {}
-        if "coulomb" not in in_twin:
-            yield "The twin has no friction, since none was measured."
-        if self.fit.solution and (confused := sorted(self.fit.solution.confused)):
-            yield f"The runs cannot tell {' from '.join(confused)}. Both are refused, and the twin keeps their sum."
-        if refused := [name for name in in_twin if name != "inertia" and not terms[name].measured]:
-            yield f"These are refused, and yet in the twin, since it predicts better with them: {', '.join(refused)}."
-        yield from self.fit.notes
-        if terms["backlash"].measured and terms["backlash"].details.get("lower_bound"):
-            yield "The twin's backlash is only a lower bound."
-        if terms["torque_scale"].status == "refused" and terms["torque_scale"].value is not None:
-            yield f"The torque scale was refused. {terms['torque_scale'].reason}."
-        if not terms["torque_scale"].measured:
-            yield "Torques are the board's own estimate, and its error is outside the intervals."
+    def identified(self, fit: Fit) -> dict[str, Any]:
+        """The file of this card's own fit, or of an earlier one."""
+        is_own = fit is self.fit
+        others = ("stop", "backlash") if is_own else ()
+        runs = [entry for entry in self.subject.entries if entry.label in fit.trained_on or role_of(entry) in others]
+        filmed = {each.recording.label: each.recording for mount in self.mounts[:1] for each, _ in mount.seen}
+        return self.identity | {
+            "terms": {name: term.as_json() for name, term in (self.terms if is_own else fit.terms).items()},
+            "twin": fit.actuator.as_json() | {"covariance": fit.covariance()} if fit.actuator else None,
+            "conditions": self.conditions,
+            "runs": [hashes_of(entry) for entry in runs],
+            "recordings": [hashes_of(each) for each in filmed.values() if is_own],
+            "notes": self.notes if is_own else list(fit.notes),
+        }
 
     def scene_file(self, model: Model) -> str | None:
         return f"twins/{self.subject.stem}_{model.name}.xml" if model.twin else None
@@ -131,18 +144,23 @@ class Card:
         marks = {"simulated": self.subject.simulated, "assumed_frame": station.frame.assumed}
         return {"can_id": station.can_id, "name": station.name, "setup": station.setup, **marks}
 
-    @property
+    @functools.cached_property
     def headline(self) -> dict[str, Any]:
-        full = self.medians[FULL]
-        return self.identity | {
-            "twin_error_mrad": full.angle_rad.rms * 1e3 if full else None,
-            "floor_mrad": self.floor.floor_mrad,
-            "floor_stand_in": self.floor.stand_in,
-            "floor_multiple": self.multiple(full),
-            "gate": self.twin_verdict,
-            "frame_by_camera": self.terms["camera_ratio"].details.get("verdict"),
-            "notes": self.notes,
-        }
+        verdict = self.verdict
+        return (
+            self.identity
+            | self._summary(self.medians[FULL], verdict)
+            | {
+                "floor_mrad": self.floor.floor_mrad,
+                "floor_stand_in": self.floor.stand_in,
+                "classes": {name: dataclasses.asdict(each) for name, each in verdict.classes.items()},
+                "classes_not_tested": verdict.not_tested,
+                "shown_to_hold": verdict.shown_to_hold(self.logs, self.fit.torque_scale.value),
+                "drift": {"sittings": [each.as_json() for each in self.sittings]} if verdict.drifted else None,
+                "frame_by_camera": self.terms["camera_ratio"].details.get("verdict"),
+                "notes": self.notes,
+            }
+        )
 
     def as_json(self) -> dict[str, Any]:
         return self.headline | {
@@ -174,36 +192,42 @@ class Card:
         }
 
 
-def make_card(subject: Subject, on_progress: Callable[[str], None] = lambda _: None) -> Card:
-    entries, station, logs = subject.entries, subject.station, subject.logs()
+def make_card(
+    subject: Subject, on_progress: Callable[[str], None] = lambda _: None, earlier: Sequence[Fit] = ()
+) -> Card:
+    entries, station = subject.entries, subject.station
 
     def tell(words: str) -> None:
         on_progress(f"CAN {station.can_id}: {words}")
 
     sightings = witness([entry for entry in entries if not entry.left_out_because], on_progress)
     filmed = motor_terms(sightings, station.can_id)
-    fit = _fitted(list(logs.values()), station, filmed["backlash"], tell)
+    is_held_out = any(each.record["kind"] == "staircase" and each.filmed_by for each in in_role(entries, "held_out"))
+    play_rad = None if is_held_out else filmed["backlash"].measured
+    fit, sittings, logs = pooled_fit(subject, tell, [Backlash(play_rad)] if play_rad else [], earlier)
     hardstops = [entry.load() for entry in in_role(entries, "stop") if entry.record["kind"] == "hardstop"]
-    terms = fit.terms | stop_terms(hardstops, station, fit.torque_scale) | filmed
-    if fit.terms["backlash"].measured and not filmed["backlash"].measured:
-        terms["backlash"] = fit.terms["backlash"]
-    terms = {
-        name: dataclasses.replace(terms[name], reason=entries[-1].addressed(terms[name].reason or "") or None)
-        for name in dict.fromkeys([*_FIRST_TERMS, *terms])
-    }
+    fitted = with_remedies(fit, station)
+    terms = fitted | stop_terms(hardstops, station, fit.torque_scale) | filmed
+    if fit.solution and "backlash" in fit.solution.chosen and not filmed["backlash"].measured:
+        terms["backlash"] = fitted["backlash"]
+    terms = {name: _addressed(terms[name], entries[-1]) for name in dict.fromkeys([*_FIRST_TERMS, *terms])}
     held_out = [log for log in logs.values() if log.role == "held_out"]
     models = {model.name: model for model in ladder(fit.actuator, terms, station, subject.folder, held_out)}
+    floor = station_floor(entry for entry in entries if entry.label in logs or role_of(entry) == "stop")
     card = Card(
-        subject, fit, terms, station_floor(entries), mounts(sightings), models, {name: {} for name in models}, {}
+        subject, fit, sittings, logs, terms, floor, mounts(sightings), models, {name: {} for name in models}, {}
     )
     _score(card, held_out, logs.values(), tell)
     return card
 
 
-def _fitted(logs: Sequence[Log], station: Station, backlash: Measurement, tell: Callable[[str], None]) -> Fit:
-    if not (training := [log for log in logs if log.role == "train"]):
-        return unfitted(station, logs[-1] if logs else None)
-    return identify(training, station, [Backlash(backlash.measured)] if backlash.measured else [], tell)
+def _addressed(term: Measurement, entry: Entry) -> Measurement:
+    """With its commands ready to paste."""
+    remedy = term.details.get("remedy")
+    details = (
+        term.details | {"remedy": remedy | {"command": entry.addressed(remedy["command"])}} if remedy else term.details
+    )
+    return dataclasses.replace(term, reason=term.reason and entry.addressed(term.reason), details=details)
 
 
 def _score(card: Card, held_out: Sequence[Log], every_log: Iterable[Log], tell: Callable[[str], None]) -> None:

@@ -1,55 +1,94 @@
 """From a ledger to the files of a scorecard."""
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
 
-from acquire.analysis.card import TWIN_GRADE, Card, make_card
+from acquire.analysis.against import against
+from acquire.analysis.card import Card, make_card
+from acquire.analysis.fit.identify import Fit
+from acquire.analysis.former import INDEX, Former, read_former
+from acquire.analysis.history import write_history
 from acquire.analysis.report.page import report_html
 from acquire.analysis.results import Results
-from acquire.analysis.split import declared_split, hashes_of, role_of
-from acquire.analysis.subject import subjects
+from acquire.analysis.split import declared_split
+from acquire.analysis.subject import Subject, subjects
+from acquire.analysis.verdict import TWIN_GRADE
 from acquire.errors import BadInput
 from acquire.plan.rack import Rack
 from acquire.review.ledger import Ledger
 
-INDEX, REPORT = "scorecard.json", "report.html"
+REPORT = "report.html"
+Formers = Mapping[tuple[int, bool], Former]
 
 
-def write_scorecard(ledger: Ledger, rack: Rack, results: Results, on_progress: Callable[[str], None]) -> list[Card]:
+class Scored(NamedTuple):
+    card: Card
+    against: dict[str, Any] | None
+    history: list[dict[str, Any]]
+
+    @property
+    def headline(self) -> dict[str, Any]:
+        return self.card.headline | {"against": self.against, "history": self.history}
+
+
+def write_scorecard(
+    ledger: Ledger,
+    rack: Rack,
+    results: Results,
+    on_progress: Callable[[str], None],
+    old: Formers | None = None,
+    earlier: Mapping[tuple[int, bool], Sequence[Fit]] | None = None,
+) -> list[Scored]:
+    """Each motor's history goes on from the scorecard that this replaces, and from the `old` one."""
     if not (motors := subjects(ledger, rack)):
         raise BadInput("There is no run here that can be read, so there is nothing to score. See: acquire runs")
-    split = declared_split(ledger)
+    if old is not None and not any(subject.key in old for subject in motors):
+        have = ", ".join(f"CAN {can_id}{' (simulated)' if simulated else ''}" for can_id, simulated in old)
+        raise BadInput(f"The old scorecard has {have}, and this evidence has none of those. Check --against.")
+    split, replaced = declared_split(ledger), _replaced(results)
     results.write_json("split.json", split)
-    cards = [make_card(subject, on_progress) for subject in motors]
-    on_progress("Drawing the report")
-    report = report_html(cards, split, ledger.strays)
-    for card in cards:
+    scored = []
+    for subject in motors:
+        fits, former = (earlier or {}).get(subject.key, ()), (old or {}).get(subject.key)
+        if old is not None and not former:
+            subject.notes.append("The old scorecard does not have this motor.")
+        card = make_card(subject, on_progress, fits)
         _write_motor(card, split["digest"], results)
-    results.write(REPORT, report.encode(errors="replace"))
+        before = [each for each in (_if_same(replaced.get(subject.key), subject), former) if each]
+        history = write_history(card, before, fits, split["digest"], results)
+        scored.append(Scored(card, against(card, former) if former else None, history))
+    on_progress("Drawing the report")
+    page = report_html([each.card for each in scored], [each.headline for each in scored], split, ledger.strays)
+    results.write(REPORT, page.encode(errors="replace"))
     results.finish(
         {
             "split_digest": split["digest"],
             "twin_grade": TWIN_GRADE,
-            "stations": [card.as_json() for card in cards],
+            "stations": [each.headline | each.card.as_json() for each in scored],
             "left_out": [
                 {key: run[key] for key in ("name", "can_id", "reason")} for run in split["runs"] if run["reason"]
             ],
         }
     )
-    return cards
+    return scored
+
+
+def _replaced(results: Results) -> Formers:
+    with contextlib.suppress(BadInput):
+        return read_former(results.folder / INDEX)
+    return {}
+
+
+def _if_same(former: Former | None, subject: Subject) -> Former | None:
+    """A folder may be used again for another motor on the same id."""
+    return former if former and former.identified["name"] == subject.station.name else None
 
 
 def _write_motor(card: Card, split_digest: str, results: Results) -> None:
-    fitted = [entry for entry in card.subject.entries if role_of(entry) in ("train", "stop", "backlash")]
-    filmed = [sighting.recording for mount in card.mounts[:1] for sighting, _ in mount.seen]
-    identified = card.identity | {
-        "terms": {name: term.as_json() for name, term in card.terms.items()},
-        "twin": card.fit.actuator and card.fit.actuator.as_json() | {"covariance": card.fit.covariance()},
-        "runs": [hashes_of(entry) for entry in fitted],
-        "recordings": [hashes_of(each) for each in {one.label: one for one in filmed}.values()],
-        "split_digest": split_digest,
-        "notes": card.notes,
-    }
-    results.write_json(f"identified/{card.subject.stem}.json", identified)
+    results.write_json(
+        f"identified/{card.subject.stem}.json", card.identified(card.fit) | {"split_digest": split_digest}
+    )
     for model in card.models.values():
         if model.twin and (name := card.scene_file(model)):
             results.write(name, model.twin.scene(f"can{card.subject.station.can_id}").text.encode())

@@ -17,7 +17,7 @@ def role_of(entry: Entry) -> Role:
         return "left_out"
     if any(segment["until"] == "contact" for segment in entry.record["segments"]):
         return "stop"
-    if entry.record["kind"] == "staircase" and entry.filmed_by and entry.record.get("role") != "train":
+    if entry.record["kind"] == "staircase" and entry.filmed_by and not entry.record["options"].get("role"):
         return "backlash"
     return "train" if (entry.record.get("role") or default_role(entry.record["kind"])) == "train" else "held_out"
 

@@ -25,6 +25,10 @@ class Subject:
     folder: Path  # Where the station's relative paths start.
     notes: list[str] = field(default_factory=list)
 
+    @property
+    def key(self) -> tuple[int, bool]:
+        return self.station.can_id, self.simulated
+
     def logs(self) -> dict[str, Log]:
         """Of the runs that can be replayed, by label, oldest first."""
         runs = [entry for entry in self.entries if not entry.copy_of]

@@ -9,7 +9,7 @@ from typing import Any, Literal, Self
 import numpy as np
 from scipy import stats
 
-_WIDEST_SHARE = 0.5
+WIDEST_SHARE = 0.5
 
 
 @dataclass(frozen=True)
@@ -112,6 +112,6 @@ def too_loose(estimate: Estimate) -> str | None:
         return "Its interval spans zero"
     if estimate.value < 0:
         return "It comes out negative"
-    if estimate.half_width > _WIDEST_SHARE * estimate.value:
+    if estimate.half_width > WIDEST_SHARE * estimate.value:
         return f"Its interval is ±{estimate.half_width / estimate.value:.0%}"
     return None

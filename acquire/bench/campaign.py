@@ -12,7 +12,7 @@ from acquire.bench.flags import StepFlags, options_of, take
 from acquire.bench.steps import Step, build_step, check_count, find_kind
 from acquire.errors import BadInput
 from acquire.evidence import naming
-from acquire.plan.options import user_path
+from acquire.plan.options import user_path, validate_options
 from acquire.plan.rack import Rack
 from acquire.plan.station_file import load_station
 from acquire.plan.textfile import read_toml, suggest
@@ -100,17 +100,20 @@ def _steps(path: Path, campaign: dict[str, Any], table: Mapping[str, Any], rack:
     steps = []
     for can_id in can_ids or [None]:
         station = load_station(rack, take(StepFlags, {"can_id": can_id}).can_id)
-        if conditions.only_with and not (station.load.pendulum and station.limits.side == "both"):
+        if conditions.only_with and not station.can_swing:
+            validate_options(options_of(StepFlags) | kind.options, given | {"can_id": can_id})
             continue
         step = build_step(kind, station, given | {"can_id": can_id})
-        hottest_c = station.limits.max_temperature_c
-        cool_to_c = conditions.cool_to_c or max(hottest_c - _COOL_BELOW_LIMIT_C, 0.75 * hottest_c)
-        steps.append(
-            dataclasses.replace(
-                step,
-                stem=step.stem if step.name_was_given else f"{campaign['step']:02d}_{step.stem}",
-                campaign=campaign,
-                cool_to_c=min(cool_to_c, hottest_c - HEAT_HEADROOM_C),
-            )
-        )
+        steps.append(in_campaign(step, campaign, conditions.cool_to_c))
     return steps
+
+
+def in_campaign(step: Step, campaign: dict[str, Any], cool_to_c: float | None = None) -> Step:
+    hottest_c = step.station.limits.max_temperature_c
+    cool_to_c = cool_to_c or max(hottest_c - _COOL_BELOW_LIMIT_C, 0.75 * hottest_c)
+    return dataclasses.replace(
+        step,
+        stem=step.stem if step.name_was_given else f"{campaign['step']:02d}_{step.stem}",
+        campaign=campaign,
+        cool_to_c=min(cool_to_c, hottest_c - HEAT_HEADROOM_C),
+    )

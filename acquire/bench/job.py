@@ -59,6 +59,9 @@ class Job:
         """The JSON of every run so far. Any error that is raised carries them too."""
         return [writer.files.json for writer in self._writers if "status" in writer.record]
 
+    def now_s(self) -> float:
+        return self._session.clock.now()
+
     def tell(self, event: events.Event) -> None:
         self._observer(event)
 
@@ -111,7 +114,7 @@ class Job:
         """Check, store and play these steps. Returns the JSON of each of their runs."""
         self.settle()
         stations, planned = self.check(steps), self._write_plans(steps)
-        if steps[0].campaign:
+        if steps[0].campaign and not briefed:
             seconds = [sum(tape.duration_s for tape in step.runs.values()) for step in steps]
             self.tell(events.Overview([(step.kind, step.station, s) for step, s in zip(steps, seconds, strict=True)]))
         for index, (step, writers) in enumerate(zip(steps, planned, strict=True)):
@@ -193,7 +196,7 @@ class Job:
             raise naming.cannot_store(self._folder, error) from error
         return planned
 
-    def brief(self, step: Step, checked: Preflight, outline: str | None = None) -> None:
+    def brief(self, step: Step, checked: Preflight, outline: Mapping[str, str] | None = None) -> None:
         """With an `outline`, the step stands for runs that are not planned yet, and that go no further."""
         board, tapes = checked.board, list(step.runs.values())
         gains = effective_gains(step.station, board)

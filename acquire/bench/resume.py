@@ -23,6 +23,7 @@ from acquire.session.checks.origin import Origin
 class Remainder(NamedTuple):
     steps: list[Step]
     last_runs: dict[int, Record]  # Of each station that has moved.
+    attempt: list[Record]
 
 
 def latest_folder(steps: list[Step], *, dry_run: bool) -> Path:
@@ -71,7 +72,7 @@ def remainder(steps: list[Step], folder: Path, *, dry_run: bool) -> Remainder:
         if runs:  # The aborted run keeps its name, so its second attempt counts up.
             remaining.append(dataclasses.replace(step, runs=runs, name_was_given=False, campaign=campaign))
     moved = sorted((record for record in records.values() if "board" in record), key=_started_wall)
-    return Remainder(remaining, {record["can_id"]: record for record in moved})
+    return Remainder(remaining, {record["can_id"]: record for record in moved}, list(records.values()))
 
 
 def _started_wall(record: Record) -> float:

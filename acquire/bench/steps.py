@@ -63,6 +63,8 @@ def build_step(kind: Kind, station: Station, given: Mapping[str, Any]) -> Step:
         tapes = _checked_tapes(kind, station, values)
     except BadInput as refusal:
         raise BadInput(f"{refusal} {_advice(kind, station, values)}".strip()) from refusal
+    if flags.role and any(tape.seeks_contact for tape in tapes.values()):
+        raise BadInput("A twin has no stop, so a run that touches one can neither train nor test it. Leave out --role.")
     runs = {
         "_".join(filter(None, (suffix * (len(tapes) > 1), (f"r{number}" if flags.repeat > 1 else "")))): tape
         for number in range(1, flags.repeat + 1)

@@ -23,6 +23,7 @@ JSON_FORMAT = 1
 # Each command's module, and its heading in the help.
 _COMMANDS = {
     "campaign": ("motion", "Runs"),
+    "identify": ("identify", "Runs"),
     "stop": ("stop", "The rack"),
     "bind": ("rack", "The rack"),
     "watch": ("watch", "The rack"),

@@ -151,7 +151,8 @@ def floor(output: Output, *paths: Path) -> None:
         found, record = station_floor(entries), entries[-1].record
         head = {"can_id": can_id, "simulated": simulated, "assumed_frame": record["station"]["frame"]["assumed"]}
         output.result["floors"].append(head | dataclasses.asdict(found))
-        counted = "cycles of a sine: a STAND-IN" if found.stand_in else "runs"
+        counted = "runs" if all(len(tape.runs) > 1 for tape in found.tapes) else "cycles of a sine"
+        counted += ": a STAND-IN" if found.stand_in else ""
         figure = f"{found.floor_mrad:.2f} mrad, n = {found.n} {counted}" if found.tapes else "no floor"
         output.say(f"CAN {can_id}  {figure}  {marks(record)}".rstrip(), "bold")
         for tape in found.tapes:
@@ -160,7 +161,7 @@ def floor(output: Output, *paths: Path) -> None:
         if left_out := sum(bool(entry.left_out_because) for entry in entries):
             output.say(f"  {left_out} left out; acquire runs says why", "dim")
         if found.stand_in or not found.tapes:
-            remedy = f"  To measure it: acquire tape --can-id {can_id} --tape pickplace --repeat 5"
+            remedy = f"  To measure it: acquire tape --can-id {can_id} --tape pickplace --repeat 3"
             output.say(entries[-1].addressed(remedy), "yellow")
     if not output.result["floors"]:
         output.say("There are no runs here, so there is no floor.")

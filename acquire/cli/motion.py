@@ -74,11 +74,15 @@ def campaign(output: Output, *files: Path, **given: Any) -> None:
     try:
         paths = _watched(output, functools.partial(run_campaign, files[0], given))
     except AcquireError as error:
-        lost_origin = any(each.code in ("rebooted", "rezeroed", "serial") for each in getattr(error, "findings", ()))
-        if error.runs and error.exit_code != 5 and not lost_origin:
-            error.add_note("To go on from here, give the same command with --resume.")
+        advise_resuming(error)
         raise
     output.say(f"The campaign is complete: {len(paths)} runs." if paths else "Nothing is left to resume.", "bold")
+
+
+def advise_resuming(error: AcquireError) -> None:
+    lost_origin = any(each.code in ("rebooted", "rezeroed", "serial") for each in getattr(error, "findings", ()))
+    if error.runs and error.exit_code != 5 and not lost_origin:
+        error.add_note("To go on from here, give the same command with --resume.")
 
 
 def _watched(output: Output, start: Callable[..., list[Path]]) -> list[Path]:

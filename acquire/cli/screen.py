@@ -143,8 +143,7 @@ class RunScreen:
             "Board": briefing.serial,
             "Evidence": str(briefing.folder),
         }
-        if briefing.outline:
-            facts |= {"Plan": briefing.outline, "Gains": "soft at first, then as each run shows to be safe"}
+        facts |= briefing.outline or {}
         self._output.show(facts_panel(station_title(station, briefing.simulated), facts))
 
     @_show.register

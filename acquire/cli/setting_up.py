@@ -10,9 +10,11 @@ from acquire.cli.output import Output
 from acquire.errors import AcquireError, Finding, Refused
 from acquire.plan.options import ONLY_ONCE
 from acquire.plan.rack import Rack, find_rack
-from acquire.plan.station import Sim, Station
+from acquire.plan.station import Station
 
 if TYPE_CHECKING:
+    from acquire.cli.screen import RunScreen
+    from acquire.session.events import Event
     from acquire.workflows.tune import Tuning
 
 _SHORT_SHARE = 0.1
@@ -63,8 +65,7 @@ def tune(
     output.result |= {"friction_nm": tuning.sliding.friction_nm, "inertia_kg_m2": tuning.sliding.inertia_kg_m2}
     output.table(["", ">before", ">after"], [(key, _shown(before[key]), _shown(after[key])) for key in after])
     output.say(f"The trial's tracking error is {tuning.error_rad / tuning.amplitude_rad:.1%} of its amplitude.", "bold")
-    only_rehearses = flags.dry_run and station.sim == Sim()
-    if tuning.board.simulated and (station.serial or rack.is_example or only_rehearses):
+    if not tuning.suits_the_file(station, rack, dry_run=flags.dry_run):
         output.say(f"These gains suit the simulator, so {path} is left as it is.", "yellow")
         return
     if not (yes or output.confirm(f"Write them to {path}?")):
@@ -80,23 +81,26 @@ def _shown(value: float | None) -> str:
 
 
 def _tuned(output: Output, station: Station, flags: JobFlags, rack: Rack) -> "Tuning":
-    from acquire.cli.screen import RunScreen
-    from acquire.cli.summary import run_entry
-    from acquire.session import events
-    from acquire.workflows.tune import Learned
     from acquire.workflows.tune import tune as tune_station
 
-    def observe(screen: RunScreen, event: events.Event) -> None:
-        """A probe that stands or lags has done its job, so it gets a line and no verdict."""
-        match event:
-            case Learned(words):
-                output.say(words)
-            case events.RunEnded(path) if (run := run_entry(path))["kind"] == "tune" and not run["abort"]:
-                screen.end_run(path)
-            case _:
-                screen(event)
-
     with watching(output) as (screen, paths):
-        tuning = tune_station(station, flags, rack, functools.partial(observe, screen), output.catch_signals())
+        tuning = tune_station(
+            station, flags, rack, functools.partial(observe_rounds, output, screen), output.catch_signals()
+        )
         paths += tuning.runs
     return tuning
+
+
+def observe_rounds(output: Output, screen: "RunScreen", event: "Event") -> None:
+    """A probe that stands or lags has done its job, so it gets a line and no verdict."""
+    from acquire.cli.summary import run_entry
+    from acquire.session.events import RunEnded
+    from acquire.workflows.tune import Learned
+
+    match event:
+        case Learned(words):
+            output.say(words)
+        case RunEnded(path) if (run := run_entry(path))["kind"] == "tune" and not run["abort"]:
+            screen.end_run(path)
+        case _:
+            screen(event)

@@ -56,6 +56,7 @@ def log_of(run: Run, name: str, role: str, powered_s: float = 0.0) -> Log:
         ),
         powered=raw["mode"][_latest(raw["replied"])] == modes.POSITION,
         scored=(raw["tape_row"] >= 0) & np.isfinite(run.position_rad) & np.isfinite(run.torque_nm),
+        temperature_c=raw["temperature_c"].astype(np.float64),
         origin_rad=run.origin_rad,
         clock_rate=_clock_rate(run),
         powered_s=powered_s,

@@ -24,6 +24,7 @@ class Log:
     commands: Commands
     powered: NDArray[np.bool_]  # On the way to this row.
     scored: NDArray[np.bool_]  # Sampled, and part of the planned motion.
+    temperature_c: Floats | None = None
     origin_rad: float = 0.0
     clock_rate: float = 1.0  # The controller's seconds to one of `t_s`. In velocity mode it sets the distance.
     powered_s: float = 0.0  # How long the motor had been warming up when this began.

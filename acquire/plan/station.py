@@ -186,6 +186,10 @@ class Station(StationTable):
         return self.frame.board_ratio * self.frame.output_per_board
 
     @property
+    def can_swing(self) -> bool:
+        return self.load.pendulum and self.limits.side == "both"
+
+    @property
     def free_sign(self) -> float:
         """The direction in which a one-way move may go."""
         return -1.0 if self.limits.side == "negative" else 1.0

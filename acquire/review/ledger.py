@@ -23,7 +23,7 @@ from acquire.review.overlap import overlaps
 _MOTION_COMMAND = re.compile(r"acquire (campaign )?\w+ --can-id \d+( --[\w-]+( [\w.,]*\w)?)*")
 
 
-@dataclass
+@dataclass(eq=False)
 class Entry:
     label: str
     files: RunFiles

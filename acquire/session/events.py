@@ -1,7 +1,7 @@
 """What a command tells whoever is watching it. An observer is any function that takes these."""
 
 import concurrent.futures
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -55,7 +55,7 @@ class Briefing(Event):
     tapes: list[Tape]
     folder: Path
     off_origin_rad: float  # Where the shaft stands now.
-    outline: str | None = None  # Of runs that are planned one by one, within the travel of `tapes`.
+    outline: Mapping[str, str] | None = None  # What differs, for runs that are planned one by one within `tapes`.
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from acquire.evidence.verdict import USABLE, judge
 from acquire.plan import Common, Plan
 from acquire.plan.advice import rounded_down, rounded_up
 from acquire.plan.rack import Rack
-from acquire.plan.station import DEFAULT_RATE_HZ, MIN_RATE_HZ, Gains, Station
+from acquire.plan.station import DEFAULT_RATE_HZ, MIN_RATE_HZ, Gains, Sim, Station
 from acquire.protocol.board import Board
 from acquire.safety.limits import STOP_SIDE_TOLERANCE_RAD, resolution_of
 from acquire.session import events
@@ -39,7 +39,9 @@ _BLIND_DAMPING_S = 0.005  # kd over kp, while the inertia is unknown: friction t
 _PROBE_NOISE_CAPS = 1.0
 _USUAL_GAP_SHARE = 0.015  # One short run may well have three times as many.
 _TRIAL_S = 1.0  # How long the frozen fast tape takes to go out.
-_OUTLINE = "tune: up to 13 small runs of rising stiffness, in under a minute"
+MOST_TUNING_S = 60.0
+RISING_GAINS = "soft at first, then as each run shows to be safe"
+_OUTLINE = {"Plan": "tune: up to 13 small runs of rising stiffness, in under a minute", "Gains": RISING_GAINS}
 
 
 @dataclass(frozen=True)
@@ -56,33 +58,50 @@ class Tuning:
     error_rad: float
     runs: list[Path]
 
+    def suits_the_file(self, before: Station, rack: Rack, *, dry_run: bool) -> bool:
+        """Gains from the simulator stay off a real board's station, and off one that describes no simulation."""
+        return not (self.board.simulated and (before.serial or rack.is_example or (dry_run and before.sim == Sim())))
+
 
 def tune(station: Station, flags: JobFlags, rack: Rack, observer: Observer, interrupts: Interrupts) -> Tuning:
-    amplitude_rad = station.limits.amplitude_rad
-    if amplitude_rad > (quick_rad := station.planned_speed_rad_s * _TRIAL_S / (math.pi / 2)):
-        amplitude_rad = rounded_down(quick_rad)
-    # Before anything moves, all that could refuse the trial is checked, but for the gains and the rate.
-    gentle = Gains(kp_nm_rad=_FIRST_PULL_SHARE * station.limits.cap_nm / amplitude_rad, kd_nm_s_rad=1e-6)
-    outline = _trial_step(dataclasses.replace(station, gains=gentle, rate_hz=MIN_RATE_HZ), amplitude_rad)
     job = Job(flags, rack, observer)
-    with job.opened([outline], interrupts):
-        checked = job.check([outline])[station.can_id]
-        # A lost reply costs a probe less than a low rate would.
-        probe_hz = link_checks.easy_rate_hz(checked.watch, despite_losses=True) or MIN_RATE_HZ
-        rate_hz = (
-            link_checks.easy_rate_hz(look(checked.exchanger, checked.board, link_checks.EXCHANGES_FOR_A_RATE))
-            or MIN_RATE_HZ
-        )
-        station = dataclasses.replace(station, rate_hz=min(rate_hz, max(station.rate_hz, DEFAULT_RATE_HZ)))
-        rounds = _Rounds(job, station, checked.board, amplitude_rad, min(probe_hz, DEFAULT_RATE_HZ))
-        rounds.check_board()
+    with job.opened([_outline(station)], interrupts):
+        return tune_within(job, station)
+
+
+def with_gentle_gains(station: Station) -> Station:
+    """So that, before anything moves, all can be checked that does not depend on the gains and the rate."""
+    kp_nm_rad = _FIRST_PULL_SHARE * station.limits.cap_nm / _trial_amplitude_rad(station)
+    return dataclasses.replace(station, gains=Gains(kp_nm_rad=kp_nm_rad, kd_nm_s_rad=1e-6), rate_hz=MIN_RATE_HZ)
+
+
+def _trial_amplitude_rad(station: Station) -> float:
+    quick_rad = station.planned_speed_rad_s * _TRIAL_S / (math.pi / 2)
+    return rounded_down(quick_rad) if station.limits.amplitude_rad > quick_rad else station.limits.amplitude_rad
+
+
+def _outline(station: Station) -> Step:
+    return _trial_step(with_gentle_gains(station), _trial_amplitude_rad(station))
+
+
+def tune_within(job: Job, station: Station, *, briefed: bool = False) -> Tuning:
+    outline = _outline(station)
+    checked = job.check([outline])[station.can_id]
+    # A lost reply costs a probe less than a low rate would.
+    probe_hz = link_checks.easy_rate_hz(checked.watch, despite_losses=True) or MIN_RATE_HZ
+    watch = look(checked.exchanger, checked.board, link_checks.EXCHANGES_FOR_A_RATE)
+    rate_hz = link_checks.easy_rate_hz(watch) or MIN_RATE_HZ
+    station = dataclasses.replace(station, rate_hz=min(rate_hz, max(station.rate_hz, DEFAULT_RATE_HZ)))
+    rounds = _Rounds(job, station, checked.board, _trial_amplitude_rad(station), min(probe_hz, DEFAULT_RATE_HZ))
+    rounds.check_board()
+    if not briefed:
         job.brief(dataclasses.replace(outline, station=station), checked, _OUTLINE)
-        try:
-            return rounds.play()
-        except Aborted as error:
-            if station.limits.breakaway_nm and "limits.breakaway_nm" in str(error):
-                error.add_note("If the shaft is free and its friction has grown, remove breakaway_nm and tune again.")
-            raise
+    try:
+        return rounds.play()
+    except Aborted as error:
+        if station.limits.breakaway_nm and "limits.breakaway_nm" in str(error):
+            error.add_note("If the shaft is free and its friction has grown, remove breakaway_nm and tune again.")
+        raise
 
 
 def _trial_step(station: Station, amplitude_rad: float) -> Step:

@@ -1,5 +1,6 @@
 """The fit, stage by stage. It is handed the training logs, and never sees a held-out one."""
 
+import functools
 import math
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
@@ -19,10 +20,10 @@ from acquire.model.term import Sizes, Term
 from acquire.model.terms import known_terms
 from acquire.plan.tape import Floats
 
-_PIECE_S = 0.15  # About one cycle of stick-slip.
+PIECE_S = 0.15  # About one cycle of stick-slip.
 _FIRST = {"inertia", "gravity", "spring", "coulomb", "viscous", "ripple"}  # Those that the regression starts.
 _UNHELPFUL_SHARE = 0.25  # Of its usual size, what a term that does not help may still have.
-_LEAST_LATE_GAIN, _LEAST_WHOLE_GAIN = 0.01, 0.1
+_FEWEST_RUNS, _LEAST_LATE_GAIN, _PLAIN_GAIN = 3, 0.02, 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +37,7 @@ class Solution:
     sizes: Sizes
     doubts: dict[str, Doubt]  # For each term, the one that its interval is taken from.
     other_fits: list[Floats]  # The places of fits that are as fair as this one.
+    usual_nm: Floats  # The usual miss of position, times the stiffness, and that of torque.
 
 
 def fit(
@@ -48,34 +50,48 @@ def fit(
 ) -> Solution:
     """The `known` terms were measured by other means. The `declared` ones are said to be there, at any size."""
     space = Space.of(sizes, highest_order(signals, logs[-1].controller), known)
-    search = _Search(Problem(logs, space))
+    search = _Search(Problem(logs, space, lambda: None))
+
+    def begin(words: str) -> None:
+        search.problem.on_work = functools.partial(on_progress, words)
+
     kept = {"inertia", *declared, *(term.name for term in known)}
     late = {name for name in space.unfitted if known_terms()[name].needs}
     every = {*space.unfitted, *(["ripple"] if space.waves else [])} - late
 
-    on_progress("fitting the load and the friction")
+    begin("fitting the load and the friction")
     search.add(_FIRST & every)
     search.fit(3)
-    on_progress("fitting every term")
+    begin("fitting every term")
     for name in sorted(every - _FIRST):
         search.add({name})
     search.fit(3)
     search.fit(4)
 
-    on_progress("fitting the terms that help")
+    begin("fitting the terms that help")
     search.select(kept - late)
     search.fit(2, rough=False)
     search.select(kept - late)  # Terms that stood in for each other have had to part by now.
     search.fit(2, rough=False)
 
-    on_progress("finding the intervals")
+    begin("finding the intervals")
     doubts = search.doubts(every)
     search.other_fits += [search.places, doubts["inertia"].freed]
     for name in sorted(late):
         doubts |= search.try_late(name, is_known=name in kept)
-    on_progress("fitting whole runs")
+    misses = [each.usual_miss * (np.median(each.log.commands.kp_nm_rad), 1.0) for each in search.problem.residuals]
+    begin("fitting whole runs")
     search.try_whole_runs()
-    return Solution(search.problem, search.places, search.names, search.confused, sizes, doubts, search.other_fits)
+    return Solution(
+        search.problem,
+        search.places,
+        search.names,
+        search.confused,
+        sizes,
+        doubts,
+        search.other_fits,
+        np.median(misses, axis=0),
+    )
 
 
 class _Search:
@@ -92,7 +108,7 @@ class _Search:
 
     def add(self, names: set[str]) -> None:
         if not self.names:
-            self.problem.prepare(self.places, names, _PIECE_S, rough=True)
+            self.problem.prepare(self.places, names, PIECE_S, rough=True)
         self.names = self.names | names
         self.places = best_tries(self.problem, self.places, self.names, names)
 
@@ -104,7 +120,7 @@ class _Search:
         self.places, self.belief = refitted(self.local, belief, self._space, self.names), belief
 
     def fit(self, most_steps: int, *, rough: bool = True) -> None:
-        self.problem.prepare(self.places, self.names, _PIECE_S, rough=rough)
+        self.problem.prepare(self.places, self.names, PIECE_S, rough=rough)
         self.places, self.local, self.belief = solve(self.problem, self.places, self.names, self.belief, most_steps)
 
     def try_late(self, name: str, *, is_known: bool) -> dict[str, Doubt]:
@@ -122,7 +138,9 @@ class _Search:
         gains = before - self.problem.costs(places, names)
         gain = gains.sum() / before.sum()
         self.other_fits.append(places)
-        if not is_known and (gain < _LEAST_LATE_GAIN or np.median(gains) <= 0):
+        # Its slopes are too rough to foresee a run that is left out. So it must help in most runs, or else greatly.
+        is_borne_out = len(gains) >= _FEWEST_RUNS and np.median(gains) > 0 and gain >= _LEAST_LATE_GAIN
+        if not (is_known or is_borne_out or gain >= _PLAIN_GAIN):
             return {}
         self.names, self.places = names, places
         return dict.fromkeys((name, needed), Doubt(local, belief, local.free))
@@ -131,7 +149,7 @@ class _Search:
         """Where the model lacks something, the best twin for whole runs is another than the best for short pieces."""
         self.problem.prepare(self.places, self.names, math.inf, rough=False)
         places = solve(self.problem, self.places, self.names, self.belief, 2, impacts=True).places
-        if self.problem.cost(places, self.names) < (1 - _LEAST_WHOLE_GAIN) * self.problem.cost(self.places, self.names):
+        if self.problem.cost(places, self.names) < (1 - _PLAIN_GAIN) * self.problem.cost(self.places, self.names):
             self.places = places
 
     def doubts(self, every: set[str]) -> dict[str, Doubt]:

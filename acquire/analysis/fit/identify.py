@@ -2,23 +2,28 @@
 
 import dataclasses
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from acquire.analysis.fit.fit import Solution, fit
 from acquire.analysis.fit.lag import lag_term
-from acquire.analysis.fit.measure import Measuring, without_training
+from acquire.analysis.fit.measure import Basis, Measuring, without_training
 from acquire.analysis.fit.signals import even_signals
 from acquire.analysis.fit.start import inertia_from_gains, rough_sizes
 from acquire.analysis.fit.structure import structure_notes
 from acquire.analysis.terms import EXACTLY_ONE, Estimate, Measurement
+from acquire.analysis.twin.replay import Replayed
 from acquire.logs.log import Log
 from acquire.model.actuator import Actuator
 from acquire.model.term import Term
+from acquire.model.terms import known_terms
 from acquire.model.terms.inertia import Inertia
 from acquire.plan.station import Station
+
+_MOST_UNEXPLAINED = 0.9  # Of the tracking error.
+_UNEXPLAINED = "The twin follows these runs no better than their commands do, as when the encoder is too coarse"
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +35,11 @@ class Fit:
     torque_scale: Estimate = EXACTLY_ONE
     notes: tuple[str, ...] = ()
     solution: Solution | None = None
+    bases: dict[str, Basis] = field(default_factory=dict)
+
+    @property
+    def trained_on(self) -> list[str]:
+        return [each.log.name for each in self.solution.problem.residuals] if self.solution else []
 
     def covariance(self) -> dict[str, Any]:
         """Of the twin's parameters as the board counts torque, but for the ripple's, with every other term free."""
@@ -43,9 +53,10 @@ class Fit:
         return {"parameters": names, "matrix": doubt.covariance()[np.ix_(at, at)] * np.outer(slopes, slopes)}
 
 
-def unfitted(station: Station, log: Log | None) -> Fit:
-    """With no training run, a twin is only an inertia that suits the gains."""
-    actuator = Actuator(log.controller, (Inertia(inertia_from_gains(log)),)) if log else None
+def unfitted(station: Station, log: Log | None, known: Collection[Term] = ()) -> Fit:
+    """With no training run, a twin is an inertia that suits the gains, and what is known by other means."""
+    needed = [known_terms()[term.needs]() for term in known if term.needs]
+    actuator = Actuator(log.controller, (Inertia(inertia_from_gains(log)), *needed, *known)) if log else None
     return Fit(actuator, without_training(station) | {"lag": lag_term([], station.can_id)})
 
 
@@ -62,7 +73,10 @@ def identify(
     problem, measuring = solution.problem, Measuring(solution, station)
 
     actuator, ripple = problem.actuator(solution.places, solution.chosen), problem.ripple(solution.places)
-    notes = structure_notes(problem, problem.for_each(lambda each: each.replay(actuator, each.push(ripple))))
+    replays = problem.for_each(lambda each: each.replay(actuator, each.push(ripple)))
+    notes = structure_notes(problem, replays)
+    if not _explains_the_motion(logs, replays):
+        measuring.refuse_all(_UNEXPLAINED)
     if "ripple" in solution.chosen:
         actuator = dataclasses.replace(actuator, terms=(*actuator.terms, ripple))
     if measuring.terms["torque_scale"].measured:
@@ -70,4 +84,16 @@ def identify(
 
     terms = measuring.terms | {"lag": lag_term(signals, station.can_id)}
     terms["inertia"] = dataclasses.replace(terms["inertia"], details={"regression_delay_s": delay_s})
-    return Fit(actuator, terms, measuring.scale, tuple(notes), solution)
+    return Fit(actuator, terms, measuring.scale, tuple(notes), solution, measuring.bases)
+
+
+def _explains_the_motion(logs: Sequence[Log], replays: Sequence[Replayed]) -> bool:
+    """If not, the fit has no minimum to speak of, and its slopes give no intervals."""
+    misses = np.hstack(
+        [
+            (np.array([each.position_rad, log.commands.position_rad]) - log.position_rad)[:, log.scored]
+            for log, each in zip(logs, replays, strict=True)
+        ]
+    )
+    twin, commanded = np.sum(misses[:, np.isfinite(misses[1])] ** 2, axis=1)
+    return bool(twin <= _MOST_UNEXPLAINED**2 * commanded)

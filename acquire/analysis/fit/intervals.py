@@ -20,9 +20,11 @@ class Doubt:
     def __init__(self, local: Local, belief: Belief, among: Indices, absent: Indices | None = None) -> None:
         """The `absent` axes are taken to 0."""
         at = np.flatnonzero(np.isin(local.free, among))
-        self.axes, self._local = local.free[at], local
-        weights, spreads = belief.weights[self.axes], belief.spreads[self.axes]
-        inverse = np.linalg.inv(local.gram[np.ix_(at + 1, at + 1)] + np.diag(weights))
+        self.axes, self.local = local.free[at], local
+        weights = belief.weights[self.axes]
+        self._within, self._belief = np.ix_(at + 1, at + 1), belief
+        inverse: Floats = np.linalg.inv(local.gram[self._within] + np.diag(weights))
+        self._inverse = inverse
         self.freed = local.places.copy()  # The best fit with all of these axes free, and no bounds.
         self.freed[[] if absent is None else absent] = 0.0
         slopes = local.gram[at + 1] @ np.r_[1.0, (self.freed - local.places)[local.free]]
@@ -31,9 +33,36 @@ class Doubt:
         moves = (scores - scores.mean(axis=0)) @ inverse
         self._by_window = moving_sums(moves)
         self._by_log = np.array([moves[local.logs == log].sum(axis=0) for log in np.unique(local.logs)])
-        self.by_belief = (weights * spreads)[:, None] * inverse
-        unseen = belief.unseen[self.axes]
-        self.by_belief = np.vstack([self.by_belief, ((unseen / np.diag(inverse))[:, None] * inverse)[unseen > 0]])
+        self.by_belief = self._by_belief(inverse)
+
+    def _by_belief(self, inverse: Floats) -> Floats:
+        """How far the fit is off for each thing that it has had to assume."""
+        weights, spreads, unseen = (
+            each[self.axes] for each in (self._belief.weights, self._belief.spreads, self._belief.unseen)
+        )
+        return np.vstack(
+            [(weights * spreads)[:, None] * inverse, ((unseen / np.diag(inverse))[:, None] * inverse)[unseen > 0]]
+        )
+
+    def with_more(self, gram: Floats) -> Callable[[Floats], float]:
+        """For a quantity's slope, the share of its variance that would be left with more data of these products.
+
+        The new data are taken to be as noisy as the old have been for that quantity.
+        """
+        before, after = self.local.gram[self._within], (self.local.gram + gram)[self._within]
+        inverse: Floats = np.linalg.inv(after + np.diag(self._belief.weights[self.axes]))
+        by_belief = self._by_belief(inverse)
+
+        def share_left(slope: Floats) -> float:
+            variance, was, will = self.estimate(0.0, slope).sd ** 2, self._inverse @ slope, inverse @ slope
+            resampled = (
+                (variance - np.sum((self.by_belief @ slope) ** 2))
+                * (will @ after @ will)
+                / max(float(was @ before @ was), 1e-300)
+            )
+            return min(1.0, float((resampled + np.sum((by_belief @ slope) ** 2)) / max(variance, 1e-300)))
+
+        return share_left
 
     def chi_square(self, axes: Indices) -> float:
         """How far these are from 0."""
@@ -59,7 +88,7 @@ class Doubt:
         by_window, by_log = (self._by_window @ slope) ** 2, (self._by_log @ slope) ** 2
         believed = float(np.sum((self.by_belief @ slope) ** 2))
         # Gaussian squares scatter so that a third of their number seems to count.
-        windows = min(3 * effective_blocks(by_window), len(self._local.scores)) / window_blocks(len(self._local.scores))
+        windows = min(3 * effective_blocks(by_window), len(self.local.scores)) / window_blocks(len(self.local.scores))
         measured = max(by_window.sum(), by_log.sum()) * (1 + 1 / max(windows - 1, 1.0))
         variance = measured + believed
         dof = max(windows, 2.0) * (variance / max(measured, 1e-300 + 1e-6 * variance)) ** 2

@@ -22,7 +22,7 @@ def lag_term(runs: Sequence[Signals], can_id: int) -> Measurement:
     lags_s = np.interp(places, np.arange(len(_LAGS_S)), _LAGS_S)
     estimate = Estimate(float(lags_s[0]), float(lags_s[1:].std()), effective_blocks(correlations.max(axis=1)) - 1)
     at_the_edge = None if _LAGS_S[0] < estimate.value < _LAGS_S[-1] else "The correlation has no peak within 0.25 s"
-    return TermSpec("s", method, f"{spec.remedy} --repeat 3").answer(estimate, at_the_edge, too_loose(estimate))
+    return TermSpec("s", method, "").answer(estimate, at_the_edge, too_loose(estimate))
 
 
 def _by_block(signals: Signals) -> np.ndarray:

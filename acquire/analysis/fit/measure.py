@@ -3,10 +3,10 @@
 import dataclasses
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
-from acquire.analysis.fit import remedies
 from acquire.analysis.fit.fit import Solution
 from acquire.analysis.fit.intervals import Doubt
 from acquire.analysis.fit.ripple_map import waves_at
@@ -27,24 +27,47 @@ _SEEN_PARTS = 8
 _LEAST_MODEL_ERROR = 0.007  # The twin's own steps in time, and its board's model, are no truer than this.
 
 
+_RIGHT_LOAD = (
+    "give mass_kg in kilograms and arm_m in metres in the station's file, and score the same runs again. "
+    "If both are right, check frame.output_per_board and the motor's calibration"
+)
+
+
+class Basis(NamedTuple):
+    """What a figure's interval rests on, so that it can be foreseen how more data would narrow it."""
+
+    term: type[Term]
+    doubt: Doubt
+    slope: Floats
+    estimate: Estimate  # As it is reported.
+    unit: float = 1.0  # Of that, for one of the slope's.
+
+    def half_width_with(self, share_left: float) -> float:
+        """If this much were left of the variance that data can take away."""
+        taken = (self.doubt.estimate(0.0, self.slope).sd * self.unit) ** 2 * (1 - share_left)
+        return dataclasses.replace(self.estimate, sd=math.sqrt(max(self.estimate.sd**2 - taken, 0.0))).half_width
+
+
 def specs(station: Station) -> dict[str, TermSpec]:
+    """With no remedies for the fitted terms: those are planned afterwards."""
     found = {
-        quantity.name: TermSpec(
-            quantity.unit, f"{quantity.meaning}: {_METHOD}", remedies.showing(term.shown_by, station)
-        )
+        quantity.name: TermSpec(quantity.unit, f"{quantity.meaning}: {_METHOD}", "")
         for name, term in known_terms().items()
         for quantity in ((_RIPPLE,) if name == "ripple" else term.quantities)
     }
-    weigh = f"mount a known mass, set mass_kg and arm_m under [load], and run: {remedies.everything(station)}"
-    remedy = found["gravity"].remedy if station.load.mass_kg else weigh
-    return found | {
-        "torque_scale": TermSpec("1", "the known mass × g × arm, over the gravity that the board saw", remedy)
-    }
+    weigh = f"mount a known mass, set mass_kg and arm_m under [load], and run: {_everything(station)}"
+    method = "the known mass × g × arm, over the gravity that the board saw"
+    return found | {"torque_scale": TermSpec("1", method, "" if station.load.mass_kg else weigh)}
+
+
+def _everything(station: Station) -> str:
+    return f"acquire campaign characterise --can-id {station.can_id}"
 
 
 def without_training(station: Station) -> dict[str, Measurement]:
+    remedy = _everything(station)
     terms = {
-        name: dataclasses.replace(spec, remedy=remedies.everything(station)).not_run("There is no usable training run")
+        name: dataclasses.replace(spec, remedy=remedy).not_run("There is no usable training run")
         for name, spec in specs(station).items()
     }
     return terms | {"torque_scale": specs(station)["torque_scale"].not_run(_NO_SCALE)}
@@ -56,24 +79,38 @@ class Measuring:
     def __init__(self, solution: Solution, station: Station) -> None:
         self._solution, self._space, self._specs = solution, solution.problem.space, specs(station)
         self.scale = EXACTLY_ONE
+        self.bases: dict[str, Basis] = {}
         gravity = known_terms()["gravity"]
         self.terms = {"torque_scale": self._torque_scale(station, self._measured(gravity, gravity.quantities[0]))}
         for term in known_terms().values():
             for quantity in term.quantities:
                 self.terms[quantity.name] = self._measured(term, quantity)
         self.terms["ripple"] = self._ripple()
+        for term in (term for name, term in known_terms().items() if name not in solution.chosen):
+            for name in (each.name for each in term.quantities):
+                self.terms[name] = dataclasses.replace(self.terms[name], details={"absent": True})
+
+    def refuse_all(self, objection: str) -> None:
+        self.scale, self.bases = EXACTLY_ONE, {}
+        self.terms = {
+            name: term if term.status == "not_run" else self._specs[name].refused(objection)
+            for name, term in self.terms.items()
+        }
 
     def _term_at(self, name: str, places: Floats) -> Term:
         return next(self._space.terms(places, {name}))
 
-    def _estimate(self, name: str, value_at: Callable[[Floats], float]) -> Estimate:
+    def _estimate(self, name: str, value_at: Callable[[Floats], float]) -> Basis:
         """Where the term is not in the twin, this is what it would come to if it were."""
         solution = self._solution
         doubt = solution.doubts[name]
         places = solution.places if name in solution.chosen else doubt.freed
         value = value_at(places)
         slope = doubt.slope(value_at, places, self._space.indices({name}))
-        return self._with_model_error(doubt, value, slope) if name in solution.chosen else doubt.estimate(value, slope)
+        estimate = (
+            self._with_model_error(doubt, value, slope) if name in solution.chosen else doubt.estimate(value, slope)
+        )
+        return Basis(known_terms()[name], doubt, slope, estimate)
 
     def _with_model_error(self, doubt: Doubt, value: float, slope: Floats) -> Estimate:
         """Resampling sees only noise. Other fits, as fair as this one, show some of what the model lacks."""
@@ -85,18 +122,20 @@ class Measuring:
         is_first, is_chosen = quantity is term.quantities[0], name in solution.chosen
         fitted = self._term_at(name, solution.places)
         if not is_chosen and term.rival in solution.chosen:
-            return dataclasses.replace(spec, remedy="").refused(
-                f"The pull is that of {term.rival}, and this adds nothing"
-            )
+            return spec.refused(f"The pull is that of {term.rival}, and this adds nothing")
         if not is_chosen and not (is_first and not term.needs and math.isfinite(quantity.value(fitted))):
-            return dataclasses.replace(spec, remedy="").refused(_NO_HELP)
+            return spec.refused(_NO_HELP)
         with np.errstate(all="ignore"):
-            estimate = self._estimate(name, lambda places: quantity.value(self._term_at(name, places)))
+            basis = self._estimate(name, lambda places: quantity.value(self._term_at(name, places)))
+        estimate, unit = basis.estimate, 1.0
         if "N·m" in quantity.unit or "kg" in quantity.unit:
             # The known weight is what the scale comes from, so the scale's doubt is gravity's own.
             estimate = estimate.times(dataclasses.replace(self.scale, sd=0.0) if name == "gravity" else self.scale)
+            unit = self.scale.value
+        if math.isfinite(estimate.half_width) and np.isfinite(basis.slope).all():
+            self.bases[quantity.name] = basis._replace(estimate=estimate, unit=unit)
         if not is_chosen:
-            return dataclasses.replace(spec, remedy="").answer(estimate, _NO_HELP)
+            return spec.answer(estimate, _NO_HELP)
         details = fitted.with_torques_times(self.scale.value).details() if is_first else {}
         return spec.answer(estimate, self._objection(term, quantity, estimate), **details)
 
@@ -120,13 +159,13 @@ class Measuring:
         if not (seen_nm := gravity.measured):
             return spec.refused(f"Gravity was refused. {_NO_SCALE}")
         level = known_terms()["gravity"].quantities[0]
-        seen = self._estimate("gravity", lambda places: level.value(self._term_at("gravity", places)))
+        seen = self._estimate("gravity", lambda places: level.value(self._term_at("gravity", places))).estimate
         ratio = load.mass_kg * GRAVITY_M_S2 * load.arm_m / seen_nm
         scale = Estimate(ratio, ratio * seen.sd / seen_nm, seen.dof)
         if 1 / _MOST_MISJUDGED <= ratio <= _MOST_MISJUDGED:
             self.scale = scale
             return spec.answer(scale)
-        return dataclasses.replace(spec, remedy=remedies.RIGHT_LOAD).answer(
+        return dataclasses.replace(spec, remedy=_RIGHT_LOAD).answer(
             scale,
             f"load.mass_kg = {load.mass_kg:g} at load.arm_m = {load.arm_m:g} would pull {ratio:.4g} times the "
             f"{seen_nm:.3g} N·m that the board saw, and no board misjudges its torque that much",
@@ -150,5 +189,6 @@ class Measuring:
         parts = np.mean(seen_nm.reshape(_SEEN_PARTS, -1) ** 2, axis=1)
         unseen_nm = parts.std(ddof=1) * math.sqrt((1 - share_seen) / _SEEN_PARTS) / (2 * rms_nm)
         estimate = self._with_model_error(doubt, rms_nm, slope).widened(unseen_nm, rms_nm - mapped_nm).times(self.scale)
+        self.bases["ripple"] = Basis(known_terms()["ripple"], doubt, slope, estimate, self.scale.value)
         ripple = solution.problem.ripple(solution.places).with_torques_times(self.scale.value)
         return spec.answer(estimate, too_loose(estimate), **ripple.details())

@@ -45,14 +45,15 @@ class Local:
 
 
 class Problem:
-    def __init__(self, logs: Sequence[Log], space: Space) -> None:
-        self.space, self.controller = space, logs[-1].controller
-        ends_rad = [
-            end(log.position_rad) / self.controller.output_per_rotor for log in logs for end in (np.nanmin, np.nanmax)
-        ]
-        self.rotor_span_rad = float(min(ends_rad)), float(max(ends_rad))
-        self._shapes = SmoothShapes(*self.rotor_span_rad, space.waves)
-        self.residuals = [Residual(log, self._shapes) for log in logs]
+    def __init__(
+        self, logs: Sequence[Log], space: Space, on_work: Callable[[], None], shapes: SmoothShapes | None = None
+    ) -> None:
+        """`on_work` is called before each pass over the logs. It may raise, to end the fit."""
+        self.space, self.controller, self.on_work = space, logs[-1].controller, on_work
+        ends_rad = [end(log.position_rad) for log in logs for end in (np.nanmin, np.nanmax)]
+        self.rotor_span_rad = tuple(float(end(ends_rad)) / self.controller.output_per_rotor for end in (min, max))
+        self.shapes = shapes or SmoothShapes(self.rotor_span_rad[0], self.rotor_span_rad[1], space.waves)
+        self.residuals = [Residual(log, self.shapes) for log in logs]
         self._logs = np.repeat(np.arange(len(logs)), [each.blocks for each in self.residuals])
         # With few runs, leaving one out would take away a whole kind of motion. Stretches are left out instead.
         has_many = len(logs) >= _FEWEST_FOLDS
@@ -69,11 +70,14 @@ class Problem:
         return Ripple(tuple(waves_nm.tolist()), self.controller.output_per_rotor)
 
     def for_each(self, work: Callable[[Residual], _Result]) -> list[_Result]:
+        self.on_work()
         with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
             return list(pool.map(work, self.residuals))
 
-    def prepare(self, places: Floats, names: Collection[str], piece_s: float, *, rough: bool) -> None:
-        """Cut the logs into pieces, and weigh each by its error at this point."""
+    def prepare(
+        self, places: Floats, names: Collection[str], piece_s: float, *, rough: bool, usual: Floats | None = None
+    ) -> None:
+        """Cut the logs into pieces, and weigh each by its error at this point, or else by a `usual` one."""
         actuator, ripple = self.actuator(places, names), self.ripple(places)
         nudged = places.copy()
         nudged[self.space.indices({"coulomb"})] *= 1 + _WANDER
@@ -82,7 +86,7 @@ class Problem:
             each.rough = rough
             each.cut_into_pieces(piece_s)
             push = each.push(ripple)
-            each.weigh_by(each.replay(actuator, push), each.replay(self.actuator(nudged, names), push))
+            each.weigh_by(each.replay(actuator, push), each.replay(self.actuator(nudged, names), push), usual)
 
         self.for_each(work)
 
@@ -104,7 +108,7 @@ class Problem:
             stepped.append((Point(actuator, base.ripple), inward))
         if len(stepped) < len(free):
             wave_nm = space.wave_nm
-            for shape in self._shapes.waves.T:
+            for shape in self.shapes.waves.T:
                 stepped.append(
                     (Point(base.actuator, self.ripple(places + step * np.pad(shape, (len(space.axes), 0)))), step)
                 )

@@ -50,6 +50,7 @@ class Residual:
         self._firsts = np.arange(0, len(log.t_s), rows_per_bin)
         self._shares = log.scored / rows_per_bin
         self._usual = self._wander = np.ones((2, len(self._firsts)))
+        self.usual_miss = np.ones(2)  # In rad and in N·m.
         self._put = np.full((4, len(log.t_s)), np.nan)
         # For white noise, the median third difference is 3 σ.
         noise_rad = max(np.median(np.abs(np.diff(self._angle_rad, 3))) / 3, log.controller.position_step_rad / 3)
@@ -81,14 +82,15 @@ class Residual:
     def binned(self, values: Floats) -> Floats:
         return np.add.reduceat(values * self._shares, self._firsts, axis=-1)
 
-    def weigh_by(self, replayed: Replayed, with_more_friction: Replayed) -> None:
+    def weigh_by(self, replayed: Replayed, with_more_friction: Replayed, usual: Floats | None = None) -> None:
         """Where a little more friction changes much, as in stick-slip, no twin can be right, and errors count less."""
         misses = np.nan_to_num(self.misses(replayed))
         wander = np.nan_to_num(self.misses(with_more_friction)) - misses
         changes = ndimage.uniform_filter1d(wander[0] ** 2, max(1, round(_AROUND_S / self.bin_s))).clip(0.0)
         touchiness = np.sqrt(1 + changes / (2 * np.median(changes) + 0.01 * changes.mean() + 1e-300))
-        usual = np.sqrt(np.mean((misses / touchiness) ** 2, axis=1, keepdims=True))
-        self._usual = touchiness * np.maximum(usual, [[self.log.controller.position_step_rad / 4], [1e-6]])
+        usual = np.sqrt(np.mean((misses / touchiness) ** 2, axis=1)) if usual is None else usual
+        self.usual_miss = np.maximum(usual, [self.log.controller.position_step_rad / 4, 1e-6])
+        self._usual = touchiness * self.usual_miss[:, None]
         self._wander = wander / self._usual
 
     def _steadied(self, tables: Iterable[Floats]) -> Iterator[Floats]:

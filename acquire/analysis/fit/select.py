@@ -88,6 +88,9 @@ def helpful_terms(problem: Problem, local: Local, belief: Belief, names: set[str
             for name in optional
             if not _helps(terms[name], gains[name], at_most[name], doubt.chi_square(space.amounts({name})), chosen)
         ]
+        for name in (name for name in optional if terms[name].rival in kept):
+            if doubt.chi_square(space.amounts({terms[name].rival or name})) < _CLEAR_CHI_SQUARE:
+                failing.append(name)  # It has only taken the place of the term that the station declares.
         if not failing:
             break
         chosen.remove(min(failing, key=gains.__getitem__))

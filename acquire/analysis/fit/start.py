@@ -48,14 +48,14 @@ def rough_sizes(logs: Sequence[Log], signals: Sequence[Signals]) -> tuple[Sizes,
         gravity_cos_nm=cos_nm,
         torque_nm=most_nm,
         speed_rad_s=max(_SLIDING_RAD_S, *(float(np.quantile(np.abs(each.speed_rad_s), 0.99)) for each in signals)),
-        frequency_hz=max(map(_highest_frequency_hz, signals)),
+        frequency_hz=max(map(highest_frequency_hz, signals)),
         centre_rad=(low_rad + high_rad) / 2,
         travel_rad=max(high_rad - low_rad, 1e-3),
     )
     return sizes, float(_DELAYS_S[best])
 
 
-def _highest_frequency_hz(each: Signals) -> float:
+def highest_frequency_hz(each: Signals) -> float:
     """At which the shaft was both told to move, and did."""
     speeds_rad_s = np.array([each.cmd_rad_s, np.gradient(each.angle_rad, each.step_s)])
     frequencies_hz, powers = signal.welch(speeds_rad_s, 1 / each.step_s, nperseg=min(len(each), round(1 / each.step_s)))

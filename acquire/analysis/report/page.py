@@ -10,12 +10,14 @@ from typing import Any
 import jinja2
 
 from acquire.analysis.camera.terms import frame_words
-from acquire.analysis.card import TWIN_GRADE, Card
+from acquire.analysis.card import Card
+from acquire.analysis.classes import in_words
 from acquire.analysis.report.charts import draw_tag, draw_twin, inline_svg
-from acquire.analysis.report.wording import change, figure, figures_of, remark
+from acquire.analysis.report.wording import against_words, change, figure, figures_of, range_words, remark
 from acquire.analysis.split import role_of
 from acquire.analysis.twin.ladder import FULL, Model
 from acquire.analysis.twin.scores import Score
+from acquire.analysis.verdict import TWIN_GRADE
 from acquire.analysis.workers import in_parallel
 from acquire.review.ledger import Entry, Stray
 
@@ -48,15 +50,18 @@ def tag_chart(card: Card) -> str:
     return inline_svg(functools.partial(draw_tag, *card.mounts[0].best)) if card.mounts else ""
 
 
-def report_html(cards: Sequence[Card], split: dict[str, Any], strays: Sequence[Stray]) -> str:
+def report_html(
+    cards: Sequence[Card], headlines: Sequence[dict[str, Any]], split: dict[str, Any], strays: Sequence[Stray]
+) -> str:
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
-    pages.filters |= {"figure": figure, "change": change}
+    pages.filters |= {"figure": figure, "change": change, "class_name": in_words}
     curves = {label: each for card in cards for label, each in card.curves.items()}
     charts = in_parallel(lambda each: inline_svg(functools.partial(draw_twin, each)), list(curves.values()))
     return pages.get_template("report.html").render(
         cards=cards,
+        headlines=headlines,
         charts=dict(zip(curves, charts, strict=True)),
         split=split,
         strays=strays,
@@ -65,6 +70,17 @@ def report_html(cards: Sequence[Card], split: dict[str, Any], strays: Sequence[S
         TWIN_GRADE=TWIN_GRADE,
         **{
             helper.__name__: helper
-            for helper in (figures_of, frame_words, remark, tag_chart, held_out_tests, ranked, bar_end_rad, role_of)
+            for helper in (
+                against_words,
+                range_words,
+                figures_of,
+                frame_words,
+                remark,
+                tag_chart,
+                held_out_tests,
+                ranked,
+                bar_end_rad,
+                role_of,
+            )
         },
     )

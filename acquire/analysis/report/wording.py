@@ -1,6 +1,8 @@
 """Figures and terms as people read them, on the page and in the terminal."""
 
 import math
+from collections.abc import Mapping
+from typing import Any
 
 from acquire.analysis.terms import Measurement
 
@@ -53,3 +55,40 @@ def in_a_line(term: Measurement) -> str:
     value, low, high = figures_of(term)
     unit = "" if term.unit == "1" else f" {term.unit}"
     return "; ".join(filter(None, [f"{value}{unit}, {low} to {high}", remark(term), term.reason]))
+
+
+def range_words(ranges: Mapping[str, Any] | None) -> str:
+    if not ranges:
+        return "No class passes, so the twin has not been shown to hold anywhere."
+
+    def between(name: str) -> str:
+        return " to ".join(dict.fromkeys(f"{each:.3g}" for each in ranges[name]))
+
+    parts = [f"up to {ranges['speed_rad_s'][1]:.2g} rad/s and {ranges['torque_nm'][1]:.2g} N·m"]
+    parts += [f"kp {between('kp_nm_rad')} N·m/rad", f"kd {between('kd_nm_s_rad')} N·m·s/rad"]
+    parts += [f"{between('temperature_c')} °C"] if ranges["temperature_c"] else []
+    return f"Shown to hold {', '.join(parts)}."
+
+
+def against_words(against: Mapping[str, Any]) -> list[str]:
+    lines = []
+    if against["twin_error_mrad"] is not None:
+        worst = f", and at worst {figure(against['worst_multiple'])} floors" if against["worst_class"] else ""
+        lines.append(f"On these runs the old twin errs by {figure(against['twin_error_mrad'])} mrad{worst}.")
+    moves = [
+        f"{name} from {figure(it['was']['value'])} to {figure(it['now']['value'])}"
+        for name, it in against["terms"].items()
+    ]
+    lines.append(
+        f"Moved beyond their intervals: {'; '.join(moves)}." if moves else "No term moved beyond its interval."
+    )
+    if against["conditions_changed"] is None:
+        return [
+            *lines,
+            "The old scorecard does not say its board or settings. To compare them, give its --evidence too.",
+        ]
+    others = [f"{key} from {it['was']} to {it['now']}" for key, it in against["conditions_changed"].items()]
+    return [
+        *lines,
+        f"Also changed: {'; '.join(others)}." if others else "The board, its firmware and its settings are the same.",
+    ]

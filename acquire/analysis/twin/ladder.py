@@ -21,7 +21,7 @@ FULL = "full"
 
 # Each rung's name, and the terms that it adds. Every other term gets a rung of its own, above these.
 _RUNGS = {
-    "bare": ("inertia", "gravity"),
+    "bare": ("inertia", "gravity", "spring"),
     "friction": ("coulomb", "viscous"),
     "weakening": ("weakening",),
     "ripple": ("ripple",),

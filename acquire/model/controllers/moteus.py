@@ -42,6 +42,12 @@ class Moteus:
     def position_step_rad(self) -> float:
         return encoder_facts(self._all_settings(), self.firmware).step_rev * self.conversion.rad_per_rev
 
+    @property
+    def own_gains(self) -> tuple[float, float]:
+        """kp and kd at the joint, where a command scales neither."""
+        settings, unit = self._all_settings(), self.conversion.output_gain_per_board_gain
+        return unit * settings["servo.pid_position.kp"], unit * settings["servo.pid_position.kd"]
+
     def _all_settings(self) -> dict[str, float]:
         stored = {key: math.nan if value is None else value for key, value in self.settings.items()}
         settings = factory_settings(self.firmware) | stored

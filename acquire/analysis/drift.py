@@ -1,0 +1,130 @@
+"""Whether a motor changed from one sitting to another.
+
+A run starts and ends at rest in one place, so all the work that the motor does goes into friction, whatever the load
+and the inertia are. That work is compared. Where a tape was repeated in both sittings, so is the motion itself.
+"""
+
+import collections
+import itertools
+import math
+import statistics
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from acquire.analysis.bootstrap import block_sums, moving_sums
+from acquire.analysis.twin.replay import replay
+from acquire.logs.log import Log
+from acquire.model.actuator import Actuator
+from acquire.plan.tape import Floats
+from acquire.review.floor import by_tape_row, pairwise_mrad
+from acquire.review.ledger import Entry, repeats
+
+_BLOCK_S = 0.5
+_LEAST_CHANGE, _LEAST_SIGMAS = 0.08, 2.2
+_TWINS_ERROR = 0.03  # In the friction of one tape against another's.
+_MOST_FLOORS = 2.5
+
+
+@dataclass(frozen=True)
+class Sitting:
+    entries: list[Entry]
+    friction_change: float | None = None  # From this sitting to the newest, as a share of this one's.
+    floor_multiple: float | None = None  # How far their repeats of one tape are apart.
+    disagrees: bool = False
+
+    @property
+    def name(self) -> str:
+        first = self.entries[0]
+        return f"{first.record['started'][:16].replace('T', ' ')} ({first.label})"
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "began": self.entries[0].record["started"],
+            "runs": [entry.label for entry in self.entries],
+            "friction_change": self.friction_change,
+            "floor_multiple": self.floor_multiple,
+            "pooled": not self.disagrees,
+        }
+
+
+class _Work(NamedTuple):
+    """Of one run, block by block."""
+
+    done_j: Floats
+    unexplained_j: Floats  # By the twin, if there is one.
+    path_rad: Floats
+
+
+def compared(sittings: Sequence[list[Entry]], logs: Mapping[str, Log], twin: Actuator | None) -> list[Sitting]:
+    """Each against the newest, together with those that have agreed with it. Oldest first."""
+    if len(sittings) < 2:
+        return [Sitting(each) for each in sittings]
+    # A free swing has no torque to compare.
+    works = {name: _work(log, twin) for name, log in logs.items() if log.commands.kp_nm_rad[log.scored].all()}
+    pooled, found = list(sittings[-1]), [Sitting(sittings[-1])]
+    for entries in reversed(sittings[:-1]):
+        change, sd = _friction_change(entries, pooled, works, has_twin=twin is not None)
+        multiple = _floors_apart(entries, sittings[-1])
+        has_changed = change is not None and abs(change) > max(_LEAST_CHANGE, _LEAST_SIGMAS * sd)
+        disagrees = has_changed or (multiple or 0.0) > _MOST_FLOORS
+        found.append(Sitting(entries, None if change is None else math.expm1(change), multiple, disagrees))
+        pooled += [] if disagrees else entries
+    return found[::-1]
+
+
+def _work(log: Log, twin: Actuator | None) -> _Work:
+    def joules(position_rad: Floats, torque_nm: Floats) -> Floats:
+        torque_nm = torque_nm[log.scored]
+        return np.diff(position_rad[log.scored]) * (torque_nm[1:] + torque_nm[:-1]) / 2
+
+    done_j = joules(log.position_rad, log.torque_nm)
+    expected_j = np.nan_to_num(joules(*replay(twin, log)[:2])) if twin else 0.0
+    path_rad = np.abs(log.commands.velocity_rad_s[log.scored][1:]) / log.rate_hz
+    planned_s = np.ptp(log.t_s[log.scored])
+    rows = len(done_j) / max(1, round(planned_s / _BLOCK_S))
+    return _Work(*(block_sums(each, rows) for each in (done_j, done_j - expected_j, path_rad)))
+
+
+def _friction_change(
+    older: Sequence[Entry], newer: Sequence[Entry], works: Mapping[str, _Work], *, has_twin: bool
+) -> tuple[float | None, float]:
+    """The logarithm of the ratio, and its σ. Tapes that both have played are compared, since they need no model."""
+    is_newer = {entry.label: entry in newer for entry in (*older, *newer) if entry.label in works}
+    tapes: dict[object, list[str]] = collections.defaultdict(list)
+    for number, group in enumerate(repeats(entry for entry in (*older, *newer) if entry.label in works)):
+        for entry in group:
+            tapes[number, len(works[entry.label].done_j)].append(entry.label)
+    shared = [runs for runs in tapes.values() if len({is_newer[run] for run in runs}) == 2]
+    if not shared and not (has_twin and len(set(is_newer.values())) == 2):
+        return None, math.inf
+    blocks = []  # The excess work, how much of it a change would give, and whether it is newer.
+    for runs in shared or [list(is_newer)]:
+        usual_j = np.mean([works[run].unexplained_j for run in runs], axis=0) if shared else 0.0
+        paths_rad = sum(works[run].path_rad.sum() for run in runs)
+        friction_nm = sum(works[run].done_j.sum() for run in runs) / max(paths_rad, 1e-12)
+        newer_share = sum(works[run].path_rad.sum() for run in runs if is_newer[run]) / max(paths_rad, 1e-12)
+        for run in runs:
+            friction_j = friction_nm * works[run].path_rad
+            blocks.append([works[run].unexplained_j - usual_j, (is_newer[run] - newer_share) * friction_j, friction_j])
+    excess_j, changed_j, friction_j = np.hstack(blocks)
+    if not (weight := changed_j @ changed_j):
+        return None, math.inf
+    change = float(excess_j @ changed_j / weight)
+    rest_j = excess_j - change * changed_j - friction_j * (excess_j @ friction_j) / (friction_j @ friction_j)
+    sd = float(np.linalg.norm(moving_sums((rest_j * changed_j)[:, None])) / weight)
+    return change, sd if shared else math.hypot(sd, _TWINS_ERROR)
+
+
+def _floors_apart(older: Sequence[Entry], newer: Sequence[Entry]) -> float | None:
+    multiples = []
+    for group in repeats([*older, *newer]):
+        sides = [[entry for entry in group if entry in side] for side in (older, newer)]
+        if min(map(len, sides)) > 1:
+            curves = [[by_tape_row(entry.load()) for entry in side] for side in sides]
+            floor_mrad = max(statistics.median(pairwise_mrad(side)) for side in curves)
+            apart_mrad = statistics.median(each for pair in itertools.product(*curves) for each in pairwise_mrad(pair))
+            multiples.append(apart_mrad / max(floor_mrad, 1e-9))
+    return statistics.median(multiples) if multiples else None

@@ -1,0 +1,45 @@
+"""A motor's twin, from those of its sittings that agree with the newest."""
+
+from collections.abc import Callable, Collection, Sequence
+from typing import NamedTuple
+
+from acquire.analysis.drift import Sitting, compared
+from acquire.analysis.fit.identify import Fit, identify, unfitted
+from acquire.analysis.subject import Subject
+from acquire.logs.log import Log
+from acquire.model.term import Term
+from acquire.review.sittings import sittings
+
+
+class Pooled(NamedTuple):
+    fit: Fit
+    sittings: list[Sitting]
+    logs: dict[str, Log]  # Of the sittings that agree.
+
+    @property
+    def drifted(self) -> bool:
+        return any(each.disagrees for each in self.sittings)
+
+
+def pooled_fit(
+    subject: Subject, tell: Callable[[str], None], known: Collection[Term] = (), earlier: Sequence[Fit] = ()
+) -> Pooled:
+    """An `earlier` fit to the very same runs is used again."""
+    logs, fits = subject.logs(), [] if known else list(earlier)
+
+    def fitted(among: dict[str, Log]) -> Fit:
+        if not (training := [log for log in among.values() if log.role == "train"]):
+            return unfitted(subject.station, next(reversed(among.values()), None), known)
+        names = [log.name for log in training]
+        if not (same := [each for each in fits if each.trained_on == names]):
+            fits.append(identify(training, subject.station, known, tell))
+        return (same or fits)[-1]
+
+    fit = fitted(logs)
+    found = compared(
+        sittings(each for each in subject.entries if each.label in logs), logs, fit.actuator if fit.solution else None
+    )
+    agreeing = {entry.label: logs[entry.label] for each in found if not each.disagrees for entry in each.entries}
+    # Where only tests were run since the change, the twin from before it is all there is.
+    is_trained = any(log.role == "train" for log in agreeing.values())
+    return Pooled(fitted(agreeing) if is_trained else fit, found, agreeing)

@@ -1,0 +1,139 @@
+"""Showing a scorecard in the terminal. Nothing here loads the analysis until it is called."""
+
+import contextlib
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from acquire.cli.output import Output, printable
+from acquire.evidence.record import marks
+
+if TYPE_CHECKING:
+    from acquire.analysis.results import Results
+    from acquire.analysis.scorecard import Scored
+    from acquire.analysis.terms import Measurement
+
+_STYLES = {"measured": "", "refused": "yellow", "not_run": "dim", "pass": "green", "fail": "red", None: "yellow"}
+_STYLES |= {"confirmed": "green", "undecided": "yellow", "contradicted": "bold red"}
+
+
+@contextlib.contextmanager
+def progress(output: Output) -> Iterator[Callable[[str], None]]:
+    """One line that is written over. A spinner's thread would not go with forking."""
+    from rich.live import Live
+    from rich.text import Text
+
+    with Live(console=output.errors, auto_refresh=False, transient=True, redirect_stdout=False) as line:
+        yield lambda words: line.update(Text(printable(words), "dim", no_wrap=True), refresh=True)
+
+
+def files_of(results: "Results") -> dict[str, object]:
+    return {"files": [{"path": results.folder / name} for name in results.files]}
+
+
+def show_scorecard(output: Output, scored: "Sequence[Scored]", results: "Results") -> None:
+    from acquire.analysis.scorecard import REPORT
+
+    output.result |= {"stations": [each.headline for each in scored]} | files_of(results)
+    if len(scored) == 1:
+        _show_motor(output, scored[0])
+    else:
+        _show_rack(output, scored)
+    output.say(f"Report: {results.folder / REPORT}", "bold")
+
+
+def _show_rack(output: Output, scored: "Sequence[Scored]") -> None:
+    from acquire.analysis.camera.terms import frame_words
+    from acquire.analysis.classes import in_words
+    from acquire.analysis.notes import drift_notes
+    from acquire.analysis.report.wording import against_words, figure
+
+    rows = []
+    for head in (each.headline for each in scored):
+        worst, held = head["classes"].get(head["worst_class"], {}), head["shown_to_hold"] or {}
+        tops = (f"{held[name][1]:.2g}" if held else None for name in ("speed_rad_s", "torque_nm"))
+        rows.append(
+            [
+                f"{head['can_id']}{'s' if head['simulated'] else ''}",
+                "drift" if head["drift"] else head["gate"],
+                in_words(head["worst_class"]) if worst else None,
+                figure(head["worst_multiple"], digits=2) + ("*" if worst.get("floor_stand_in") else " "),
+                *tops,
+                ", ".join(name.split("_")[0] for name in head["classes_not_tested"]),
+            ]
+        )
+    headings = [">CAN", "gate", "worst class", ">× floor", ">rad/s", ">N·m", "not tested"]
+    output.table(headings, rows, [_STYLES[each.headline["gate"]] for each in scored])
+    output.say("rad/s, N·m: shown to hold up to.  *: a stand-in floor.  s: simulated.", "dim")
+    for card, against, _ in scored:
+        lines = [*drift_notes(card), *(against_words(against) if against else ())]
+        if card.headline["frame_by_camera"] == "contradicted":
+            lines.append(frame_words(card.terms["camera_ratio"]) or "")
+        if lines:
+            output.say(f"CAN {card.subject.station.can_id}: {' '.join(lines)}", "yellow")
+
+
+def _show_motor(output: Output, scored: "Scored") -> None:
+    from acquire.analysis.report.wording import against_words
+
+    card, head, entries = scored.card, scored.headline, scored.card.subject.entries
+    output.say(f"CAN {head['can_id']}  {head['name']}  {marks(entries[-1].record)}".rstrip(), "bold")
+    show_terms(output, card.terms)
+    for note in card.notes:
+        output.say(note, "yellow")
+    if left_out := sum(bool(entry.left_out_because) for entry in entries):
+        output.say(f"{left_out} of {len(entries)} runs were left out; the report says why.", "yellow")
+    output.say("")
+    _show_verdict(output, head)
+    for line in against_words(scored.against) if scored.against else ():
+        output.say(line)
+
+
+def _show_verdict(output: Output, head: Mapping[str, Any]) -> None:
+    from acquire.analysis.classes import in_words
+    from acquire.analysis.report.wording import figure, range_words
+
+    if not (classes := head["classes"]):
+        output.say("Not judged, and the motor drifted" if head["drift"] else "Not judged", "bold")
+        return
+    rows = []
+    for name, it in classes.items():
+        figures = (figure(it[key]) for key in ("twin_error_mrad", "floor_mrad", "floor_multiple"))
+        gate = f"{it['gate']}, on a stand-in floor" if it["gate"] and it["floor_stand_in"] else it["gate"]
+        rows.append([in_words(name), *figures, gate])
+    rows += [[in_words(name), "—", "—", "—", "not tested"] for name in head["classes_not_tested"]]
+    styles = [_STYLES[each["gate"]] for each in classes.values()] + ["dim"] * len(head["classes_not_tested"])
+    output.table(["class", ">twin, mrad", ">floor, mrad", ">× floor", "gate"], rows, styles)
+    output.say(_verdict_words(head), f"bold {_STYLES[head['gate']]}")
+    output.say(range_words(head["shown_to_hold"]))
+
+
+def _verdict_words(head: Mapping[str, Any]) -> str:
+    from acquire.analysis.classes import in_words
+    from acquire.analysis.report.wording import figure
+
+    if head["twin_error_mrad"] == math.inf:
+        return "The twin blew up, so it has no error to give: not twin-grade"
+    error = f"Twin error {figure(head['twin_error_mrad'])} mrad"
+    if head["drift"]:
+        return f"{error}, but the motor drifted: not twin-grade"
+    if not head["gate"]:
+        return f"{error}, with no floor"
+    worst = f"at worst {figure(head['worst_multiple'])} floors ({in_words(head['worst_class'])})"
+    return f"{error}, {worst}: {'twin-grade' if head['gate'] == 'pass' else 'not twin-grade'}"
+
+
+def show_terms(output: Output, terms: "Mapping[str, Measurement]") -> None:
+    """Those that were looked for and not found share a line."""
+    from acquire.analysis.camera.terms import frame_words
+    from acquire.analysis.report.wording import in_a_line
+
+    shown = {name: term for name, term in terms.items() if not term.details.get("absent")}
+    rows = [[name, term.status.replace("_", " "), in_a_line(term)] for name, term in shown.items()]
+    output.table(
+        ["term", "status", "value and 95% interval, or reason"], rows, [_STYLES[it.status] for it in shown.values()]
+    )
+    if absent := [name for name in terms if name not in shown]:
+        output.say(f"Refused, since they do not help the twin: {', '.join(absent)}.", "dim")
+    if words := frame_words(ratio := terms["camera_ratio"]):
+        output.say(words, _STYLES[ratio.details["verdict"]])

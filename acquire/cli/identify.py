@@ -1,0 +1,70 @@
+"""`acquire identify`: from a station to a judged twin in one command."""
+
+import dataclasses
+import functools
+import math
+from pathlib import Path
+from typing import Annotated, Any
+
+from annotated_types import Ge, Gt, Le
+
+from acquire.bench.flags import JobFlags, take
+from acquire.cli.cards import progress, show_scorecard
+from acquire.cli.command import command
+from acquire.cli.motion import advise_resuming, watching
+from acquire.cli.output import Output
+from acquire.cli.setting_up import observe_rounds
+from acquire.errors import AcquireError, BadInput
+from acquire.extras import needing
+from acquire.plan.options import ONLY_ONCE, REQUIRED, Option
+from acquire.plan.rack import find_rack
+
+
+@command(JobFlags)
+def _identify(
+    output: Output,
+    *,
+    can_id: Annotated[tuple[int, ...], "The stations, as in 1,4,14.", Ge(1), Le(126), ONLY_ONCE],
+    max_minutes: Annotated[float, "The most time for each motor, with its fits and tests.", Gt(0), Le(120)] = 10.0,
+    resume: Annotated[bool, "Go on from where the last attempt in this folder ended."] = False,
+    **given: Any,
+) -> None:
+    """Measure each motor until more runs would not improve its twin, and then judge that."""
+    with needing("analysis"):
+        from acquire.analysis.former import INDEX
+        from acquire.analysis.results import Results
+        from acquire.analysis.scorecard import write_scorecard
+        from acquire.workflows.identify import Request
+        from acquire.workflows.identify import identify as identify_motors
+    from acquire.evidence.naming import check_writable
+    from acquire.plan.station_file import load_station
+    from acquire.review.ledger import read_ledger
+
+    if len(set(can_id)) < len(can_id):
+        raise BadInput(f"--can-id {','.join(map(str, can_id))} names a station twice. Name each once.")
+    flags, folder = take(JobFlags, given | {"out": given["out"] / "evidence"}), given["out"] / "scorecard"
+    rack, interrupts = find_rack(flags.stations), output.catch_signals()
+    stations = [load_station(rack, each, flags.command_lines()) for each in can_id]
+    check_writable(folder)
+
+    def working(words: str) -> None:
+        interrupts.check()
+        on_progress(words)
+
+    request = Request(stations, flags, rack, 60 * max_minutes, resume)
+    try:
+        with watching(output) as (screen, paths):
+            runs, fits = identify_motors(request, functools.partial(observe_rounds, output, screen), interrupts)
+            paths += runs
+    except AcquireError as error:
+        advise_resuming(error)
+        raise
+    with progress(output) as on_progress:
+        ledger = read_ledger([request.folder], math.inf)
+        results = Results(folder, INDEX, ledger)
+        scored = write_scorecard(ledger, rack, results, working, earlier=fits)
+    show_scorecard(output, scored, results)
+
+
+_OUT = Option("out", Path, REQUIRED, "The folder for evidence/ and scorecard/.")
+identify = dataclasses.replace(_identify, options=_identify.options | {"out": _OUT})

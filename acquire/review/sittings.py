@@ -1,0 +1,32 @@
+"""Sittings: runs that were taken together, so that the motor can be assumed to be the same in all of them."""
+
+from collections.abc import Iterable
+
+from acquire.evidence.record import wall_span
+from acquire.review.ledger import Entry
+
+_LONGEST_PAUSE_S = 3600.0
+
+
+def sittings(entries: Iterable[Entry]) -> list[list[Entry]]:
+    """Of one motor's usable runs. Both are oldest first."""
+    found: list[list[Entry]] = []
+    for entry in entries:
+        if not found or _begins_another(entry, found[-1]):
+            found.append([])
+        found[-1].append(entry)
+    return found
+
+
+def _begins_another(entry: Entry, sitting: list[Entry]) -> bool:
+    """A long pause or another folder does, and so does doing again what has been done: a campaign, or repeats."""
+    record, last = entry.record, sitting[-1]
+    if record["command_id"] == last.record["command_id"]:
+        return False
+    if entry.files.folder != last.files.folder or wall_span(record)[0] - wall_span(last.record)[1] > _LONGEST_PAUSE_S:
+        return True
+    if campaign := record["campaign"]:
+        earlier = [each.record["campaign"] for each in sitting if each.record["campaign"]]
+        return any(each["name"] == campaign["name"] and each["began"] != campaign["began"] for each in earlier)
+    same = [each.record for each in sitting if each.record["tape"]["sha256"] == record["tape"]["sha256"]]
+    return all(each["options"]["repeat"] > 1 for each in (record, *same)) and bool(same)

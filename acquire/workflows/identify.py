@@ -1,0 +1,254 @@
+"""From stations to twins, under one lock: record, fit, choose what to run next, and only at the end test."""
+
+import dataclasses
+import math
+import random
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from acquire.analysis import classes
+from acquire.analysis.design.experiments import Experiment, first_round, tests_of
+from acquire.analysis.design.planner import Planner
+from acquire.analysis.fit.identify import Fit
+from acquire.analysis.pooling import pooled_fit
+from acquire.analysis.subject import subjects
+from acquire.bench.campaign import in_campaign
+from acquire.bench.flags import JobFlags
+from acquire.bench.job import Job
+from acquire.bench.resume import remainder
+from acquire.bench.station_edit import write_tuned
+from acquire.bench.steps import Step, build_step, find_kind
+from acquire.errors import AcquireError, BadInput
+from acquire.evidence.record import Record
+from acquire.evidence.verdict import USABLE, judge
+from acquire.kinds.multisine import SPEED_ROOM
+from acquire.plan.rack import Rack
+from acquire.plan.station import Station
+from acquire.review.ledger import read_ledger
+from acquire.session.events import Observer
+from acquire.session.host.signals import Interrupts
+from acquire.workflows.tune import MOST_TUNING_S, RISING_GAINS, Learned, tune_within, with_gentle_gains
+
+_CAMPAIGN = "identify"
+_FIRST_TEST_STEP = 90
+_FULL_SIZE_FROM_S = 360.0  # With less time, the first round and the tests are shortened.
+_ROUND_S = 50.0
+_BETWEEN_RUNS_S = 1.0
+_FIT_S_PER_S = 0.3  # About what a fit takes, for each second of its runs, until one has been timed.
+_LONGEST_SWING_S = 30.0
+
+
+@dataclass(frozen=True)
+class Request:
+    stations: Sequence[Station]
+    flags: JobFlags  # Its `out` is the folder of the evidence.
+    rack: Rack
+    most_s: float  # For each motor.
+    resume: bool
+
+    @property
+    def folder(self) -> Path:
+        assert self.flags.out
+        return self.flags.out
+
+
+def identify(
+    request: Request, observer: Observer, interrupts: Interrupts
+) -> tuple[list[Path], dict[tuple[int, bool], list[Fit]]]:
+    """The runs that were made, and each motor's fits, round by round."""
+    outlines = [_outline(station) for station in request.stations]
+    last_runs: dict[int, Record] = {}
+    attempt: list[Record] = []
+    if request.resume:
+        _, last_runs, attempt = remainder(outlines, request.folder, dry_run=request.flags.dry_run)
+    job = Job(request.flags, request.rack, observer, last_runs)
+    began = attempt[0]["campaign"]["began"] if attempt else time.time()
+
+    motors = [_Motor(job, request, station, began, attempt, interrupts) for station in request.stations]
+    with job.opened(outlines, interrupts):
+        checked = job.check(outlines)
+        for outline, station in zip(outlines, request.stations, strict=True):
+            job.brief(outline, checked[station.can_id], _facts(station, request.most_s))
+        for motor in motors:
+            motor.identify()
+    return job.paths, {motor.key: motor.fits for motor in motors}
+
+
+def _step(experiment: Experiment, station: Station, began: float, number: int) -> Step:
+    step = build_step(find_kind(experiment.kind), station, {"can_id": station.can_id, **experiment.options})
+    return in_campaign(step, {"name": _CAMPAIGN, "began": began, "step": number})
+
+
+def _outline(station: Station) -> Step:
+    """Stands for every run to come: the whole travel, the whole speed, and a release if there can be one."""
+    planned = station if station.gains else with_gentle_gains(station)
+    kinds = ["gravity", "multisine", *(["swing"] if station.can_swing else [])]
+    steps = [_step(Experiment(kind, {}), planned, 0.0, 0) for kind in kinds]
+    return dataclasses.replace(steps[0], kind=_CAMPAIGN, runs={step.kind: step.runs[""] for step in steps})
+
+
+def _facts(station: Station, most_s: float) -> dict[str, str]:
+    top_rad_s = SPEED_ROOM * station.planned_speed_rad_s if station.gains else station.planned_speed_rad_s
+    plan = f"identify: rounds of runs for up to {most_s / 60:g} min, plus any cooling. It STARTS AGAIN after each fit"
+    facts = {
+        "Plan": plan,
+        "Peak speed": f"up to {top_rad_s:.2f} rad/s; the limit is {station.limits.max_speed_rad_s:g}",
+    }
+    return facts if station.gains else facts | {"Gains": f"{RISING_GAINS}. They are written to the station"}
+
+
+class _Motor:
+    def __init__(
+        self,
+        job: Job,
+        request: Request,
+        station: Station,
+        began: float,
+        attempt: Sequence[Record],
+        interrupts: Interrupts,
+    ) -> None:
+        self._job, self._request, self._station, self._began, self._interrupts = (
+            job,
+            request,
+            station,
+            began,
+            interrupts,
+        )
+        self._earlier = [record for record in attempt if record["can_id"] == station.can_id and "board" in record]
+        self._share = min(1.0, request.most_s / _FULL_SIZE_FROM_S)
+        self._fit_s_per_s = 0.0 if request.flags.fast else _FIT_S_PER_S  # In virtual time only motion counts.
+        self.key, self._trained_s = (station.can_id, request.flags.dry_run), 0.0
+        self.fits: list[Fit] = []
+        self._check_time()
+
+    def _check_time(self) -> None:
+        first_s = self._seconds(self._first_steps())
+        needed_s = first_s * (1 + self._fit_s_per_s) + self._seconds(self._test_steps(None))
+        needed_s += 0.0 if self._station.gains else MOST_TUNING_S
+        if needed_s > self._request.most_s:
+            minutes = math.ceil(needed_s / 60)
+            raise BadInput(
+                f"CAN {self._station.can_id} needs about {minutes} min for one round and its tests. "
+                f"Give --max-minutes {minutes + 1} or more."
+            )
+
+    def identify(self) -> None:
+        spent_s = sum((record["timing"]["duration_s"] or 0.0) + _BETWEEN_RUNS_S for record in self._earlier)
+        self._ends_s = self._job.now_s() + self._request.most_s - spent_s
+        if not self._station.gains:
+            self._tune()
+        self._play(self._first_steps())
+        number = max((record["campaign"]["step"] for record in self._earlier), default=0)
+        is_testing, number = number >= _FIRST_TEST_STEP, max(number, len(first_round(self._share)))
+        while True:
+            planner = self._fit()
+            tests = self._test_steps(planner)
+            if is_testing or not (experiments := self._next_round(planner, tests, _FIRST_TEST_STEP - 1 - number)):
+                break
+            self._play([_step(each, self._station, self._began, number + at) for at, each in enumerate(experiments, 1)])
+            number += len(experiments)
+        if self._seconds(tests) > self._ends_s - self._job.now_s():  # The others were allowed for from the start.
+            tests = [step for step in tests if step.kind != "swing"]
+        self._say("Testing, on tapes that no fit has seen.")
+        self._play(tests)
+
+    def _say(self, words: str) -> None:
+        self._job.tell(Learned(f"CAN {self._station.can_id}: {words}"))
+
+    def _tune(self) -> None:
+        request, before = self._request, self._station
+        tuning = tune_within(self._job, before, briefed=True)
+        self._station = tuning.station
+        if tuning.suits_the_file(before, request.rack, dry_run=request.flags.dry_run):
+            write_tuned(
+                path := request.rack.path(before.can_id), before, tuning.station, simulated=tuning.board.simulated
+            )
+            self._say(f"Wrote the gains to {path}.")
+
+    def _first_steps(self) -> list[Step]:
+        return [_step(each, self._station, self._began, at) for at, each in enumerate(first_round(self._share), 1)]
+
+    def _test_steps(self, planner: Planner | None) -> list[Step]:
+        """Of each class, the largest that the twin gets through. With no twin yet, they only show their length."""
+        seeds, steps = random.Random(f"{self._began} {self._station.can_id}"), []
+        for number, name in enumerate(classes.classes_for(self._station), _FIRST_TEST_STEP):
+            tests = tests_of(name, seeds.randrange(10**6, 10**9), round(max(2.5, 6 * self._share), 1))
+            found = next(filter(None, (self._rehearsed(each, planner) for each in tests)), None)
+            steps += [_step(found, self._station, self._began, number)] if found else []
+        return steps
+
+    def _rehearsed(self, test: Experiment, planner: Planner | None) -> Experiment | None:
+        tape = test.tape(self._station)
+        if not (tape and planner):
+            return test if tape and test.kind != "swing" else None
+        if not (log := planner.rehearse(tape)) or test.kind != "swing":
+            return test if log else None
+        # A swing is waited for as long as it may take, and the time for that must be kept.
+        is_free = tape.kp_scale == 0
+        swinging_s = (
+            np.flatnonzero(np.abs(np.gradient(log.position_rad[is_free])) * tape.rate_hz > 0.01).max(initial=0)
+            / tape.rate_hz
+        )
+        wait_s = math.ceil(2 * swinging_s + 3)
+        return test.with_options(wait_s=wait_s) if wait_s <= _LONGEST_SWING_S else None
+
+    def _seconds(self, steps: Sequence[Step]) -> float:
+        moving_s = sum(tape.duration_s + _BETWEEN_RUNS_S for step in steps for tape in step.runs.values())
+        return moving_s + self._request.flags.countdown
+
+    def _play(self, steps: Sequence[Step]) -> None:
+        """All but the runs that an earlier attempt has left usable."""
+        done = {(it["campaign"]["step"], it["campaign"]["run"]) for it in self._earlier if judge(it).name == USABLE}
+        left = [
+            dataclasses.replace(step, runs=runs)
+            for step in steps
+            if (
+                runs := {
+                    key: tape for key, tape in step.runs.items() if ((step.campaign or {})["step"], key) not in done
+                }
+            )
+        ]
+        if left:
+            self._job.play(left, briefed=True)
+            self._job.settle()
+
+    def _fit(self) -> Planner:
+        """Every run has ended with a confirmed STOP, so the motor is limp meanwhile."""
+        began_s, can_id = self._job.now_s(), self._station.can_id
+        self._say("Fitting. The motor is limp, and WILL MOVE AGAIN.")
+        runs = [
+            each for each in subjects(read_ledger([self._request.folder]), self._request.rack) if each.key[0] == can_id
+        ]
+        subject = max(runs, key=lambda each: each.entries[-1].order)
+        self.key, fit = subject.key, pooled_fit(subject, lambda _: self._interrupts.check(), (), self.fits).fit
+        if not fit.solution:
+            raise AcquireError(
+                f"No run of CAN {can_id} is usable, so nothing can be fitted. See: acquire runs {self._request.folder}"
+            )
+        self._is_stuck = fit in self.fits
+        self.fits += [] if self._is_stuck else [fit]
+        planner = Planner(fit, self._station)
+        _ = planner.forecasts  # They are part of the time that a fit takes.
+        measured = sum(term.status == "measured" for term in fit.terms.values())
+        self._say(f"Round {len(self.fits)}: {measured} terms are measured.")
+        self._trained_s = sum(each.log.duration_s for each in fit.solution.problem.residuals)
+        self._fit_s_per_s = (self._job.now_s() - began_s) / self._trained_s
+        return planner
+
+    def _next_round(self, planner: Planner, tests: Sequence[Step], most_runs: int) -> list[Experiment]:
+        """Time is kept for the round's fit, which may be slower than the last, and for the tests."""
+        fit_s_per_s = 1.3 * self._fit_s_per_s
+        left_s = (
+            self._ends_s - self._job.now_s() - self._seconds(tests) - self._seconds([]) - fit_s_per_s * self._trained_s
+        )
+        most_s = min(_ROUND_S, left_s / (1 + fit_s_per_s))
+        chosen = [] if self._is_stuck else planner.next_round(most_s)[:most_runs]
+        if not chosen:
+            is_late = most_s < _ROUND_S and planner.next_round(_ROUND_S)
+            why = "The time is up." if is_late else "Another round would not help."
+            self._say("The last round left no usable run." if self._is_stuck else why)
+        return [each.experiment for each in chosen]
