@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from acquire.evidence.run import Run
+from acquire.evidence.run import Run, conversion_of
 from acquire.plan.tape import Floats
 from acquire.review.ledger import Entry, repeats
 from acquire.review.sittings import sittings
@@ -82,13 +82,17 @@ def _difference_rad(first: Floats, second: Floats) -> Floats:
 
 
 def by_tape_row(run: Run) -> Floats:
-    """The angle from the origin at each row's own tick, so that a late sample does not count as a difference."""
+    """The angle from its segment's anchor, at each row's own tick, so that a late sample is no difference."""
     answered = np.isfinite(run.position_rad)
     rows, rate_hz = np.flatnonzero(answered & (run.raw["tape_row"] >= 0)), run.record["rate_hz"]
     ticks_s = np.round(run.t_s[rows] * rate_hz) / rate_hz
     angles_rad = np.full(run.record["tape"]["rows"], np.nan)
-    angles_rad[run.raw["tape_row"][rows]] = np.interp(ticks_s, run.t_s[answered], run.position_rad[answered])
-    return angles_rad - run.origin_rad
+    anchors_rev = np.array([segment["anchor_rev"] for segment in run.record["segments"]], np.float64)
+    anchors_rad = anchors_rev[run.raw["segment"][rows]] * conversion_of(run.record).rad_per_rev
+    angles_rad[run.raw["tape_row"][rows]] = (
+        np.interp(ticks_s, run.t_s[answered], run.position_rad[answered]) - anchors_rad
+    )
+    return angles_rad
 
 
 def _cycles(run: Run) -> list[Floats]:

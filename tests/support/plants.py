@@ -56,7 +56,7 @@ def draw_station(seed):
     }
 
 
-def take_runs(seed, folder, kinds=KINDS, station=None):
+def take_runs(seed, folder, kinds=KINDS, station=None, **options):
     """Leave the evidence in folder/evidence, with a late host and a few lost replies in every run."""
     rng, wait = random.Random(seed), VirtualClock.wait
     station = station or draw_station(seed)
@@ -74,4 +74,6 @@ def take_runs(seed, folder, kinds=KINDS, station=None):
             contextlib.suppress(acquire.Aborted),  # It is kept, and the analysis must cope.
         ):
             places = {"stations": folder / "stations", "out": folder / "evidence"}
-            acquire.run(kind, can_id=station["can_id"], dry_run=True, fast=True, countdown=0, inject=lost, **places)
+            acquire.run(
+                kind, can_id=station["can_id"], dry_run=True, fast=True, countdown=0, inject=lost, **places, **options
+            )

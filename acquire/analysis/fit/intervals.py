@@ -23,7 +23,7 @@ class Doubt:
         self.axes, self.local = local.free[at], local
         weights = belief.weights[self.axes]
         self._within, self._belief = np.ix_(at + 1, at + 1), belief
-        inverse: Floats = np.linalg.inv(local.gram[self._within] + np.diag(weights))
+        inverse = self._inverted(local.gram[self._within])
         self._inverse = inverse
         self.freed = local.places.copy()  # The best fit with all of these axes free, and no bounds.
         self.freed[[] if absent is None else absent] = 0.0
@@ -34,6 +34,9 @@ class Doubt:
         self._by_window = moving_sums(moves)
         self._by_log = np.array([moves[local.logs == log].sum(axis=0) for log in np.unique(local.logs)])
         self.by_belief = self._by_belief(inverse)
+
+    def _inverted(self, curvature: Floats) -> Floats:
+        return np.linalg.inv(curvature + np.diag(self._belief.weights[self.axes])).astype(np.float64)
 
     def _by_belief(self, inverse: Floats) -> Floats:
         """How far the fit is off for each thing that it has had to assume."""
@@ -50,7 +53,7 @@ class Doubt:
         The new data are taken to be as noisy as the old have been for that quantity.
         """
         before, after = self.local.gram[self._within], (self.local.gram + gram)[self._within]
-        inverse: Floats = np.linalg.inv(after + np.diag(self._belief.weights[self.axes]))
+        inverse = self._inverted(after)
         by_belief = self._by_belief(inverse)
 
         def share_left(slope: Floats) -> float:
