@@ -104,7 +104,8 @@ class Verdict:
 
 
 def _judged(tests: Sequence[Test], errors_rad: Mapping[str, float]) -> ClassResult:
-    errors_mrad = [1e3 * statistics.median(errors_rad[run] for run in test.runs) for test in tests]
+    # Not the median: one odd run of three is in most pairs, and so in the floor.
+    errors_mrad = [1e3 * statistics.fmean(errors_rad[run] for run in test.runs) for test in tests]
     multiples = [error / (test.floor_mrad or math.inf) for test, error in zip(tests, errors_mrad, strict=True)]
     at = int(np.argmax(multiples if tests[0].floor_mrad else errors_mrad))
     worst, multiple = tests[at], multiples[at] if tests[at].floor_mrad else None

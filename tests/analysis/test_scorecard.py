@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.camera import the_camera
 from tests.support.rig import program
 
 FORMAT_1 = Path(__file__).parents[1] / "evidence/format1"
@@ -64,7 +65,7 @@ def test_a_pendulum_whose_board_misjudges_its_torque(bench):
     assert errors["full"] < 0.001 < errors["bare"] < min(errors["cad"], errors["without_gravity"])
     assert errors["weakening"] is None
     assert card["floor_multiple"] == pytest.approx(errors["full"] * 1e3 / card["floor_mrad"])
-    assert card["gate"] == ("pass" if card["floor_multiple"] <= 1.5 else "fail")
+    assert (list(card["classes"]), card["floor_stand_in"], card["drift"]) == (["slow"], True, None)
     assert {f"twins/{path.name}" for path in Path("out/twins").iterdir()} == {
         model["scene"] for model in card["models"].values()
     } - {None}
@@ -79,7 +80,7 @@ def test_a_pendulum_whose_board_misjudges_its_torque(bench):
 
 @pytest.mark.slow
 def test_held_out_runs_never_touch_the_fit_and_the_split_comes_first(bench, monkeypatch):
-    from acquire.analysis import card, scorecard
+    from acquire.analysis import pooling, scorecard
 
     quick(bench, "friction --speeds-rad-s 0.3,0.6 --plateau-s 2")
     bench.acquire("scorecard", "--evidence", "evidence", "--out", "alone")
@@ -88,9 +89,9 @@ def test_held_out_runs_never_touch_the_fit_and_the_split_comes_first(bench, monk
 
     bench.station(14, sim={"coulomb_nm": 0.1})
     quick(bench, "sine --cycles 3 --freq-hz 1")
-    split, identify, steps = scorecard.declared_split, card.identify, []
+    split, identify, steps = scorecard.declared_split, pooling.identify, []
     monkeypatch.setattr(scorecard, "declared_split", lambda ledger: steps.append(split(ledger)) or steps[-1])
-    monkeypatch.setattr(card, "identify", lambda *given: steps.append("fit") or identify(*given))
+    monkeypatch.setattr(pooling, "identify", lambda *given: steps.append("fit") or identify(*given))
     (both,) = bench.acquire("scorecard", "--evidence", "evidence", "--out", "both").result["stations"]
     assert steps == [{key: read("both/split.json")[key] for key in ("digest", "runs")}, "fit"]
     assert read("both/identified/can14.json")["terms"] == read("alone/identified/can14.json")["terms"]
@@ -139,6 +140,16 @@ def test_it_never_writes_over_evidence(bench, name):
     outcome = bench.acquire("scorecard", "--evidence", "evidence", "--out", "evidence")
     assert (outcome.exit, Path(f"evidence/{name}.json").read_bytes()) == (2, before)
     assert "Choose another --out" in outcome.error
+
+
+@pytest.mark.slow
+def test_a_filmed_backlash_is_in_the_twin_with_no_training_run_unless_it_is_held_out(bench):
+    with the_camera():
+        for role, more in (("backlash", ""), ("held_out", "--role held_out")):
+            quick(bench, f"staircase --camera --levels 6 --hold-s 0.5 {more}", out=role)
+            bench.acquire("scorecard", "--evidence", role, "--out", f"{role}_card")
+            assert [run["role"] for run in read(f"{role}_card/split.json")["runs"]] == [role]
+            assert Path(f"{role}_card/twins/can14_without_backlash.xml").exists() == (role == "backlash")
 
 
 def test_runs_from_before_a_known_mass_was_mounted_are_superseded(bench):

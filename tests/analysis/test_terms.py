@@ -2,24 +2,26 @@
 
 import dataclasses
 import math
-import shlex
 
 import numpy as np
 import pytest
 
 import acquire
-from acquire.bench.steps import build_step, find_kind
 from acquire.plan.rack import Rack
 from acquire.plan.station import Load
 from acquire.plan.station_file import load_station
-from tests.support.bench import SHIPPED, station
+from tests.support.bench import station
 
 
 def logs_of(bench, can_id, *commands, **changes):
     from acquire.logs.evidence import log_of
 
     bench.station(can_id, **changes)
-    paths = [path for words in commands for path in bench.run(*words.split(), "--rate-hz", 200, can_id=can_id).paths]
+    paths = [
+        path
+        for words in commands
+        for path in bench.run(*words.split(), *([] if "--rate" in words else ["--rate-hz", 200]), can_id=can_id).paths
+    ]
     runs = list(map(acquire.load, paths))
     assert {run.verdict for run in runs} == {"usable"}
     return [log_of(run, run.name, "train") for run in runs]
@@ -36,7 +38,8 @@ def test_friction_that_falls_with_speed_is_no_damping(bench):
     sim = {"viscous_nm_s_rad": 0.0, "weakening_nm": 0.03, "weakening_rad_s": 1.0, "friction_wander": 0.02}
     terms = fitted(bench, 14, "friction", "multisine", sim=sim | {"backlash_rad": 0.0}).terms
     # The simulator's friction falls from 0.071 as an exponential: by 0.019 in the first rad/s.
-    assert terms["weakening"].measured == pytest.approx(0.015, rel=0.5)
+    assert terms["weakening"].low < 0.019 < terms["weakening"].high
+    assert not terms["weakening"].details.get("absent")
     assert terms["viscous"].status == "refused"
 
 
@@ -77,14 +80,14 @@ def test_cogging_with_under_a_cycle_in_the_travel_is_not_taken_for_gravity(bench
 @pytest.mark.slow
 def test_high_harmonics_are_mapped_as_far_as_the_rate_can_show_them(bench):
     sim = {"cogging": [[14, 0.006], [84, 0.005]], "backlash_rad": 0.0}
-    slow, fast = (
-        fitted(bench, 14, f"friction --speeds-rad-s {speed} --plateau-s 4 --repeat 2", sim=sim).terms["ripple"].details
-        for speed in (0.2, 0.7)
+    fine, coarse = (
+        fitted(bench, 14, f"gravity --speed-rad-s 0.3 --rate-hz {rate_hz}", sim=sim).terms["ripple"].details
+        for rate_hz in (400, 50)
     )
-    largest = sorted(slow["harmonics"], key=lambda each: -each["amplitude_nm"])[:2]
+    largest = sorted(fine["harmonics"], key=lambda each: -each["amplitude_nm"])[:2]
     assert {each["order"]: each["amplitude_nm"] for each in largest} == pytest.approx({14: 0.006, 84: 0.005}, rel=0.25)
-    assert 14 < fast["highest_order"] < 84
-    assert max(fast["harmonics"], key=lambda each: each["amplitude_nm"])["order"] == 14
+    assert 14 < coarse["highest_order"] < 84
+    assert max(coarse["harmonics"], key=lambda each: each["amplitude_nm"])["order"] == 14
 
 
 @pytest.mark.slow
@@ -120,15 +123,15 @@ def test_a_hard_stop_is_judged_against_the_stations_gates(bench):
     assert repeat.low < repeat.value < repeat.high < 0.001
 
 
-@pytest.mark.parametrize("can_id", SHIPPED.can_ids())
-def test_every_remedy_is_a_command_that_the_station_allows(can_id):
-    from acquire.analysis.fit import remedies
+@pytest.mark.slow
+def test_a_twin_that_explains_nothing_gives_no_intervals(bench):
+    from acquire.analysis.fit.identify import identify
 
-    for what in ("speeds", "slow motion", "travel", "high frequencies", "rests"):
-        words = remedies.showing(what, station(can_id)).replace("--wide ", "")
-        _, kind, *flags = shlex.split(words.split(", with ")[0])
-        options = {flag[2:].replace("-", "_"): value for flag, value in zip(flags[::2], flags[1::2], strict=True)}
-        assert build_step(find_kind(kind), station(can_id), options).runs
+    (log,) = logs_of(bench, 14, "multisine --duration-s 4")
+    noise_rad = np.random.default_rng(0).normal(0, 0.05, len(log.t_s))
+    terms = identify([dataclasses.replace(log, position_rad=log.position_rad + noise_rad)], station(14)).terms
+    assert (terms["coulomb"].status, terms["coulomb"].low) == ("refused", None)
+    assert "no better than their commands" in terms["coulomb"].reason
 
 
 @pytest.mark.parametrize(

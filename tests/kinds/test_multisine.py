@@ -70,3 +70,8 @@ def test_a_role_is_stored_before_anything_moves(bench):
     assert bench.tape("--role", "train", "--rate-hz", 50, "--out", "out", on_frame=look).record["role"] == "train"
     assert ['"role": "train"' in text for text in seen] == [True]
     assert bench.tape("--rate-hz", 50).record["role"] == "held_out"
+
+
+def test_a_run_that_touches_a_stop_can_have_no_role(bench):
+    outcome = bench.run("hardstop", "--role", "train", can_id=1)
+    assert (outcome.exit, "Leave out --role" in outcome.error) == (2, True)

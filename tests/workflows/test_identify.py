@@ -1,0 +1,106 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from tests.support.camera import require_libraries
+from tests.support.wire import assert_ends_with_confirmed_stop
+
+QUICK = {"rate_hz": 100, "sim": {"backlash_rad": 0.0}}
+
+
+@pytest.fixture(autouse=True)
+def analysis_libraries():
+    require_libraries("cv2, mujoco, numba, scipy, jinja2")
+
+
+def identify(bench, minutes, *more, can_id=14, **hooks):
+    return bench.run("identify", "--out", "out", "--max-minutes", minutes, *more, can_id=can_id, **hooks)
+
+
+def records():
+    return [json.loads(path.read_text()) for path in sorted(Path("out/evidence").glob("*.json"))]
+
+
+@pytest.mark.parametrize(
+    ("can_id", "minutes", "more", "words"),
+    [(14, 0.5, (), "Give --max-minutes"), ("14,14", 5, (), "twice"), (14, 5, ("--resume",), "holds no run")],
+)
+def test_what_cannot_be_done_is_refused_before_the_bus_opens(bench, can_id, minutes, more, words):
+    outcome = identify(bench, minutes, *more, can_id=can_id)
+    assert (outcome.exit, outcome.adapter) == (2, None)
+    assert words in outcome.error
+
+
+@pytest.mark.slow
+def test_an_abort_ends_it_and_resume_goes_on_from_the_same_origin_to_a_judged_twin(bench):
+    bench.station(14, **QUICK)
+    aborted = identify(bench, 2.2, "--inject", "fault:33@9")
+    assert (aborted.exit, "--resume" in aborted.screen) == (4, True)
+    assert not Path("out/scorecard").exists()
+
+    outcome = identify(bench, 2.2, "--resume")
+    assert outcome.exit == 0, outcome.error
+    assert_ends_with_confirmed_stop(outcome.wire)
+    assert outcome.screen.count("STARTS AGAIN") == 1
+    moved = [record for record in records() if "board" in record]
+    assert len({record["origin_rev"] for record in moved}) == 1
+    assert sum(record["campaign"]["step"] == 1 for record in moved) == 1
+    assert sum(record["timing"]["duration_s"] for record in moved) < 2.2 * 60
+    roles = [record["role"] for record in sorted(moved, key=lambda record: record["campaign"]["step"])]
+    assert roles == sorted(roles, reverse=True)
+
+    (head,) = outcome.result["stations"]
+    assert (list(head["classes"]), head["classes_not_tested"]) == (["slow", "fast", "reversing", "soft_gains"], [])
+    assert not any(each["floor_stand_in"] for each in head["classes"].values())
+    assert head["worst_multiple"] < 2
+    trained = [each["training_runs"] for each in head["history"]]
+    assert trained == sorted(set(trained))
+    assert len(trained) > 1
+    # The scorecard is the one that anybody would get from this evidence.
+    (again,) = bench.acquire("scorecard", "--evidence", "out/evidence").result["stations"]
+    assert again["history"][-1]["twin_sha256"] == head["history"][-1]["twin_sha256"]
+
+
+@pytest.mark.slow
+def test_each_motor_in_turn_is_tuned_if_it_has_no_gains_and_a_rack_gets_one_table(bench):
+    bench.station(14, **QUICK, gains=None)
+    bench.station(21, rate_hz=100)
+    outcome = identify(bench, 2.2, can_id="21,14")
+    assert outcome.exit == 0, outcome.error
+    assert [each["can_id"] for each in outcome.result["stations"]] == [14, 21]
+    assert {record["can_id"] for record in records() if record["purpose"] == "tuning"} == {14}
+    assert "kp_nm_rad" in (bench.stations / "can14.toml").read_text()
+    assert "worst class" in outcome.screen
+    assert "95% interval" not in outcome.screen
+
+
+@pytest.mark.slow
+def test_a_signal_during_a_fit_ends_it_and_nothing_moves_again(bench, monkeypatch):
+    import signal
+
+    from acquire.analysis.fit import fit
+
+    bench.station(14, **QUICK)
+    solve = fit.solve
+    monkeypatch.setattr(
+        fit, "solve", lambda *given, **more: signal.raise_signal(signal.SIGINT) or solve(*given, **more)
+    )
+    outcome = identify(bench, 2.2)
+    assert (outcome.exit, len(outcome.result["runs"])) == (130, 3)
+    assert_ends_with_confirmed_stop(outcome.wire)
+
+
+@pytest.mark.parametrize("can_id", [1, 4, 14, 21])
+def test_every_class_has_a_test_and_every_experiment_is_a_command_that_the_station_allows(can_id):
+    from acquire.analysis.classes import classes_for
+    from acquire.analysis.design.experiments import candidates, first_round, tests_of
+    from acquire.bench.steps import build_step, find_kind
+    from acquire.plan.tape_text import tape_sha256
+    from tests.support.bench import station
+
+    own = station(can_id)
+    needed = [*first_round(0.2), *first_round(1.0), *(tests_of(name, 7)[0] for name in classes_for(own))]
+    for each in (*needed, *(each for each in candidates(own, 7) if each.tape(own))):
+        step = build_step(find_kind(each.kind), own, {"can_id": can_id, **each.options})
+        assert tape_sha256(step.distinct_tapes[0]) == tape_sha256(each.tape(own))
