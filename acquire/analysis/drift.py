@@ -5,6 +5,7 @@ and the inertia are. That work is compared. Where a tape was repeated in both si
 """
 
 import collections
+import dataclasses
 import itertools
 import math
 import statistics
@@ -13,8 +14,10 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import stats
 
-from acquire.analysis.bootstrap import block_sums, moving_sums
+from acquire.analysis.bootstrap import block_sums, effective_blocks, moving_sums
+from acquire.analysis.terms import Estimate
 from acquire.analysis.twin.replay import replay
 from acquire.logs.log import Log
 from acquire.model.actuator import Actuator
@@ -23,7 +26,8 @@ from acquire.review.floor import by_tape_row, pairwise_mrad
 from acquire.review.ledger import Entry, repeats
 
 _BLOCK_S = 0.5
-_LEAST_CHANGE, _LEAST_SIGMAS = 0.08, 2.2
+_LEAST_CHANGE = 0.08
+_FALSE_ALARMS = 0.025  # For all the comparisons of one motor together.
 _TWINS_ERROR = 0.03  # In the friction of one tape against another's.
 _MOST_FLOORS = 2.5
 
@@ -64,12 +68,14 @@ def compared(sittings: Sequence[list[Entry]], logs: Mapping[str, Log], twin: Act
         return [Sitting(each) for each in sittings]
     # A free swing has no torque to compare.
     works = {name: _work(log, twin) for name, log in logs.items() if log.commands.kp_nm_rad[log.scored].all()}
+    surety = 1 - _FALSE_ALARMS / 2 / (len(sittings) - 1)
     pooled, found = list(sittings[-1]), [Sitting(sittings[-1])]
     for entries in reversed(sittings[:-1]):
-        change, sd = _friction_change(entries, pooled, works, has_twin=twin is not None)
+        found_change = _friction_change(entries, pooled, works, has_twin=twin is not None)
+        change, sd, dof = dataclasses.astuple(found_change) if found_change else (None, 0.0, 1.0)
         multiple = _floors_apart(entries, sittings[-1])
-        has_changed = change is not None and abs(change) > max(_LEAST_CHANGE, _LEAST_SIGMAS * sd)
-        disagrees = has_changed or (multiple or 0.0) > _MOST_FLOORS
+        has_changed = change is not None and abs(change) > max(_LEAST_CHANGE, stats.t.ppf(surety, dof) * sd)
+        disagrees = bool(has_changed) or (multiple or 0.0) > _MOST_FLOORS
         found.append(Sitting(entries, None if change is None else math.expm1(change), multiple, disagrees))
         pooled += [] if disagrees else entries
     return found[::-1]
@@ -90,8 +96,8 @@ def _work(log: Log, twin: Actuator | None) -> _Work:
 
 def _friction_change(
     older: Sequence[Entry], newer: Sequence[Entry], works: Mapping[str, _Work], *, has_twin: bool
-) -> tuple[float | None, float]:
-    """The logarithm of the ratio, and its σ. Tapes that both have played are compared, since they need no model."""
+) -> Estimate | None:
+    """The logarithm of the ratio. Tapes that both have played are compared, since they need no model."""
     is_newer = {entry.label: entry in newer for entry in (*older, *newer) if entry.label in works}
     tapes: dict[object, list[str]] = collections.defaultdict(list)
     for number, group in enumerate(repeats(entry for entry in (*older, *newer) if entry.label in works)):
@@ -99,7 +105,7 @@ def _friction_change(
             tapes[number, len(works[entry.label].done_j)].append(entry.label)
     shared = [runs for runs in tapes.values() if len({is_newer[run] for run in runs}) == 2]
     if not shared and not (has_twin and len(set(is_newer.values())) == 2):
-        return None, math.inf
+        return None
     blocks = []  # The excess work, how much of it a change would give, and whether it is newer.
     for runs in shared or [list(is_newer)]:
         usual_j = np.mean([works[run].unexplained_j for run in runs], axis=0) if shared else 0.0
@@ -111,11 +117,12 @@ def _friction_change(
             blocks.append([works[run].unexplained_j - usual_j, (is_newer[run] - newer_share) * friction_j, friction_j])
     excess_j, changed_j, friction_j = np.hstack(blocks)
     if not (weight := changed_j @ changed_j):
-        return None, math.inf
+        return None
     change = float(excess_j @ changed_j / weight)
     rest_j = excess_j - change * changed_j - friction_j * (excess_j @ friction_j) / (friction_j @ friction_j)
     sd = float(np.linalg.norm(moving_sums((rest_j * changed_j)[:, None])) / weight)
-    return change, sd if shared else math.hypot(sd, _TWINS_ERROR)
+    dof = max(1.0, effective_blocks(changed_j**2) / 2 - 1)  # Neighbours share their wander.
+    return Estimate(change, sd if shared else math.hypot(sd, _TWINS_ERROR), dof)
 
 
 def _floors_apart(older: Sequence[Entry], newer: Sequence[Entry]) -> float | None:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from acquire.analysis.classes import in_words
+from acquire.analysis.classes import FAST, FAST_SHARE, in_words
 from acquire.analysis.design.experiments import tests_of
 from acquire.analysis.split import in_role
 from acquire.analysis.twin.ladder import FULL
@@ -37,8 +37,12 @@ def drift_notes(card: "Card") -> Iterator[str]:
 def _on_judging(card: "Card") -> Iterator[str]:
     station, verdict = card.subject.station, card.verdict
 
-    def test(name: str) -> str:
-        return tests_of(name, _FIRST_SEED + len(card.subject.entries))[0].command(station.can_id)
+    def test(name: str, purpose: str) -> str:
+        for each in tests_of(name, _FIRST_SEED + len(card.subject.entries)):
+            tape, fast_rad_s = each.tape(station), FAST_SHARE * station.limits.max_speed_rad_s
+            if tape and (name != FAST or tape.peak_speed_rad_s >= fast_rad_s):
+                return f"To {purpose} it: {each.command(station.can_id)}"
+        return "No multisine within this station's limits reaches it. It would take more travel or more clearance."
 
     if not card.held_out:
         remedy = f"acquire campaign characterise --can-id {station.can_id}"
@@ -47,9 +51,9 @@ def _on_judging(card: "Card") -> Iterator[str]:
     for name, result in verdict.classes.items():
         if not result.floor_mrad or result.floor_stand_in:
             lack = "only a stand-in floor" if result.floor_mrad else "no floor, and so no gate"
-            yield f"With under three repeats, the class {in_words(name)} has {lack}. To measure it: {test(name)}"
+            yield f"With under three repeats, the class {in_words(name)} has {lack}. {test(name, 'measure')}"
     for name in verdict.not_tested:
-        yield f"The class {in_words(name)} was not tested. To test it: {test(name)}"
+        yield f"The class {in_words(name)} was not tested. {test(name, 'test')}"
     trained_on = {entry.record["tape"]["sha256"] for entry in in_role(card.subject.entries, "train")}
     if seen := [entry.label for entry in card.held_out if entry.record["tape"]["sha256"] in trained_on]:
         yield f"{seen[0]} is held out, but a training run played the same tape. Test with another --seed or kind."

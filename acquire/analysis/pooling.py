@@ -37,7 +37,9 @@ def pooled_fit(
 
     fit = fitted(logs)
     found = compared(
-        sittings(each for each in subject.entries if each.label in logs), logs, fit.actuator if fit.solution else None
+        sittings((each for each in subject.entries if each.label in logs), strict=True),
+        logs,
+        fit.actuator if fit.solution else None,
     )
     agreeing = {entry.label: logs[entry.label] for each in found if not each.disagrees for entry in each.entries}
     # Where only tests were run since the change, the twin from before it is all there is.

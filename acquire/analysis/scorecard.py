@@ -8,11 +8,11 @@ from acquire.analysis.against import against
 from acquire.analysis.card import Card, make_card
 from acquire.analysis.fit.identify import Fit
 from acquire.analysis.former import INDEX, Former, read_former
-from acquire.analysis.history import write_history
+from acquire.analysis.history import keep_rounds, write_history
 from acquire.analysis.report.page import report_html
 from acquire.analysis.results import Results
 from acquire.analysis.split import declared_split
-from acquire.analysis.subject import Subject, subjects
+from acquire.analysis.subject import subjects
 from acquire.analysis.verdict import TWIN_GRADE
 from acquire.errors import BadInput
 from acquire.plan.rack import Rack
@@ -46,7 +46,7 @@ def write_scorecard(
     if old is not None and not any(subject.key in old for subject in motors):
         have = ", ".join(f"CAN {can_id}{' (simulated)' if simulated else ''}" for can_id, simulated in old)
         raise BadInput(f"The old scorecard has {have}, and this evidence has none of those. Check --against.")
-    split, replaced = declared_split(ledger), _replaced(results)
+    split, replaced, kept = declared_split(ledger), _replaced(results), keep_rounds(results)
     results.write_json("split.json", split)
     scored = []
     for subject in motors:
@@ -55,8 +55,8 @@ def write_scorecard(
             subject.notes.append("The old scorecard does not have this motor.")
         card = make_card(subject, on_progress, fits)
         _write_motor(card, split["digest"], results)
-        before = [each for each in (_if_same(replaced.get(subject.key), subject), former) if each]
-        history = write_history(card, before, fits, split["digest"], results)
+        before = [each for each in (replaced.get(subject.key), former) if each]
+        history = write_history(card, kept.get(subject.stem, ()), before, fits, split["digest"], results)
         scored.append(Scored(card, against(card, former) if former else None, history))
     on_progress("Drawing the report")
     page = report_html([each.card for each in scored], [each.headline for each in scored], split, ledger.strays)
@@ -75,14 +75,10 @@ def write_scorecard(
 
 
 def _replaced(results: Results) -> Formers:
+    """For a scorecard that has no `rounds`."""
     with contextlib.suppress(BadInput):
         return read_former(results.folder / INDEX)
     return {}
-
-
-def _if_same(former: Former | None, subject: Subject) -> Former | None:
-    """A folder may be used again for another motor on the same id."""
-    return former if former and former.identified["name"] == subject.station.name else None
 
 
 def _write_motor(card: Card, split_digest: str, results: Results) -> None:

@@ -49,12 +49,12 @@ def held_out_tests(entries: Sequence[Entry], logs: Mapping[str, Log], station: S
         own.append(([entry.label for entry in group], name, station_floor(group).floor_mrad))
     tests = []
     for runs, name, floor_mrad in own:
-        if len(runs) >= FULL_REPEATS:
+        if len(runs) >= FULL_REPEATS and floor_mrad:
             tests.append(Test(runs, name, floor_mrad, False))
             continue
         alike = [other for labels, its, other in own if other and its == name and len(labels) >= FULL_REPEATS]
-        others = [floor_mrad] if floor_mrad and len(runs) > 1 else [tape.floor_mrad for tape in floor.tapes]
-        tests.append(Test(runs, name, min(alike or others, default=None), not alike))
+        others = [each for each in (len(runs) > 1 and floor_mrad, *(tape.floor_mrad for tape in floor.tapes)) if each]
+        tests.append(Test(runs, name, min(alike or others, default=None), True))
     return tests
 
 

@@ -74,7 +74,7 @@ def run_campaign(file: Path, given: Mapping[str, Any], observer: Observer, catch
     if flags.resume:
         folder = flags.out or latest_folder(steps, dry_run=flags.dry_run)
         flags = dataclasses.replace(flags, out=folder)
-        steps, last_runs, _ = remainder(steps, folder, dry_run=flags.dry_run)
+        steps, last_runs, *_ = remainder(steps, folder, dry_run=flags.dry_run)
     with _catching(catch) as caught:
         return Job(flags, rack, observer, last_runs).run(steps, caught) if steps else []
 

@@ -62,6 +62,10 @@ class Job:
     def now_s(self) -> float:
         return self._session.clock.now()
 
+    def count_down_again(self) -> None:
+        """Before the next run, however soon that comes."""
+        self._session.forget_countdown()
+
     def tell(self, event: events.Event) -> None:
         self._observer(event)
 

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import datetime
 import math
+from collections.abc import Container
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from acquire.evidence.integrity import damaged_files
 from acquire.evidence.record import Record, read_record
 from acquire.evidence.run import conversion_of
 from acquire.evidence.verdict import USABLE, judge
+from acquire.plan.tape import Tape
 from acquire.plan.tape_text import tape_sha256
 from acquire.session.checks.origin import Origin
 
@@ -24,6 +26,9 @@ class Remainder(NamedTuple):
     steps: list[Step]
     last_runs: dict[int, Record]  # Of each station that has moved.
     attempt: list[Record]
+    done: set[
+        tuple[int, int, str, str]
+    ]  # The step, station, suffix and tape of each run that need not be played again.
 
 
 def latest_folder(steps: list[Step], *, dry_run: bool) -> Path:
@@ -67,12 +72,15 @@ def remainder(steps: list[Step], folder: Path, *, dry_run: bool) -> Remainder:
     remaining = []
     for step in steps:
         campaign = (step.campaign or {}) | {"began": began}
-        key = campaign["step"], step.station.can_id
-        runs = {suffix: tape for suffix, tape in step.runs.items() if (*key, suffix, tape_sha256(tape)) not in done}
-        if runs:  # The aborted run keeps its name, so its second attempt counts up.
+        if runs := runs_left(step, done):  # The aborted run keeps its name, so its second attempt counts up.
             remaining.append(dataclasses.replace(step, runs=runs, name_was_given=False, campaign=campaign))
     moved = sorted((record for record in records.values() if "board" in record), key=_started_wall)
-    return Remainder(remaining, {record["can_id"]: record for record in moved}, list(records.values()))
+    return Remainder(remaining, {record["can_id"]: record for record in moved}, list(records.values()), done)
+
+
+def runs_left(step: Step, done: Container[tuple[int, int, str, str]]) -> dict[str, Tape]:
+    key = (step.campaign or {})["step"], step.station.can_id
+    return {suffix: tape for suffix, tape in step.runs.items() if (*key, suffix, tape_sha256(tape)) not in done}
 
 
 def _started_wall(record: Record) -> float:

@@ -37,6 +37,7 @@ def _identify(
         from acquire.workflows.identify import Request
         from acquire.workflows.identify import identify as identify_motors
     from acquire.evidence.naming import check_writable
+    from acquire.evidence.record import read_record
     from acquire.plan.station_file import load_station
     from acquire.review.ledger import read_ledger
 
@@ -57,7 +58,8 @@ def _identify(
             runs, fits = identify_motors(request, functools.partial(observe_rounds, output, screen), interrupts)
             paths += runs
     except AcquireError as error:
-        advise_resuming(error)
+        if any(read_record(path)["campaign"] for path in error.runs):  # Tuning is begun afresh.
+            advise_resuming(error)
         raise
     with progress(output) as on_progress:
         ledger = read_ledger([request.folder], math.inf)

@@ -8,17 +8,17 @@ from acquire.review.ledger import Entry
 _LONGEST_PAUSE_S = 3600.0
 
 
-def sittings(entries: Iterable[Entry]) -> list[list[Entry]]:
-    """Of one motor's usable runs. Both are oldest first."""
+def sittings(entries: Iterable[Entry], *, strict: bool = False) -> list[list[Entry]]:
+    """Of one motor's usable runs. Both are oldest first. If `strict`, a command that plays a tape again begins one."""
     found: list[list[Entry]] = []
     for entry in entries:
-        if not found or _begins_another(entry, found[-1]):
+        if not found or _begins_another(entry, found[-1], strict):
             found.append([])
         found[-1].append(entry)
     return found
 
 
-def _begins_another(entry: Entry, sitting: list[Entry]) -> bool:
+def _begins_another(entry: Entry, sitting: list[Entry], strict: bool) -> bool:
     """A long pause or another folder does, and so does doing again what has been done: a campaign, or repeats."""
     record, last = entry.record, sitting[-1]
     if record["command_id"] == last.record["command_id"]:
@@ -29,4 +29,4 @@ def _begins_another(entry: Entry, sitting: list[Entry]) -> bool:
         earlier = [each.record["campaign"] for each in sitting if each.record["campaign"]]
         return any(each["name"] == campaign["name"] and each["began"] != campaign["began"] for each in earlier)
     same = [each.record for each in sitting if each.record["tape"]["sha256"] == record["tape"]["sha256"]]
-    return all(each["options"]["repeat"] > 1 for each in (record, *same)) and bool(same)
+    return bool(same) and (strict or all(each["options"]["repeat"] > 1 for each in (record, *same)))

@@ -52,6 +52,9 @@ class Session:
         can_id, at_s = self._last_announced
         return bool(self.countdown_s) and (can_id != station.can_id or self.clock.now() - at_s > _IDLE_S)
 
+    def forget_countdown(self) -> None:
+        self._last_announced = 0, -math.inf
+
     def countdown(self, station: Station) -> None:
         """Count down, unless this very motor has just moved."""
 

@@ -19,15 +19,14 @@ from acquire.analysis.subject import subjects
 from acquire.bench.campaign import in_campaign
 from acquire.bench.flags import JobFlags
 from acquire.bench.job import Job
-from acquire.bench.resume import remainder
+from acquire.bench.resume import Remainder, remainder, runs_left
 from acquire.bench.station_edit import write_tuned
 from acquire.bench.steps import Step, build_step, find_kind
 from acquire.errors import AcquireError, BadInput
-from acquire.evidence.record import Record
-from acquire.evidence.verdict import USABLE, judge
 from acquire.kinds.multisine import SPEED_ROOM
 from acquire.plan.rack import Rack
 from acquire.plan.station import Station
+from acquire.protocol.frames import WATCHDOG_S
 from acquire.review.ledger import read_ledger
 from acquire.session.events import Observer
 from acquire.session.host.signals import Interrupts
@@ -61,18 +60,16 @@ def identify(
 ) -> tuple[list[Path], dict[tuple[int, bool], list[Fit]]]:
     """The runs that were made, and each motor's fits, round by round."""
     outlines = [_outline(station) for station in request.stations]
-    last_runs: dict[int, Record] = {}
-    attempt: list[Record] = []
+    earlier = Remainder([], {}, [], set())
     if request.resume:
-        _, last_runs, attempt = remainder(outlines, request.folder, dry_run=request.flags.dry_run)
-    job = Job(request.flags, request.rack, observer, last_runs)
-    began = attempt[0]["campaign"]["began"] if attempt else time.time()
-
-    motors = [_Motor(job, request, station, began, attempt, interrupts) for station in request.stations]
+        earlier = remainder(outlines, request.folder, dry_run=request.flags.dry_run)
+    job = Job(request.flags, request.rack, observer, earlier.last_runs)
+    began = earlier.attempt[0]["campaign"]["began"] if earlier.attempt else time.time()
+    motors = [_Motor(job, request, station, began, earlier, interrupts) for station in request.stations]
     with job.opened(outlines, interrupts):
         checked = job.check(outlines)
         for outline, station in zip(outlines, request.stations, strict=True):
-            job.brief(outline, checked[station.can_id], _facts(station, request.most_s))
+            job.brief(outline, checked[station.can_id], _facts(station, request))
         for motor in motors:
             motor.identify()
     return job.paths, {motor.key: motor.fits for motor in motors}
@@ -91,14 +88,17 @@ def _outline(station: Station) -> Step:
     return dataclasses.replace(steps[0], kind=_CAMPAIGN, runs={step.kind: step.runs[""] for step in steps})
 
 
-def _facts(station: Station, most_s: float) -> dict[str, str]:
+def _facts(station: Station, request: Request) -> dict[str, str]:
     top_rad_s = SPEED_ROOM * station.planned_speed_rad_s if station.gains else station.planned_speed_rad_s
-    plan = f"identify: rounds of runs for up to {most_s / 60:g} min, plus any cooling. It STARTS AGAIN after each fit"
+    in_turn = f" for each of {len(request.stations)} motors in turn" if len(request.stations) > 1 else ""
+    plan = f"identify: rounds of runs for up to {request.most_s / 60:g} min{in_turn}, plus any cooling"
+    within = f", within {station.limits.clearance_rad:g} rad of clearance" if station.limits.clearance_rad else ""
     facts = {
-        "Plan": plan,
+        "Plan": f"{plan}. It STARTS AGAIN after each fit",
         "Peak speed": f"up to {top_rad_s:.2f} rad/s; the limit is {station.limits.max_speed_rad_s:g}",
+        "If the host dies": f"it runs on for up to {top_rad_s * WATCHDOG_S:.3f} rad{within}, and is not held",
     }
-    return facts if station.gains else facts | {"Gains": f"{RISING_GAINS}. They are written to the station"}
+    return facts if station.gains else facts | {"Gains": f"{RISING_GAINS}. The station's file gets what tune finds"}
 
 
 class _Motor:
@@ -108,7 +108,7 @@ class _Motor:
         request: Request,
         station: Station,
         began: float,
-        attempt: Sequence[Record],
+        earlier: Remainder,
         interrupts: Interrupts,
     ) -> None:
         self._job, self._request, self._station, self._began, self._interrupts = (
@@ -118,7 +118,10 @@ class _Motor:
             began,
             interrupts,
         )
-        self._earlier = [record for record in attempt if record["can_id"] == station.can_id and "board" in record]
+        self._earlier = [
+            record for record in earlier.attempt if record["can_id"] == station.can_id and "board" in record
+        ]
+        self._done = earlier.done
         self._share = min(1.0, request.most_s / _FULL_SIZE_FROM_S)
         self._fit_s_per_s = 0.0 if request.flags.fast else _FIT_S_PER_S  # In virtual time only motion counts.
         self.key, self._trained_s = (station.can_id, request.flags.dry_run), 0.0
@@ -153,6 +156,8 @@ class _Motor:
             number += len(experiments)
         if self._seconds(tests) > self._ends_s - self._job.now_s():  # The others were allowed for from the start.
             tests = [step for step in tests if step.kind != "swing"]
+        if (late_s := self._job.now_s() + self._seconds(tests) - self._ends_s) > 0:
+            self._say(f"The fit was slow, so the tests WILL END {late_s:.0f} s AFTER the time that was given.")
         self._say("Testing, on tapes that no fit has seen.")
         self._play(tests)
 
@@ -167,7 +172,9 @@ class _Motor:
             write_tuned(
                 path := request.rack.path(before.can_id), before, tuning.station, simulated=tuning.board.simulated
             )
-            self._say(f"Wrote the gains to {path}.")
+            self._say(f"Wrote the gains, the rate and the breakaway torque to {path}.")
+        else:
+            self._say("These gains suit the simulator, so the station's file is left as it is.")
 
     def _first_steps(self) -> list[Step]:
         return [_step(each, self._station, self._began, at) for at, each in enumerate(first_round(self._share), 1)]
@@ -202,16 +209,7 @@ class _Motor:
 
     def _play(self, steps: Sequence[Step]) -> None:
         """All but the runs that an earlier attempt has left usable."""
-        done = {(it["campaign"]["step"], it["campaign"]["run"]) for it in self._earlier if judge(it).name == USABLE}
-        left = [
-            dataclasses.replace(step, runs=runs)
-            for step in steps
-            if (
-                runs := {
-                    key: tape for key, tape in step.runs.items() if ((step.campaign or {})["step"], key) not in done
-                }
-            )
-        ]
+        left = [dataclasses.replace(step, runs=runs) for step in steps if (runs := runs_left(step, self._done))]
         if left:
             self._job.play(left, briefed=True)
             self._job.settle()
@@ -219,6 +217,7 @@ class _Motor:
     def _fit(self) -> Planner:
         """Every run has ended with a confirmed STOP, so the motor is limp meanwhile."""
         began_s, can_id = self._job.now_s(), self._station.can_id
+        self._job.count_down_again()
         self._say("Fitting. The motor is limp, and WILL MOVE AGAIN.")
         runs = [
             each for each in subjects(read_ledger([self._request.folder]), self._request.rack) if each.key[0] == can_id

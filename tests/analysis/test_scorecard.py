@@ -120,7 +120,7 @@ def test_the_role_decides_what_is_fitted_and_a_refused_inertia_still_predicts(be
     assert 0 < 2 * covariance["matrix"][at][at] ** 0.5 < coulomb["high"] - coulomb["low"]
 
 
-def test_stored_evidence_is_scored_and_a_second_scorecard_leaves_nothing_of_the_first(bench):
+def test_stored_evidence_is_scored_and_a_second_scorecard_leaves_only_the_rounds_of_the_first(bench):
     shutil.copytree(FORMAT_1, "evidence")
     bench.station(1, cad={"mjcf": "missing.xml", "joint": "knee"})
     outcome = bench.acquire("scorecard", "--evidence", "evidence", "--out", "evidence/out")
@@ -131,7 +131,10 @@ def test_stored_evidence_is_scored_and_a_second_scorecard_leaves_nothing_of_the_
         path.unlink()
     outcome = bench.acquire("scorecard", "--evidence", "evidence", "--out", "evidence/out")
     assert outcome.result["problems"] == []
-    assert [path.name for path in Path("evidence/out").glob("*/*") if "can14" not in path.name] == ["mine.xml"]
+    others = [path for path in Path("evidence/out").glob("*/*") if "can14" not in path.name]
+    assert [path.name for path in others if path.parent.name != "rounds"] == ["mine.xml"]
+    (kept,) = read("evidence/out/rounds/can1_history.json")["history"]
+    assert Path("evidence/out", kept["file"]).exists()
 
 
 @pytest.mark.parametrize("name", ["split", "scorecard"])

@@ -52,6 +52,21 @@ def test_a_worn_motor_drifts_and_its_two_sittings_do_not_raise_the_floor(bench):
     assert floors[1] < 1.2 * floors[0]
 
 
+def test_wear_between_single_runs_in_one_folder_is_drift_and_no_floor(bench):
+    for coulomb_nm in (0.041, 0.12, 0.12, 0.041):
+        bench.station(14, sim=PLAIN | {"coulomb_nm": coulomb_nm})
+        take(bench, "tape --speed fast")
+    head = scored(bench, "evidence")
+    assert [each["pooled"] for each in head["drift"]["sittings"]] == [True, False, False, True]
+    assert head["worst_multiple"] > 1.5
+
+
+def test_a_class_that_the_station_cannot_reach_gets_no_command(bench):
+    take(bench, "tape --speed fast --amplitude-rad 0.1", can_id=1)
+    (note,) = (each for each in scored(bench, "evidence")["notes"] if "class fast" in each)
+    assert ("acquire" in note, "It would take more travel" in note) == (False, True)
+
+
 def test_two_repeats_are_a_stand_in_and_their_starting_places_do_not_count(bench):
     """With steady friction, two runs differ only in where the dead band has left the shaft."""
     bench.station(14, sim=PLAIN | {"friction_wander": 0.0})
@@ -135,7 +150,8 @@ def test_the_newest_twin_is_held_against_the_old_ones_and_every_round_is_kept(be
 
 def test_a_change_of_setting_is_listed_beside_the_terms(bench):
     take(bench, "tape --speed fast", "may")
-    assert [len(scored(bench, "may", more=("--out", "old"))["history"]) for _ in range(2)] == [1, 1]
+    (first,) = scored(bench, "may", more=("--out", "old"))["history"]
+    assert scored(bench, "may", more=("--out", "old", "--against", Path("old", first["file"])))["history"] == [first]
     bench.station(14, sim={"config": {"servo.max_current_A": 15}})
     take(bench, "tape --speed fast", "june")
     changed = scored(bench, "june", more=("--against", "old"))["against"]["conditions_changed"]
@@ -144,17 +160,18 @@ def test_a_change_of_setting_is_listed_beside_the_terms(bench):
 
 @pytest.mark.slow
 def test_a_printed_remedy_settles_its_term_about_as_it_says(bench):
-    bench.station(14, sim=PLAIN | {"inertia_kg_m2": 2e-4, "weakening_nm": 0.0})
-    take(bench, "multisine --role train --speed-share 0.15 --duration-s 20")
+    bench.station(14, sim=PLAIN | {"viscous_nm_s_rad": 0.01, "weakening_nm": 0.0})
+    take(bench, "multisine --role train --speed-share 0.15 --duration-s 12")
 
-    def inertia():
+    def terms():
         scored(bench, "evidence")
-        return json.loads(Path("scorecard/identified/can14.json").read_text())["terms"]["inertia"]
+        return json.loads(Path("scorecard/identified/can14.json").read_text())["terms"]
 
-    before = inertia()
+    name, before = next((name, term) for name, term in terms().items() if term.get("remedy"))
     assert before["status"] == "refused"
     assert before["reason"].endswith(remedy := before["remedy"]["command"])
     assert bench.acquire(*shlex.split(remedy)[1:], "--fast", "--countdown", 0).exit == 0
-    after = inertia()
+    after = terms()[name]
+    print(name, before, after)
     assert after["status"] == "measured"
     assert 0.5 < (after["high"] - after["low"]) / (before["remedy"]["high"] - before["remedy"]["low"]) < 2

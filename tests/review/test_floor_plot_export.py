@@ -21,9 +21,12 @@ def test_the_floor_is_the_median_pairwise_rms_at_the_output(bench):
         rows["position_rev"][rows["tape_row"] >= 0] * 200 * np.pi for rows in map(np.load, Path().glob("ev/*_r?.npz"))
     ]
     off = np.argmax(np.abs(curves[0] - curves[0][0]) > 20)  # Until then, they differ by where they started.
-    expected = np.median([np.sqrt(np.sum((a - b)[off:] ** 2) / len(a)) for a, b in itertools.combinations(curves, 2)])
+    moving, whole = (
+        np.median([np.sqrt(np.sum((a - b)[first:] ** 2) / len(a)) for a, b in itertools.combinations(curves, 2)])
+        for first in (off, 0)
+    )
     (floor,) = bench.acquire("floor", "ev").result["floors"]
-    assert floor["floor_mrad"] == pytest.approx(expected, rel=0.1)
+    assert moving < floor["floor_mrad"] < 1.25 * moving < whole / 3
     assert (floor["n"], floor["pairs"], floor["stand_in"], floor["assumed_frame"]) == (3, 3, False, True)
     assert floor["tapes"][0]["runs"] == [path.stem for path in paths]
 

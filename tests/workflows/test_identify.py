@@ -68,6 +68,8 @@ def test_an_abort_ends_it_and_resume_goes_on_from_the_same_origin_to_a_judged_tw
 def test_each_motor_in_turn_is_tuned_if_it_has_no_gains_and_a_rack_gets_one_table(bench):
     bench.station(14, **QUICK, gains=None)
     bench.station(21, rate_hz=100)
+    in_tuning = identify(bench, 2.6, "--inject", "fault:33@1")
+    assert (in_tuning.exit, "--resume" in in_tuning.screen) == (4, False)
     outcome = identify(bench, 2.6, can_id="21,14")
     assert outcome.exit == 0, outcome.error
     assert [each["can_id"] for each in outcome.result["stations"]] == [14, 21]

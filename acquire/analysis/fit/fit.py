@@ -11,7 +11,7 @@ from acquire.analysis.fit.belief import Belief
 from acquire.analysis.fit.intervals import Doubt
 from acquire.analysis.fit.problem import Local, Problem
 from acquire.analysis.fit.ripple_map import highest_order
-from acquire.analysis.fit.select import confused_rivals, helpful_terms, refitted
+from acquire.analysis.fit.select import confused_rivals, helpful_terms, reduced
 from acquire.analysis.fit.signals import Signals
 from acquire.analysis.fit.solve import best_tries, solve
 from acquire.analysis.fit.space import Space
@@ -117,7 +117,7 @@ class _Search:
         chosen = helpful_terms(self.problem, self.local, belief, self.names, kept)
         self.confused = confused_rivals(self.local, belief, self._space, chosen, kept)
         self.names = chosen | self.confused
-        self.places, self.belief = refitted(self.local, belief, self._space, self.names), belief
+        self.places, self.belief = reduced(self.problem, self.local, belief, self.names)[0], belief
 
     def fit(self, most_steps: int, *, rough: bool = True) -> None:
         self.problem.prepare(self.places, self.names, PIECE_S, rough=rough)

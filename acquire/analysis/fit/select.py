@@ -16,6 +16,7 @@ from acquire.plan.tape import Floats
 
 _SURE_GAIN = 0.05  # Of the error on what is left out.
 _LEAST_CHI_SQUARE = 5.0
+_MOST_COST = 1.3
 _BESIDE_ITS_RIVAL = 30.0  # Two pulls that nearly cancel can draw any curve, and are unlikely to be there.
 _CLEAR_CHI_SQUARE = 9.0  # With its rival free to take its place.
 
@@ -91,9 +92,14 @@ def helpful_terms(problem: Problem, local: Local, belief: Belief, names: set[str
         for name in (name for name in optional if terms[name].rival in kept):
             if doubt.chi_square(space.amounts({terms[name].rival or name})) < _CLEAR_CHI_SQUARE:
                 failing.append(name)  # It has only taken the place of the term that the station declares.
-        if not failing:
+        # To a linear step, a share of the friction can replace the friction itself. So each loss is also replayed.
+        costs = (
+            (name, reduced(problem, local, belief, chosen - {name})[1])
+            for name in sorted(failing, key=gains.__getitem__)
+        )
+        if not (dropped := next((name for name, cost in costs if cost < _MOST_COST * local.gram[0, 0]), None)):
             break
-        chosen.remove(min(failing, key=gains.__getitem__))
+        chosen.remove(dropped)
     if "ripple" not in chosen:
         return chosen
     flat = local.places.copy()
@@ -104,9 +110,9 @@ def helpful_terms(problem: Problem, local: Local, belief: Belief, names: set[str
     return chosen if is_plain or gain >= terms["ripple"].least_gain else chosen - {"ripple"}
 
 
-def _gain(errors: Floats, without: Floats) -> float:
+def _gain(errors: Floats, lacking: Floats) -> float:
     """The share of the error that a term takes away: in all, or in most folds if one of them runs wild."""
-    return float(max(without.sum() / errors.sum(), np.median(without / np.maximum(errors, 1e-300))) - 1)
+    return float(max(lacking.sum() / errors.sum(), np.median(lacking / np.maximum(errors, 1e-300))) - 1)
 
 
 def _helps(term: type[Term], gain: float, at_most: float, chi_square: float, chosen: set[str]) -> bool:
@@ -136,10 +142,19 @@ def confused_rivals(
     return confused
 
 
-def refitted(local: Local, belief: Belief, space: Space, names: Collection[str]) -> Floats:
-    """The places, in one linear step, at which these terms do best without the others."""
-    places, gram = local.places.copy(), local.gram + belief.gram(local)
-    places[space.amounts(known_terms().keys() - set(names))] = 0.0
+def reduced(problem: Problem, local: Local, belief: Belief, names: Collection[str]) -> tuple[Floats, float]:
+    """The best places for these terms without the others, and the cost there."""
+    plain = local.places.copy()
+    plain[problem.space.amounts(known_terms().keys() - set(names))] = 0.0
+    tried = [
+        (each, problem.cost(each, names)) for each in (plain, _refitted(local, belief, problem.space, plain, names))
+    ]
+    return min(tried, key=lambda each: each[1])
+
+
+def _refitted(local: Local, belief: Belief, space: Space, places: Floats, names: Collection[str]) -> Floats:
+    """In one linear step."""
+    places, gram = places.copy(), local.gram + belief.gram(local)
     free = space.indices(names)
     at = np.searchsorted(local.free, free) + 1
     slope = gram[at] @ np.r_[1.0, (places - local.places)[local.free]]
