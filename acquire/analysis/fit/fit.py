@@ -115,7 +115,7 @@ class _Search:
     def select(self, kept: set[str]) -> None:
         belief = self.belief.open_to_slow_waves(self.problem)
         chosen = helpful_terms(self.problem, self.local, belief, self.names, kept)
-        self.confused = confused_rivals(self.local, belief, self._space, chosen, kept)
+        self.confused = confused_rivals(self.problem, self.local, belief, chosen, kept)
         self.names = chosen | self.confused
         self.places, self.belief = reduced(self.problem, self.local, belief, self.names)[0], belief
 

@@ -128,17 +128,18 @@ def _helps(term: type[Term], gain: float, at_most: float, chi_square: float, cho
 
 
 def confused_rivals(
-    local: Local, belief: Belief, space: Space, chosen: set[str], declared: Collection[str]
+    problem: Problem, local: Local, belief: Belief, chosen: set[str], declared: Collection[str]
 ) -> set[str]:
-    """The pairs of which one is needed, where either would do."""
-    doubt, confused = Doubt(local, belief, local.free), set()
+    """The pairs of which one is needed, where either would do. Two that cancel each other are no clearer."""
+    space, doubt, confused = problem.space, Doubt(local, belief, local.free), set()
     for pair in ({name, rival} for name in chosen if (rival := known_terms()[name].rival)):
-        is_fitted = np.isin(space.indices(pair), local.free).all()  # If not, one has lost already.
-        is_clear = not is_fitted or any(
-            doubt.chi_square(space.amounts({name})) >= _CLEAR_CHI_SQUARE for name in pair & chosen
-        )
-        if not is_clear and pair.isdisjoint(declared):
-            confused |= pair
+        if not pair.isdisjoint(declared) or not np.isin(space.indices(pair), local.free).all():
+            continue
+        is_clear = any(doubt.chi_square(space.amounts({name})) >= _CLEAR_CHI_SQUARE for name in pair & chosen)
+        if pair <= chosen:
+            with_one = min(problem.cost(local.places, chosen - {name}) for name in pair)
+            is_clear = is_clear and with_one < problem.cost(local.places, chosen - pair)
+        confused |= set() if is_clear else pair
     return confused
 
 
