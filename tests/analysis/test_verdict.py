@@ -38,6 +38,7 @@ def test_runs_fall_into_classes_by_what_they_do(bench):
     assert any("To test it: acquire swing --can-id 21 --repeat 3" in note for note in head["notes"])
 
 
+@pytest.mark.slow
 def test_a_worn_motor_drifts_and_its_two_sittings_do_not_raise_the_floor(bench):
     for out, coulomb_nm in (("may", 0.041), ("june", 0.041), ("july", 0.062)):
         bench.station(14, sim=PLAIN | {"coulomb_nm": coulomb_nm})
@@ -172,6 +173,6 @@ def test_a_printed_remedy_settles_its_term_about_as_it_says(bench):
     assert before["reason"].endswith(remedy := before["remedy"]["command"])
     assert bench.acquire(*shlex.split(remedy)[1:], "--fast", "--countdown", 0).exit == 0
     after = terms()[name]
-    print(name, before, after)
+    print(name, before["remedy"], after["low"], after["high"])
     assert after["status"] == "measured"
     assert 0.5 < (after["high"] - after["low"]) / (before["remedy"]["high"] - before["remedy"]["low"]) < 2

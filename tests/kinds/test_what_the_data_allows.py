@@ -60,6 +60,7 @@ def test_chirp_gives_the_inertia(bench, arguments):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("can_id", [4, 21])
 def test_friction_gives_coulomb_and_viscous_friction(bench, can_id):
     bench.station(can_id, sim={"friction_wander": 0.0})
@@ -77,6 +78,7 @@ def test_friction_gives_coulomb_and_viscous_friction(bench, can_id):
     assert (coulomb, viscous) == (pytest.approx(sim.coulomb_nm, rel=0.05), pytest.approx(sim.viscous_nm_s_rad, rel=0.2))
 
 
+@pytest.mark.slow
 def test_gravity_gives_its_amplitude_and_its_bottom(bench):
     bench.station(21, sim={"gravity_bottom_rad": 0.03})
     run = Run(bench.run("gravity", "--sweeps", 1, can_id=21))

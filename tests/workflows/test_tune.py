@@ -68,6 +68,7 @@ def test_with_no_yes_or_on_the_simulator_a_real_station_is_left_alone(bench, cha
     assert (outcome.exit, outcome.result["written"], path.read_text()) == (exit_code, False, text)
 
 
+@pytest.mark.slow
 def test_a_cap_too_low_for_the_load_is_refused_with_one_that_is_enough(bench):
     text = (path := write(bench, cap_nm=0.45, sim="gravity_nm = 1.0")).read_text()
     outcome = tune(bench, "--yes")
@@ -96,6 +97,7 @@ def test_an_abort_ends_the_tuning(bench):
     assert (outcome.exit, outcome.records[-1]["abort"]["reason"], path.read_text()) == (4, "fault", text)
 
 
+@pytest.mark.slow
 def test_a_station_that_is_edited_meanwhile_is_not_overwritten(bench):
     path = write(bench)
     outcome = tune(bench, "--yes", on_frame=once_moving(1.0, lambda _: write(bench, cap_nm=0.5)))
@@ -122,6 +124,7 @@ def test_a_drawn_rig_is_tuned(seed):
     assert (day.outcome, day.bench_s < 60) == ("tuned", True), day.words
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("side", ["both", "positive"])
 def test_a_flywheel_with_hardly_any_friction_is_not_left_to_coast(bench, side):
     path = write(bench, cap_nm=0.5, limits=f'side = "{side}"', sim="viscous_nm_s_rad = 0.0")
@@ -135,6 +138,7 @@ def test_a_flywheel_with_hardly_any_friction_is_not_left_to_coast(bench, side):
         assert np.nanmin(run.position_rad - run.origin_rad) > (-0.03 if side == "positive" else -0.1)
 
 
+@pytest.mark.slow
 def test_a_rehearsal_leaves_a_hand_written_station_alone(bench):
     path = write(bench)
     path.write_text(text := path.read_text().partition("[sim]")[0])
