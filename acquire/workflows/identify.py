@@ -26,6 +26,7 @@ from acquire.errors import AcquireError, BadInput
 from acquire.kinds.multisine import SPEED_ROOM
 from acquire.plan.rack import Rack
 from acquire.plan.station import Station
+from acquire.plan.tape import AT_REST_RAD_S
 from acquire.protocol.frames import WATCHDOG_S
 from acquire.review.ledger import read_ledger
 from acquire.session.events import Observer
@@ -111,17 +112,9 @@ class _Motor:
         earlier: Remainder,
         interrupts: Interrupts,
     ) -> None:
-        self._job, self._request, self._station, self._began, self._interrupts = (
-            job,
-            request,
-            station,
-            began,
-            interrupts,
-        )
-        self._earlier = [
-            record for record in earlier.attempt if record["can_id"] == station.can_id and "board" in record
-        ]
-        self._done = earlier.done
+        self._job, self._request, self._interrupts = job, request, interrupts
+        self._station, self._began, self._done = station, began, earlier.done
+        self._earlier = [each for each in earlier.attempt if each["can_id"] == station.can_id and "board" in each]
         self._share = min(1.0, request.most_s / _FULL_SIZE_FROM_S)
         self._fit_s_per_s = 0.0 if request.flags.fast else _FIT_S_PER_S  # In virtual time only motion counts.
         self.key, self._trained_s = (station.can_id, request.flags.dry_run), 0.0
@@ -195,12 +188,8 @@ class _Motor:
         if not (log := planner.rehearse(tape)) or test.kind != "swing":
             return test if log else None
         # A swing is waited for as long as it may take, and the time for that must be kept.
-        is_free = tape.kp_scale == 0
-        swinging_s = (
-            np.flatnonzero(np.abs(np.gradient(log.position_rad[is_free])) * tape.rate_hz > 0.01).max(initial=0)
-            / tape.rate_hz
-        )
-        wait_s = math.ceil(2 * swinging_s + 3)
+        speeds_rad_s = np.abs(np.gradient(log.position_rad[tape.kp_scale == 0])) * tape.rate_hz
+        wait_s = math.ceil(2 * np.flatnonzero(speeds_rad_s > AT_REST_RAD_S).max(initial=0) / tape.rate_hz + 3)
         return test.with_options(wait_s=wait_s) if wait_s <= _LONGEST_SWING_S else None
 
     def _seconds(self, steps: Sequence[Step]) -> float:

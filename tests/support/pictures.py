@@ -13,6 +13,7 @@ SHOWN = [
     ("tape", 14, {"speed": "medium"}),
     ("tape", 14, {"tape": "pickplace"}),
     ("sine", 14, {}),
+    ("multisine", 14, {"rests": 2}),
     ("chirp", 14, {}),
     ("friction", 14, {}),
     ("gravity", 21, {}),

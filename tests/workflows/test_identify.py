@@ -1,5 +1,6 @@
 import json
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -10,8 +11,10 @@ QUICK = {"rate_hz": 100, "sim": {"backlash_rad": 0.0}}
 
 
 @pytest.fixture(autouse=True)
-def analysis_libraries():
+def fixed_seeds(monkeypatch):
+    """The tests' seeds come from the time at which it began."""
     require_libraries("cv2, mujoco, numba, scipy, jinja2")
+    monkeypatch.setattr("acquire.workflows.identify.time", SimpleNamespace(time=lambda: 1.8e9))
 
 
 def identify(bench, minutes, *more, can_id=14, **hooks):

@@ -2,7 +2,6 @@
 
 import functools
 import math
-import re
 from collections.abc import Sequence
 from importlib import metadata
 from typing import Any
@@ -23,16 +22,9 @@ from acquire.review.ledger import Entry, Stray
 
 
 def held_out_tests(card: Card) -> dict[str, list[Entry]]:
-    """The runs of each tape, called after the first of them."""
-    by_tape: dict[str, list[Entry]] = {}
-    for entry in card.held_out:
-        by_tape.setdefault(entry.record["tape"]["sha256"], []).append(entry)
-    tests: dict[str, list[Entry]] = {}
-    for sha256, entries in by_tape.items():
-        record = entries[0].record
-        name = record["options"].get("tape") or re.sub(r"^(\d+_)?can\d+_|_r\d+$", "", record["name"])
-        tests[f"{name} {sha256[:6]}" if name in tests else name] = entries
-    return tests
+    """Each called after its class and its first run."""
+    entries = {entry.label: entry for entry in card.held_out}
+    return {f"{in_words(test.in_class)}: {test.runs[0]}": [entries[run] for run in test.runs] for test in card.tests}
 
 
 def ranked(card: Card) -> list[tuple[Model, Score | None]]:
