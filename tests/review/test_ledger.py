@@ -36,8 +36,7 @@ def test_a_rack_campaign_with_failures_and_damage_gets_exactly_the_expected_verd
     Path("ev/notes.json").write_text("[1, 2]")
 
     def slow_setpoint(adapter):
-        trajectory, aim = adapter.boards[0].servo.trajectory, adapter.boards[0].servo.trajectory.aim
-        trajectory.aim = lambda position, velocity, *_: aim(position, velocity, 0.09, float("nan"))
+        adapter.boards[0].servo._limit = lambda _, key: 0.09 if "velocity" in key else float("nan")
 
     gaps = [f"--inject=mute@{0.3 * n:.1f}+0.05" for n in range(1, 11)]
     for name, verdict, arguments, hooks in [
