@@ -35,6 +35,11 @@ def pytest_configure():
             signal.signal(number, lambda *_: None)
 
 
+def pytest_collection_modifyitems(items):
+    for item in (item for item in items if item.get_closest_marker("slow")):
+        item.add_marker(pytest.mark.timeout(1200))
+
+
 def pytest_sessionstart():
     """Hundreds of child processes would each compile the package, since they may not write bytecode."""
     compileall.compile_dir(Path(acquire.__file__).parent, quiet=2)

@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 
 import acquire
+from acquire.model.joint import Joint
+from acquire.model.plant import Plant
 from acquire.plan.rack import Rack
 from acquire.plan.station import Load
 from acquire.plan.station_file import load_station
@@ -36,11 +38,15 @@ def fitted(bench, can_id, *commands, **changes):
 @pytest.mark.slow
 def test_friction_that_falls_with_speed_is_no_damping(bench):
     sim = {"viscous_nm_s_rad": 0.0, "weakening_nm": 0.03, "weakening_rad_s": 1.0, "friction_wander": 0.02}
-    terms = fitted(bench, 14, "friction", "multisine", sim=sim | {"backlash_rad": 0.0}).terms
-    # The simulator's friction falls from 0.071 as an exponential: by 0.019 in the first rad/s.
-    assert terms["weakening"].low < 0.019 < terms["weakening"].high
-    assert not terms["weakening"].details.get("absent")
-    assert terms["viscous"].status == "refused"
+    fit = fitted(bench, 14, "multisine", "multisine --seed 1 --speed-share 0.3", sim=sim | {"backlash_rad": 0.0})
+    assert fit.terms["viscous"].status == "refused"
+    assert "weakening" in fit.actuator.by_name
+    for speed_rad_s in (0.2, 1.0, 2.5):
+        shaft = Plant(fit.actuator.without("presliding", "gear_stiffness").terms, Joint(0.0, 0.1))
+        shaft.joint.speed_rad_s = speed_rad_s
+        shaft.step(0.0, 1e-6)
+        friction_nm = shaft.joint.friction_nm + shaft.joint.viscous_nm
+        assert friction_nm == pytest.approx(0.041 + 0.03 * math.exp(-speed_rad_s), rel=0.06)
 
 
 @pytest.mark.slow

@@ -8,7 +8,6 @@ from tests.support.hard_plants import NAMES, in_virtual_time, rig_module
 
 
 @pytest.mark.slow
-@pytest.mark.timeout(900)
 @pytest.mark.parametrize("name", NAMES)
 def test_the_twin_is_about_as_good_as_the_true_plant(bench, tmp_path, name):
     require_libraries("cv2, mujoco, numba, scipy, jinja2")

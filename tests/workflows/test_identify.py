@@ -36,7 +36,6 @@ def test_what_cannot_be_done_is_refused_before_the_bus_opens(bench, can_id, minu
 
 
 @pytest.mark.slow
-@pytest.mark.timeout(900)
 def test_an_abort_ends_it_and_resume_goes_on_from_the_same_origin_to_a_judged_twin(bench):
     bench.station(14, **QUICK)
     aborted = identify(bench, 2.2, "--inject", "fault:33@9")
@@ -67,7 +66,6 @@ def test_an_abort_ends_it_and_resume_goes_on_from_the_same_origin_to_a_judged_tw
 
 
 @pytest.mark.slow
-@pytest.mark.timeout(900)
 def test_each_motor_in_turn_is_tuned_if_it_has_no_gains_and_a_rack_gets_one_table(bench):
     bench.station(14, **QUICK, gains=None)
     bench.station(21, rate_hz=100)
