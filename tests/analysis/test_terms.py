@@ -87,8 +87,8 @@ def test_cogging_with_under_a_cycle_in_the_travel_is_not_taken_for_gravity(bench
 def test_high_harmonics_are_mapped_as_far_as_the_rate_can_show_them(bench):
     sim = {"cogging": [[14, 0.006], [84, 0.005]], "backlash_rad": 0.0}
     fine, coarse = (
-        fitted(bench, 14, f"gravity --speed-rad-s 0.3 --rate-hz {rate_hz}", sim=sim).terms["ripple"].details
-        for rate_hz in (400, 50)
+        fitted(bench, 14, f"gravity --sweeps 4 --speed-rad-s 0.3 --rate-hz {rate_hz}", sim=sim).terms["ripple"].details
+        for rate_hz in (400, 100)
     )
     largest = sorted(fine["harmonics"], key=lambda each: -each["amplitude_nm"])[:2]
     assert {each["order"]: each["amplitude_nm"] for each in largest} == pytest.approx({14: 0.006, 84: 0.005}, rel=0.25)

@@ -172,6 +172,9 @@ def test_a_printed_remedy_settles_its_term_about_as_it_says(bench):
     assert before["reason"].endswith(remedy := before["remedy"]["command"])
     assert bench.acquire(*shlex.split(remedy)[1:], "--fast", "--countdown", 0).exit == 0
     after = terms()[name]
-    print(name, before["remedy"], after["low"], after["high"])
     assert after["status"] == "measured"
-    assert 0.5 < (after["high"] - after["low"]) / (before["remedy"]["high"] - before["remedy"]["low"]) < 2
+    foreseen, reached = (
+        (each["high"] - each["low"]) / (each["high"] + each["low"]) for each in (before["remedy"], after)
+    )
+    assert f"±{foreseen:.0%}" in before["reason"]
+    assert foreseen / 2 < reached < 2 * foreseen
