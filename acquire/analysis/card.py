@@ -232,9 +232,10 @@ def _addressed(term: Measurement, entry: Entry) -> Measurement:
 
 def _score(card: Card, held_out: Sequence[Log], every_log: Iterable[Log], tell: Callable[[str], None]) -> None:
     """The full twin goes first, and here, so that it is compiled before the workers are forked."""
+    if not (full := card.models[FULL].twin):  # Then no model has a twin.
+        return
     scale = card.fit.torque_scale.value
-    for log in every_log if (full := card.models[FULL].twin) else ():
-        assert full
+    for log in every_log:
         replayed = full.replay(log)
         card.scores[FULL][log.name], card.curves[log.name] = score(log, replayed, scale), curves(log, replayed, scale)
     jobs = [(name, it.twin, log) for name, it in card.models.items() if it.twin and name != FULL for log in held_out]

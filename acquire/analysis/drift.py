@@ -106,7 +106,7 @@ def _friction_change(
     shared = [runs for runs in tapes.values() if len({is_newer[run] for run in runs}) == 2]
     if not shared and not (has_twin and len(set(is_newer.values())) == 2):
         return None
-    blocks = []  # The excess work, how much of it a change would give, and whether it is newer.
+    blocks = []  # The excess work, how much of it a change would give, and the friction's work.
     for runs in shared or [list(is_newer)]:
         usual_j = np.mean([works[run].unexplained_j for run in runs], axis=0) if shared else 0.0
         paths_rad = sum(works[run].path_rad.sum() for run in runs)

@@ -16,10 +16,6 @@ class Pooled(NamedTuple):
     sittings: list[Sitting]
     logs: dict[str, Log]  # Of the sittings that agree.
 
-    @property
-    def drifted(self) -> bool:
-        return any(each.disagrees for each in self.sittings)
-
 
 def pooled_fit(
     subject: Subject, tell: Callable[[str], None], known: Collection[Term] = (), earlier: Sequence[Fit] = ()
