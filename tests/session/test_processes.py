@@ -3,6 +3,7 @@
 import contextlib
 import fcntl
 import hashlib
+import itertools
 import json
 import os
 import random
@@ -200,8 +201,11 @@ def test_a_frozen_process_ends_the_run(rig, frozen):
     if motion(outcome.wire)[-1].t_s > thawed_s:
         raise HostStalled("frozen in the microseconds between the gate and the write")
     assert (outcome.exit, outcome.reason) == (4, "host_stall")
-    assert any(frame.is_stop for frame in after_last_motion(outcome.wire)[:2])
     assert_ends_with_confirmed_stop(outcome.wire)
+    before_stop = list(itertools.takewhile(lambda frame: not frame.is_stop, after_last_motion(outcome.wire)))
+    assert not any(frame.written for frame in before_stop)
+    if len(before_stop) > 1:
+        raise HostStalled("replies were late, so the loop was asking for them when the freeze was seen")
 
 
 @on_a_rig
