@@ -6,12 +6,14 @@ if TYPE_CHECKING:
 
     from acquire.bench.api import campaign, run
     from acquire.errors import Aborted, AcquireError, BadInput, Interrupted, Refused, StopNotConfirmed
+    from acquire.evidence.imported import ImportedLog
     from acquire.evidence.run import Run, load, load_frames
 
 __all__ = [
     "Aborted",
     "AcquireError",
     "BadInput",
+    "ImportedLog",
     "Interrupted",
     "Refused",
     "Run",
@@ -23,6 +25,7 @@ __all__ = [
 ]
 
 _HOMES = dict.fromkeys(("run", "campaign"), "bench.api") | dict.fromkeys(("load", "load_frames", "Run"), "evidence.run")
+_HOMES["ImportedLog"] = "evidence.imported"
 
 
 def __getattr__(name: str) -> "Any":

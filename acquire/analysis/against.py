@@ -6,6 +6,7 @@ from typing import Any
 
 from acquire.analysis.card import Card
 from acquire.analysis.former import Former
+from acquire.analysis.terms import is_torque
 from acquire.evidence.record import jsonable
 from acquire.review.ledger import conditions
 
@@ -35,8 +36,7 @@ def _has_moved(name: str, old: Mapping[str, Any], new: Mapping[str, Any]) -> boo
         return False
     # Where only one of them knew the true torque, both are compared as the board counts it.
     scales = [each["torque_scale"] for each in (old, new)]
-    is_torque = "N·m" in new[name]["unit"] or "kg" in new[name]["unit"]
-    converts = is_torque and scales[0]["status"] != scales[1]["status"]
+    converts = is_torque(new[name]["unit"]) and scales[0]["status"] != scales[1]["status"]
     units = [scale["value"] if converts and scale["status"] == "measured" else 1.0 for scale in scales]
     (was_low, was_high), (low, high) = (
         (it[name]["low"] / unit, it[name]["high"] / unit) for it, unit in zip((old, new), units, strict=True)

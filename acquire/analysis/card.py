@@ -2,8 +2,7 @@
 
 import dataclasses
 import functools
-import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,19 +14,19 @@ from acquire.analysis.fit.hard_stop import stop_terms
 from acquire.analysis.fit.identify import Fit
 from acquire.analysis.notes import notes_on
 from acquire.analysis.pooling import pooled_fit
+from acquire.analysis.scoring import Scoring
 from acquire.analysis.split import hashes_of, in_role, role_of
 from acquire.analysis.subject import Subject
 from acquire.analysis.terms import Measurement
-from acquire.analysis.twin.ladder import FULL, Model, ladder
+from acquire.analysis.twin.ladder import FULL, cad_model, ladder
 from acquire.analysis.twin.replay import replay
-from acquire.analysis.twin.scores import Curves, Score, curves, median_score, score
+from acquire.analysis.twin.scores import Score, median_score, score
 from acquire.analysis.verdict import Test, Verdict, held_out_tests
-from acquire.analysis.workers import in_parallel
 from acquire.logs.log import Log
 from acquire.model.actuator import Actuator
 from acquire.model.terms.backlash import Backlash
 from acquire.model.terms.inertia import Inertia
-from acquire.review.floor import Floor, station_floor
+from acquire.review.floor import station_floor
 from acquire.review.ledger import Entry, conditions
 
 _FIRST_TERMS = ("inertia", "gravity", "gravity_bottom", "spring", "coulomb", "viscous", "weakening", "ripple")
@@ -46,11 +45,8 @@ class Card:
     sittings: list[Sitting]
     logs: dict[str, Log]  # Of the sittings that agree with the newest.
     terms: dict[str, Measurement]
-    floor: Floor
     mounts: list[Mount]
-    models: dict[str, Model]
-    scores: dict[str, dict[str, Score]]  # By model, then by run. Training runs meet only the full twin.
-    curves: dict[str, Curves]  # Of the full twin, by run.
+    scoring: Scoring
 
     @functools.cached_property
     def held_out(self) -> list[Entry]:
@@ -67,25 +63,13 @@ class Card:
         value = next(term.kg_m2 for term in self.fit.actuator.terms if isinstance(term, Inertia))
         return TwinInertia(value, because.get(self.terms["inertia"].status))
 
-    def median(self, model: str, runs: Sequence[Entry]) -> Score | None:
-        scores = self.scores[model]
-        return median_score([scores[each.label] for each in runs if each.label in scores])
-
-    @functools.cached_property
-    def medians(self) -> dict[str, Score | None]:
-        """Of the held-out runs, by model."""
-        return {name: self.median(name, self.held_out) for name in self.models}
-
-    def multiple(self, score: Score | None) -> float | None:
-        return score.angle_rad.rms * 1e3 / self.floor.floor_mrad if score and self.floor.floor_mrad else None
-
     @functools.cached_property
     def tests(self) -> list[Test]:
-        return held_out_tests(self.held_out, self.logs, self.subject.station, self.floor)
+        return held_out_tests(self.held_out, self.logs, self.subject.station, self.scoring.floor)
 
     @functools.cached_property
     def verdict(self) -> Verdict:
-        return self._verdict({label: each.angle_rad.rms for label, each in self.scores[FULL].items()})
+        return self._verdict({label: each.angle_rad.rms for label, each in self.scoring.scores[FULL].items()})
 
     def _verdict(self, errors_rad: Mapping[str, float]) -> Verdict:
         return Verdict.of(
@@ -105,7 +89,7 @@ class Card:
         worst = verdict.worst_class
         return {
             "twin_error_mrad": median.angle_rad.rms * 1e3 if median else None,
-            "floor_multiple": self.multiple(median),
+            "floor_multiple": self.scoring.multiple(median),
             "worst_class": worst,
             "worst_multiple": verdict.classes[worst].floor_multiple if worst else None,
             "gate": verdict.gate,
@@ -135,9 +119,6 @@ class Card:
             "notes": self.notes if is_own else list(fit.notes),
         }
 
-    def scene_file(self, model: Model) -> str | None:
-        return f"twins/{self.subject.stem}_{model.name}.xml" if model.twin else None
-
     @property
     def identity(self) -> dict[str, Any]:
         station = self.subject.station
@@ -149,10 +130,10 @@ class Card:
         verdict = self.verdict
         return (
             self.identity
-            | self._summary(self.medians[FULL], verdict)
+            | self._summary(self.scoring.medians[FULL], verdict)
             | {
-                "floor_mrad": self.floor.floor_mrad,
-                "floor_stand_in": self.floor.stand_in,
+                "floor_mrad": self.scoring.floor.floor_mrad,
+                "floor_stand_in": self.scoring.floor.stand_in,
                 "classes": {name: dataclasses.asdict(each) for name, each in verdict.classes.items()},
                 "classes_not_tested": verdict.not_tested,
                 "shown_to_hold": verdict.shown_to_hold(self.logs, self.fit.torque_scale.value),
@@ -164,31 +145,9 @@ class Card:
 
     def as_json(self) -> dict[str, Any]:
         return self.headline | {
-            "floor": dataclasses.asdict(self.floor),
+            "floor": dataclasses.asdict(self.scoring.floor),
             "twin_inertia": dataclasses.asdict(self.inertia),
-            "models": {name: self._model_json(model) for name, model in self.models.items()},
-        }
-
-    def _model_json(self, model: Model) -> dict[str, Any]:
-        roles = {entry.label: role_of(entry) for entry in self.subject.entries}
-        return {
-            "group": model.group,
-            "scene": self.scene_file(model),
-            "current_loop": model.twin.actuator.controller.current_loop if model.twin else None,
-            "reason": model.reason,
-            "held_out": self._score_json(median) if (median := self.medians[model.name]) else None,
-            "runs": {
-                label: {"role": roles[label]} | self._score_json(score)
-                for label, score in self.scores[model.name].items()
-            },
-        }
-
-    def _score_json(self, score: Score) -> dict[str, Any]:
-        return {
-            "angle_rad": score.angle_rad.as_json(),
-            "torque_nm": score.torque_nm.as_json(),
-            "floor_multiple": self.multiple(score),
-            "diverged": math.isinf(score.angle_rad.rms),
+            "models": self.scoring.as_json(),
         }
 
 
@@ -212,13 +171,12 @@ def make_card(
         terms["backlash"] = fitted["backlash"]
     terms = {name: _addressed(terms[name], entries[-1]) for name in dict.fromkeys([*_FIRST_TERMS, *terms])}
     held_out = [log for log in logs.values() if log.role == "held_out"]
-    models = {model.name: model for model in ladder(fit.actuator, terms, station, subject.folder, held_out)}
+    cad = cad_model(fit.actuator, station, subject.folder, held_out)
+    models = {model.name: model for model in ladder(fit.actuator, terms, cad)}
     floor = station_floor(entry for entry in entries if entry.label in logs or role_of(entry) == "stop")
-    card = Card(
-        subject, fit, sittings, logs, terms, floor, mounts(sightings), models, {name: {} for name in models}, {}
-    )
-    _score(card, held_out, logs.values(), tell)
-    return card
+    scoring = Scoring(subject.stem, models, logs, floor)
+    scoring.replay_all(fit.torque_scale.value, tell)
+    return Card(subject, fit, sittings, logs, terms, mounts(sightings), scoring)
 
 
 def _addressed(term: Measurement, entry: Entry) -> Measurement:
@@ -228,18 +186,3 @@ def _addressed(term: Measurement, entry: Entry) -> Measurement:
         term.details | {"remedy": remedy | {"command": entry.addressed(remedy["command"])}} if remedy else term.details
     )
     return dataclasses.replace(term, reason=term.reason and entry.addressed(term.reason), details=details)
-
-
-def _score(card: Card, held_out: Sequence[Log], every_log: Iterable[Log], tell: Callable[[str], None]) -> None:
-    """The full twin goes first, and here, so that it is compiled before the workers are forked."""
-    if not (full := card.models[FULL].twin):  # Then no model has a twin.
-        return
-    scale = card.fit.torque_scale.value
-    for log in every_log:
-        replayed = full.replay(log)
-        card.scores[FULL][log.name], card.curves[log.name] = score(log, replayed, scale), curves(log, replayed, scale)
-    jobs = [(name, it.twin, log) for name, it in card.models.items() if it.twin and name != FULL for log in held_out]
-    scores = in_parallel(lambda job: score(job[2], job[1].replay(job[2]), scale), jobs)
-    for number, ((name, _, log), result) in enumerate(zip(jobs, scores, strict=True), 1):
-        card.scores[name][log.name] = result
-        tell(f"replaying, {number} of {len(jobs)}")

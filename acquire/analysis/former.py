@@ -10,7 +10,7 @@ from typing import Any
 from acquire.analysis.results import FORMAT
 from acquire.errors import BadInput
 from acquire.evidence.record import jsonable
-from acquire.model.actuator import Actuator
+from acquire.model.actuator import Actuator, Controller
 from acquire.model.controllers.moteus import Moteus
 from acquire.model.term import Term
 from acquire.model.terms.backlash import Backlash
@@ -47,7 +47,7 @@ class Former:
     def key(self) -> tuple[int, bool]:
         return self.identified["can_id"], self.identified["simulated"]
 
-    def twin(self, controller: Moteus) -> Actuator | None:
+    def twin(self, controller: Controller) -> Actuator | None:
         """Behind today's controller, since that is what the new runs met."""
         if stored := self.identified.get("twin"):
             return Actuator(controller, Actuator.from_json(stored).terms)
@@ -107,7 +107,7 @@ def _formers(file: Path) -> Iterator[Former]:
         yield Former(file, content, {}, {})
         return
     headlines = {(each["can_id"], each["simulated"]): each for each in content["stations"]}
-    for name in (name for name in content["files"] if name.startswith("identified/")):
+    for name in (name for name in content["files"] if name.startswith("identified/can")):
         identified = _read(file.parent / name)
         headline = headlines[identified["can_id"], identified["simulated"]]
         paths = [

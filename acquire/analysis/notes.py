@@ -60,11 +60,11 @@ def _on_judging(card: "Card") -> Iterator[str]:
 
 
 def _on_models(card: "Card") -> Iterator[str]:
-    if (full := card.medians[FULL]) and math.isinf(full.angle_rad.max):
+    if (full := card.scoring.medians[FULL]) and math.isinf(full.angle_rad.max):
         yield "The full twin blew up: its inertia is too small for the gains. Measure that with a chirp."
-    if card.subject.station.cad and (reason := card.models["cad"].reason):
+    if card.subject.station.cad and (reason := card.scoring.models["cad"].reason):
         yield f"The cad model was not scored. {reason}"
-    yield from card.models["cad"].notes
+    yield from card.scoring.models["cad"].notes
 
 
 def _on_terms(card: "Card") -> Iterator[str]:

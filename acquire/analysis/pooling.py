@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from acquire.analysis.drift import Sitting, compared
 from acquire.analysis.fit.identify import Fit, identify, unfitted
+from acquire.analysis.fit.setting import Setting
 from acquire.analysis.subject import Subject
 from acquire.logs.log import Log
 from acquire.model.term import Term
@@ -21,14 +22,14 @@ def pooled_fit(
     subject: Subject, tell: Callable[[str], None], known: Collection[Term] = (), earlier: Sequence[Fit] = ()
 ) -> Pooled:
     """An `earlier` fit to the very same runs is used again."""
-    logs, fits = subject.logs(), [] if known else list(earlier)
+    logs, fits, setting = subject.logs(), [] if known else list(earlier), Setting.of_station(subject.station)
 
     def fitted(among: dict[str, Log]) -> Fit:
         if not (training := [log for log in among.values() if log.role == "train"]):
-            return unfitted(subject.station, next(reversed(among.values()), None), known)
+            return unfitted(setting, next(reversed(among.values()), None), known)
         names = [log.name for log in training]
         if not (same := [each for each in fits if each.trained_on == names]):
-            fits.append(identify(training, subject.station, known, tell))
+            fits.append(identify(training, setting, known, tell))
         return (same or fits)[-1]
 
     fit = fitted(logs)

@@ -23,7 +23,7 @@ class Results:
         check_writable(folder)
         self.folder, self._index = folder, index
         self.files: dict[str, bytes] = {}  # Nothing reaches the folder before `finish`.
-        self._evidence = {entry.files.json.resolve() for entry in ledger.entries}
+        self._evidence = {entry.files.json.resolve() for entry in ledger.everything}
         self._check(index)
         self._former = self._listed()
         own = {(folder / name).resolve() for name in (index, *self._former)}

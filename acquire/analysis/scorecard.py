@@ -9,8 +9,10 @@ from acquire.analysis.card import Card, make_card
 from acquire.analysis.fit.identify import Fit
 from acquire.analysis.former import INDEX, Former, read_former
 from acquire.analysis.history import keep_rounds, write_history
+from acquire.analysis.imported_card import ImportedCard, make_imported_card
 from acquire.analysis.report.page import report_html
 from acquire.analysis.results import Results
+from acquire.analysis.scoring import Scoring
 from acquire.analysis.split import declared_split
 from acquire.analysis.subject import subjects
 from acquire.analysis.verdict import TWIN_GRADE
@@ -32,6 +34,11 @@ class Scored(NamedTuple):
         return self.card.headline | {"against": self.against, "history": self.history}
 
 
+class Scorecard(NamedTuple):
+    scored: list[Scored]
+    imported: list[ImportedCard]
+
+
 def write_scorecard(
     ledger: Ledger,
     rack: Rack,
@@ -39,9 +46,9 @@ def write_scorecard(
     on_progress: Callable[[str], None],
     old: Formers | None = None,
     earlier: Mapping[tuple[int, bool], Sequence[Fit]] | None = None,
-) -> list[Scored]:
+) -> Scorecard:
     """Each motor's history goes on from the scorecard that this replaces, and from the `old` one."""
-    if not (motors := subjects(ledger, rack)):
+    if not (motors := subjects(ledger, rack)) and not ledger.imported:
         raise BadInput("There is no run here that can be read, so there is nothing to score. See: acquire runs")
     if old is not None and not any(subject.key in old for subject in motors):
         have = ", ".join(f"CAN {can_id}{' (simulated)' if simulated else ''}" for can_id, simulated in old)
@@ -54,24 +61,29 @@ def write_scorecard(
         if old is not None and not former:
             subject.notes.append("The old scorecard does not have this motor.")
         card = make_card(subject, on_progress, fits)
-        _write_motor(card, split["digest"], results)
+        _write_motor(card.identified(card.fit), card.scoring, split["digest"], results)
         before = [each for each in (replaced.get(subject.key), former) if each]
         history = write_history(card, kept.get(subject.stem, ()), before, fits, split["digest"], results)
         scored.append(Scored(card, against(card, former) if former else None, history))
+    imported = [make_imported_card(name, entries, on_progress) for name, entries in ledger.by_motor().items()]
+    for each in imported:
+        _write_motor(each.identified(), each.scoring, split["digest"], results)
     on_progress("Drawing the report")
-    page = report_html([each.card for each in scored], [each.headline for each in scored], split, ledger.strays)
+    page = report_html(
+        [each.card for each in scored], [each.headline for each in scored], imported, split, ledger.strays
+    )
     results.write(REPORT, page.encode(errors="replace"))
     results.finish(
         {
             "split_digest": split["digest"],
             "twin_grade": TWIN_GRADE,
-            "stations": [each.headline | each.card.as_json() for each in scored],
+            "stations": [*(it.headline | it.card.as_json() for it in scored), *(it.as_json() for it in imported)],
             "left_out": [
                 {key: run[key] for key in ("name", "can_id", "reason")} for run in split["runs"] if run["reason"]
             ],
         }
     )
-    return scored
+    return Scorecard(scored, imported)
 
 
 def _replaced(results: Results) -> Formers:
@@ -81,10 +93,7 @@ def _replaced(results: Results) -> Formers:
     return {}
 
 
-def _write_motor(card: Card, split_digest: str, results: Results) -> None:
-    results.write_json(
-        f"identified/{card.subject.stem}.json", card.identified(card.fit) | {"split_digest": split_digest}
-    )
-    for model in card.models.values():
-        if model.twin and (name := card.scene_file(model)):
-            results.write(name, model.twin.scene(f"can{card.subject.station.can_id}").text.encode())
+def _write_motor(identified: dict[str, Any], scoring: Scoring, split_digest: str, results: Results) -> None:
+    results.write_json(f"identified/{scoring.stem}.json", identified | {"split_digest": split_digest})
+    for name, text in scoring.scenes(scoring.stem.removesuffix("_simulated")).items():
+        results.write(name, text.encode())

@@ -15,6 +15,8 @@ def role_of(entry: Entry) -> Role:
     """A twin has no stop to touch, so a run that seeks one cannot be replayed. A filmed staircase gives a term."""
     if entry.left_out_because:
         return "left_out"
+    if entry.is_imported:
+        return "train" if entry.record["role"] == "train" else "held_out"
     if any(segment["until"] == "contact" for segment in entry.record["segments"]):
         return "stop"
     if entry.record["kind"] == "staircase" and entry.filmed_by and not entry.record["options"].get("role"):
@@ -36,9 +38,10 @@ def declared_split(ledger: Ledger) -> dict[str, Any]:
     runs = [
         hashes_of(entry)
         | {key: entry.record.get(key) for key in ("can_id", "simulated", "kind")}
+        | ({"imported": True, "motor": entry.record["motor"]} if entry.is_imported else {})
         | {"role": role_of(entry), "reason": entry.left_out_because}
-        for entry in sorted(ledger.entries, key=lambda entry: entry.label)
-        if entry.is_run or not entry.record
+        for entry in sorted(ledger.everything, key=lambda entry: entry.label)
+        if entry.is_run or entry.is_imported or not entry.record
     ]
     canonical = json.dumps(runs, sort_keys=True, separators=(",", ":"))
     return {"digest": hashlib.sha256(canonical.encode()).hexdigest(), "runs": runs}

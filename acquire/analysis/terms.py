@@ -61,6 +61,11 @@ class Measurement:
     def measured(self) -> float | None:
         return self.value if self.status == "measured" else None
 
+    def in_torque_times(self, factor: float) -> Self:
+        if not is_torque(self.unit) or self.value is None or self.low is None or self.high is None:
+            return self
+        return dataclasses.replace(self, value=self.value * factor, low=self.low * factor, high=self.high * factor)
+
     def as_json(self) -> dict[str, Any]:
         fields = dataclasses.asdict(self)
         return {key: value for key, value in fields.items() if key != "details"} | self.details
@@ -102,6 +107,11 @@ class TermSpec:
 
     def advised(self, words: str) -> str:
         return f"{words}. To settle it: {self.remedy}" if self.remedy else f"{words}."
+
+
+def is_torque(unit: str) -> bool:
+    """Whether a figure in this unit grows with the scale of torque."""
+    return "N·m" in unit or "kg" in unit
 
 
 def too_loose(estimate: Estimate) -> str | None:

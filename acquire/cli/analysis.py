@@ -30,7 +30,7 @@ def _open(output: Output, evidence: tuple[Path, ...], out: Path, index: str) -> 
         on_progress("Checking the hashes")
         ledger = read_ledger(evidence, math.inf)
     results = Results(out, index, ledger)
-    list_entries(output, ledger.entries)
+    list_entries(output, ledger.everything)
     report_strays(output, ledger)
     return ledger, results
 

@@ -9,8 +9,9 @@ from acquire.cli.output import Output, printable
 from acquire.evidence.record import marks
 
 if TYPE_CHECKING:
+    from acquire.analysis.imported_card import ImportedCard
     from acquire.analysis.results import Results
-    from acquire.analysis.scorecard import Scored
+    from acquire.analysis.scorecard import Scorecard, Scored
     from acquire.analysis.terms import Measurement
 
 _STYLES = {"measured": "", "refused": "yellow", "not_run": "dim", "pass": "green", "fail": "red", None: "yellow"}
@@ -31,15 +32,34 @@ def files_of(results: "Results") -> dict[str, object]:
     return {"files": [{"path": results.folder / name} for name in results.files]}
 
 
-def show_scorecard(output: Output, scored: "Sequence[Scored]", results: "Results") -> None:
+def show_scorecard(output: Output, scorecard: "Scorecard", results: "Results") -> None:
     from acquire.analysis.scorecard import REPORT
 
-    output.result |= {"stations": [each.headline for each in scored]} | files_of(results)
+    scored, imported = scorecard
+    output.result |= {"stations": [each.headline for each in (*scored, *imported)]} | files_of(results)
     if len(scored) == 1:
         _show_motor(output, scored[0])
-    else:
+    elif scored:
         _show_rack(output, scored)
+    if imported:
+        _show_imported(output, imported)
     output.say(f"Report: {results.folder / REPORT}", "bold")
+
+
+def _show_imported(output: Output, cards: "Sequence[ImportedCard]") -> None:
+    from acquire.analysis.report.wording import figure
+
+    if len(cards) == 1:
+        output.say(f"{cards[0].name}  [imported]", "bold")
+        show_terms(output, {name: term for name, term in cards[0].terms.items() if term.status != "not_run"})
+    heads = [card.headline for card in cards]
+    for note in dict.fromkeys(note for head in heads for note in head["notes"]):
+        names = [head["name"] for head in heads if note in head["notes"]]
+        output.say(note if len(names) == len(heads) else f"{', '.join(names)}: {note}", "yellow")
+    keys = "twin_mae_mrad", "delayed_command_mae_mrad", "worst_multiple"
+    rows = [[*(figure(head[key]) for key in keys), head["gate"], head["name"]] for head in heads]
+    output.table([">twin", ">delayed command", ">× floor", "gate", "imported motor"], rows)
+    output.say("The mean absolute error on held-out logs, in mrad.", "dim")
 
 
 def _show_rack(output: Output, scored: "Sequence[Scored]") -> None:
@@ -130,10 +150,10 @@ def show_terms(output: Output, terms: "Mapping[str, Measurement]") -> None:
 
     shown = {name: term for name, term in terms.items() if not term.details.get("absent")}
     rows = [[name, term.status.replace("_", " "), in_a_line(term)] for name, term in shown.items()]
-    output.table(
-        ["term", "status", "value and 95% interval, or reason"], rows, [_STYLES[it.status] for it in shown.values()]
-    )
+    if rows:
+        headings = ["term", "status", "value and 95% interval, or reason"]
+        output.table(headings, rows, [_STYLES[it.status] for it in shown.values()])
     if absent := [name for name in terms if name not in shown]:
         output.say(f"Refused, since they do not help the twin: {', '.join(absent)}.", "dim")
-    if words := frame_words(ratio := terms["camera_ratio"]):
+    if (ratio := terms.get("camera_ratio")) and (words := frame_words(ratio)):
         output.say(words, _STYLES[ratio.details["verdict"]])

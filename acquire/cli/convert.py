@@ -18,11 +18,11 @@ def _with_data(output: Output, paths: tuple[Path, ...], *, recordings_too: bool)
     from acquire.review.ledger import read_ledger
 
     ledger = read_ledger(paths)
-    list_entries(output, ledger.entries)
+    list_entries(output, ledger.everything)
     report_strays(output, ledger)
     output.result["files"], entries = [], []
-    for entry in ledger.entries:
-        if entry.has_data and not entry.copy_of and (entry.is_run or recordings_too):
+    for entry in ledger.everything:
+        if entry.has_data and not entry.copy_of and (entry.is_run or entry.is_imported or recordings_too):
             entries.append(entry)
         elif not entry.damage:
             output.say(f"Left out {entry.label} ({entry.left_out_because or 'a recording'}).", "dim")
@@ -46,7 +46,7 @@ def plot(
     """Draw each run, with its repeats overlaid, and a contact sheet of each recording."""
     from acquire.review.ledger import repeats
     from acquire.review.outputs import Destination, writing
-    from acquire.review.plot import draw_recording, draw_runs, drawing
+    from acquire.review.plot import draw_imported, draw_recording, draw_runs, drawing
 
     ending = "" if out.is_dir() else out.suffix.lower()[1:]
     file_format = format or ("svg" if ending == "svg" else "png")
@@ -65,6 +65,8 @@ def plot(
         with writing(path) as file, drawing(file, file_format) as figure:
             if group[0].is_run:
                 draw_runs(figure, group)
+            elif group[0].is_imported:
+                draw_imported(figure, group[0])
             else:
                 draw_recording(figure, group[0])
         _written(output, path, group)
@@ -78,12 +80,15 @@ def export(
     format: Annotated[Literal["csv"], "The only one."] = "csv",
 ) -> None:
     """Write each run as a table, at the joint output and in SI units."""
-    from acquire.review.export import write_csv
+    from acquire.review.export import write_csv, write_imported_csv
     from acquire.review.outputs import Destination, writing
 
     entries = _with_data(output, paths, recordings_too=False)
     destination = Destination(out, f".{format}", len(entries))
     for entry in entries:
         with writing(path := destination.path_for(entry.label)) as file:
-            write_csv(entry.load(), entry.verdict.name, file)
+            if entry.is_imported:
+                write_imported_csv(entry.load_imported(), file)
+            else:
+                write_csv(entry.load(), entry.verdict.name, file)
         _written(output, path, [entry])

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import keyword
 import os
 import signal
 import sys
@@ -33,6 +34,7 @@ _COMMANDS = {
     "inventory": ("rack", "The rack"),
     "doctor": ("doctor", "The rack"),
     "sim": ("rack", "The rack"),
+    "import": ("importing", "Evidence"),
     "runs": ("ledger", "Evidence"),
     "verify": ("ledger", "Evidence"),
     "floor": ("ledger", "Evidence"),
@@ -116,7 +118,8 @@ def _app(arguments: Sequence[str], output: Output) -> typer.Typer:
             return app
     for name, (module, panel) in _COMMANDS.items():
         if name == asked or asked not in _COMMANDS:
-            register(app, name, getattr(import_module(f"acquire.cli.{module}"), name), panel, output)
+            handler = f"{name}_" if keyword.iskeyword(name) else name
+            register(app, name, getattr(import_module(f"acquire.cli.{module}"), handler), panel, output)
     return app
 
 

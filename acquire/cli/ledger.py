@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from acquire.cli.command import command
 from acquire.cli.output import Output
 from acquire.errors import AcquireError, BadInput
-from acquire.evidence.record import marks
+from acquire.evidence.record import IMPORTED, marks
 from acquire.evidence.verdict import USABLE, VerdictName
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ def report_strays(output: Output, ledger: "Ledger", *, damage_too: bool = True) 
     problems = [dataclasses.asdict(stray) for stray in ledger.strays]
     problems += [
         {"path": entry.files.json, "problem": "damaged", "message": message}
-        for entry in ledger.entries
+        for entry in ledger.everything
         for message in entry.damage
     ]
     output.result["problems"] = problems
@@ -51,6 +51,10 @@ def list_entries(output: Output, entries: Iterable["Entry"]) -> list[dict[str, A
     ]
     output.result["runs"] = listed
     return listed
+
+
+def _kind_of(entry: "Entry") -> str:
+    return IMPORTED if entry.is_imported else str(entry.record.get("kind", ""))
 
 
 def _cause(listed: dict[str, Any]) -> str:
@@ -75,16 +79,16 @@ def runs(
     ledger = read_ledger(or_evidence(paths))
     entries = [
         entry
-        for entry in ledger.entries
+        for entry in ledger.everything
         if (not can_id or entry.record.get("can_id") in can_id)
-        and (not kind or entry.record.get("kind", "").lower() in map(str.lower, kind))
+        and (not kind or _kind_of(entry).lower() in map(str.lower, kind))
         and (not verdict or entry.verdict.name in verdict)
     ]
     rows = [
         [
             each["started"] and each["started"][:16].replace("T", " "),
             f"{each['can_id'] or '—'}{'s' if each['simulated'] else ''}{'?' if each['assumed_frame'] else ''}",
-            each["kind"],
+            _kind_of(entry) or None,
             _number(each["duration_s"], ".1f"),
             _number(each["achieved_rate_hz"], ".0f"),
             _number(each["tracking_error_rad"], ".1f", 1e3),
@@ -101,15 +105,16 @@ def runs(
             if words:
                 output.say(f"{name}: {words}", "yellow")
     else:
-        output.say(f"None of the {len(ledger.entries)} runs matches.")
+        output.say(f"None of the {len(ledger.everything)} runs matches.")
     counts: dict[str, collections.Counter[str]] = collections.defaultdict(collections.Counter)
     for entry in entries:
         source = {True: "Simulated", False: "Real"}.get(entry.record.get("simulated"), "Of unknown source")  # type: ignore[arg-type]
+        source = f"Imported, {entry.record['motor']}" if entry.is_imported else source
         counts[source]["copied" if entry.copy_of else entry.verdict.name] += 1
     for source, count in counts.items():
         output.say(f"{source}: {', '.join(f'{number} {name}' for name, number in count.most_common())}.", "bold")
     shown = {entry.label for entry in entries}
-    report_strays(output, ledger, damage_too=any(entry.damage and entry.label not in shown for entry in ledger.entries))
+    report_strays(output, ledger, damage_too=any(it.damage and it.label not in shown for it in ledger.everything))
 
 
 @command(paths=FOLDERS)
@@ -123,7 +128,7 @@ def verify(output: Output, *paths: Path) -> None:
         entry.damage = entry.damage or audit(entry)
     report_strays(output, ledger, damage_too=False)
     failed = sum(stray.problem != "foreign" for stray in ledger.strays)
-    for entry, listed in zip(ledger.entries, list_entries(output, ledger.entries), strict=True):
+    for entry, listed in zip(ledger.everything, list_entries(output, ledger.everything), strict=True):
         ends = [] if entry.damage else loose_ends(entry)
         output.result["problems"] += [
             {"path": entry.files.json, "problem": "incomplete", "message": end} for end in ends
@@ -135,17 +140,21 @@ def verify(output: Output, *paths: Path) -> None:
     passed = sum(listed["verified"] for listed in output.result["runs"])
     if failed:
         raise AcquireError(f"{failed} failed verification, and {passed} passed.")
-    output.say(f"All {passed} passed: the files are whole, and the commands logged are the tapes'.", "green")
+    taped = ", and the commands logged are the tapes'" if ledger.entries else ""
+    output.say(f"All {passed} passed: the files are whole{taped}.", "green")
+    if ledger.imported:
+        output.say(f"{len(ledger.imported)} are imported, and so have no tape and no limits to be held against.")
 
 
 @command(paths=FOLDERS)
 def floor(output: Output, *paths: Path) -> None:
     """Give each station's measurement floor: how far repeats of one tape differ."""
     from acquire.review.floor import station_floor
+    from acquire.review.imported_floor import imported_floor
     from acquire.review.ledger import read_ledger
 
     ledger = read_ledger(or_evidence(paths))
-    list_entries(output, ledger.entries)
+    list_entries(output, ledger.everything)
     output.result["floors"] = []
     for (can_id, simulated), entries in ledger.by_station().items():
         found, record = station_floor(entries), entries[-1].record
@@ -163,6 +172,12 @@ def floor(output: Output, *paths: Path) -> None:
         if found.stand_in or not found.tapes:
             remedy = f"  To measure it: acquire tape --can-id {can_id} --tape pickplace --repeat 3"
             output.say(entries[-1].addressed(remedy), "yellow")
+    for motor, entries in ledger.by_motor().items():
+        found = imported_floor(entries)
+        head = {"can_id": None, "name": motor, "imported": True, "simulated": False, "assumed_frame": False}
+        output.result["floors"].append(head | dataclasses.asdict(found))
+        figure = f"{found.floor_mrad:.2f} mrad, n = {found.n} logs" if found.tapes else "no floor: no log is a repeat"
+        output.say(f"{motor}  {figure}{': a STAND-IN' if found.stand_in else ''}  [imported]", "bold")
     if not output.result["floors"]:
         output.say("There are no runs here, so there is no floor.")
     report_strays(output, ledger)

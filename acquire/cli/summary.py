@@ -12,7 +12,7 @@ from acquire.errors import BadInput
 from acquire.evidence.advice import advice
 from acquire.evidence.figures import setpoint_rev
 from acquire.evidence.files import RunFiles
-from acquire.evidence.record import Record, marks, read_record
+from acquire.evidence.record import IMPORTED, Record, marks, read_record
 from acquire.evidence.verdict import USABLE, Verdict, judge
 from acquire.plan.station import Conversion
 from acquire.protocol import modes
@@ -33,6 +33,7 @@ def describe(json_path: Path, record: Record, verdict: Verdict) -> dict[str, Any
     timing = record.get("timing", {})
     camera = record["camera"] if record.get("type") == "run" else None
     copied = ("type", "kind", "can_id", "status", "abort", "simulated", "stop_confirmed", "started", "note")
+    copied += ("motor", "role", "source", "assumptions", "left_out") if record.get("type") == IMPORTED else ()
     return {
         "name": json_path.stem,
         "json": json_path,

@@ -13,6 +13,7 @@ from acquire.evidence.files import atomically
 
 FORMAT = 1
 Record = dict[str, Any]
+IMPORTED = "imported"  # The `type` of a log that another program made.
 PARKING, TUNING = "parking", "tuning"  # A run's `purpose`, where it is no measurement.
 
 _UNSEALED = b"0" * 64
@@ -39,7 +40,8 @@ def default_role(kind: str) -> str:
 def marks(record: Record) -> str:
     """What every result must carry."""
     assumed = record.get("station", {}).get("frame", {}).get("assumed")
-    return " ".join((["[simulated]"] if record.get("simulated") else []) + (["[assumed frame]"] if assumed else []))
+    found = {"simulated": record.get("simulated"), "assumed frame": assumed, IMPORTED: record.get("type") == IMPORTED}
+    return " ".join(f"[{words}]" for words, applies in found.items() if applies)
 
 
 def wall_span(record: Record) -> tuple[float, float]:

@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 from acquire.errors import BadInput
 from acquire.evidence.files import RunFiles
 from acquire.evidence.frames import Picture, read_frames
+from acquire.evidence.imported import ImportedLog, read_imported
 from acquire.evidence.integrity import damaged_files
-from acquire.evidence.record import Damaged, Record, read_record
+from acquire.evidence.record import IMPORTED, Damaged, Record, read_record
 from acquire.evidence.verdict import judge
 from acquire.plan.options import user_path
 from acquire.plan.station import Conversion
@@ -121,12 +122,13 @@ class Run:
         return self.raw[f"cmd_{scale}"].astype(np.float64) * float(wanted / scaled_by)
 
 
-def load(path: str | Path) -> Run:
-    """Read a run by any of its files, or its bare name.
+def load(path: str | Path) -> Run | ImportedLog:
+    """Read a run or an imported log by any of its files, or its bare name.
 
     Raises `BadInput` for files that do not match their hashes, and for a format newer than this release's.
     """
-    return read_run(*_checked(path, "run"))
+    files, record = _checked(path, "run", IMPORTED)
+    return read_imported(files, record) if record["type"] == IMPORTED else read_run(files, record)
 
 
 def load_frames(path: str | Path) -> Iterator[tuple[float, Picture]]:
@@ -136,12 +138,13 @@ def load_frames(path: str | Path) -> Iterator[tuple[float, Picture]]:
         return zip(npz["wall"].tolist(), read_frames(files.npz), strict=True)
 
 
-def _checked(path: str | Path, wanted: str) -> tuple[RunFiles, Record]:
+def _checked(path: str | Path, wanted: str, *others: str) -> tuple[RunFiles, Record]:
     files = RunFiles.beside(user_path(path))
     record = read_record(files.json)
-    if record["type"] != wanted:
+    if record["type"] not in (wanted, *others):
         reader = "load_frames" if wanted == "run" else "load"
-        raise BadInput(f"{files.json} is a {record['type']}, not a {wanted}. Read it with acquire.{reader}.")
+        found = "log" if record["type"] == IMPORTED else record["type"]
+        raise BadInput(f"{files.json} is a {found}, not a {wanted}. Read it with acquire.{reader}.")
     if damage := damaged_files(files, record):
         raise Damaged(" ".join(damage))
     if not record["npz_sha256"]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from acquire.evidence.record import Record
+from acquire.evidence.record import IMPORTED, Record
 
 USABLE = "usable"
 VerdictName = Literal[
@@ -42,6 +42,8 @@ def judge(record: Record, damage: Sequence[str] = (), changed: str = "") -> Verd
 
 
 def _judge_record(record: Record) -> Verdict:
+    if record["type"] == IMPORTED:
+        return Verdict(USABLE, f"{record['rows']} rows from {record['source']['file']}")
     if record["status"] == "skipped":
         return Verdict("skipped", "it never moved")
     if not record["npz_sha256"]:

@@ -1,12 +1,13 @@
 """One stretch of a motor's life, in SI units at the joint."""
 
+import functools
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
+from acquire.model.actuator import Controller
 from acquire.model.commands import Commands
-from acquire.model.controllers.moteus import Moteus
 from acquire.plan.tape import Floats
 
 
@@ -16,11 +17,11 @@ class Log:
 
     name: str
     role: str
-    controller: Moteus
+    controller: Controller
     rate_hz: float
     t_s: Floats
     position_rad: Floats
-    torque_nm: Floats  # As the controller counts it.
+    torque_nm: Floats  # As the controller counts it. It may be NaN throughout.
     commands: Commands
     powered: NDArray[np.bool_]  # On the way to this row.
     scored: NDArray[np.bool_]  # Sampled, and part of the planned motion.
@@ -28,7 +29,20 @@ class Log:
     origin_rad: float = 0.0
     clock_rate: float = 1.0  # The controller's seconds to one of `t_s`. In velocity mode it sets the distance.
     powered_s: float = 0.0  # How long the motor had been warming up when this began.
+    glides: bool = False  # Whether the commands are samples of a setpoint that moved on between the rows.
+    led: NDArray[np.bool_] | None = None  # The rows at which a twin's shaft is put where the real one was.
+    carried_nm: float = 0.0  # A known load's true weight when level.
+    carried_kg_m2: float = 0.0
 
     @property
     def duration_s(self) -> float:
         return float(self.t_s[-1] - self.t_s[0])
+
+    @property
+    def has_torque(self) -> bool:
+        return bool(np.isfinite(self.torque_nm).any())
+
+    @functools.cached_property
+    def speed_rad_s(self) -> Floats:
+        speed_rad_s: Floats = np.gradient(self.position_rad, self.t_s)
+        return speed_rad_s

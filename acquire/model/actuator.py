@@ -6,14 +6,18 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from acquire.model.controllers.moteus import Moteus
+from acquire.model.controllers.plain import PlainPD, VoltageP
 from acquire.model.term import Term
 from acquire.model.terms import known_terms
 from acquire.model.terms.torque_scale import TorqueScale
 
+Controller = Moteus | PlainPD
+_LAWS: dict[str, type[Controller]] = {each.law: each for each in (Moteus, PlainPD, VoltageP)}
+
 
 @dataclass(frozen=True)
 class Actuator:
-    controller: Moteus
+    controller: Controller
     terms: tuple[Term, ...]
 
     @property
@@ -43,7 +47,7 @@ class Actuator:
 
     def as_json(self) -> dict[str, Any]:
         terms = {term.name: dataclasses.asdict(term) for term in self.terms}
-        return {"controller": dataclasses.asdict(self.controller), "terms": terms}
+        return {"law": self.controller.law, "controller": dataclasses.asdict(self.controller), "terms": terms}
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Self:
@@ -53,4 +57,4 @@ class Actuator:
             )
             for name, it in stored["terms"].items()
         )
-        return cls(Moteus(**stored["controller"]), tuple(terms))
+        return cls(_LAWS[stored["law"]](**stored["controller"]), tuple(terms))

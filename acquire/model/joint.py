@@ -13,6 +13,9 @@ class Joint:
         self.angle_rad = self.output_rad = angle_rad
         self.speed_rad_s = self.output_rad_s = 0.0
         self.powered_s = powered_s  # Before this run.
+        self.carried_nm = self.carried_kg_m2 = 0.0  # A known load: its true weight when level, and its inertia.
+        self.powered, self.duty = 1.0, 0.0  # Of a plain loop. The duty is the share of its cap that it gives.
+        self.speed_lag_rad_s = 0.0  # How far a plain loop's idea of the speed is behind.
         self.inertia_kg_m2 = 0.0  # All that moves as one with the motor.
         self.output_kg_m2 = 0.0  # The part of that which lies behind the gear.
         self.rigid = True  # Unless a term moves the output.
@@ -21,7 +24,6 @@ class Joint:
         self.gear_nm = 0.0  # What went through the gear in the last step.
         self.nearness_to_rest = 0.0  # From 1 at rest, to 0 at speed.
         # The terms add these up afresh in each step.
-        self.motor_nm = 0.0
         self.torque_nm = 0.0  # On the motor's side.
         self.load_nm = 0.0  # On the output.
         self.viscous_nm = 0.0
@@ -30,7 +32,7 @@ class Joint:
 
 @compilable
 def begin_step(joint: Joint, motor_nm: float) -> None:
-    joint.motor_nm = joint.torque_nm = motor_nm
+    joint.torque_nm = motor_nm
     joint.load_nm = joint.viscous_nm = joint.friction_nm = 0.0
 
 

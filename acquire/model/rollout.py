@@ -15,8 +15,8 @@ from acquire.model.joint import Joint
 from acquire.model.plant import Plant, turn
 from acquire.plan.tape import Floats
 
-POSITION_REV, TORQUE_NM, SPEED_RAD_S, GEAR_NM = range(4)  # The lines of the replies. The first two are the board's.
-_BLOWN_UP_RAD_S = 1e5
+POSITION, TORQUE_NM, SPEED_RAD_S, GEAR_NM = range(4)  # The lines of the replies. The first two are the controller's.
+BLOWN_UP_RAD_S = 1e5
 
 
 class Rows(NamedTuple):
@@ -48,27 +48,28 @@ def roll_out(loop: PositionLoop, plant: Plant, rows: Rows, most_s: float, clock_
             track(loop.tracker, joint.angle_rad * rev_per_rad, step_s * clock_rate)
             if powered:
                 hold_position(loop, step_s * clock_rate)
-        if not abs(joint.speed_rad_s) < _BLOWN_UP_RAD_S:
+        if not abs(joint.speed_rad_s) < BLOWN_UP_RAD_S:
             return
-        replies[POSITION_REV, row], replies[TORQUE_NM, row] = position_of(loop), drive.current_a * loop.nm_per_a
+        replies[POSITION, row], replies[TORQUE_NM, row] = position_of(loop), drive.current_a * loop.nm_per_a
         replies[SPEED_RAD_S, row], replies[GEAR_NM, row] = joint.speed_rad_s, joint.gear_nm
         if not math.isnan(rows.put[0, row]):
-            _put(loop, joint, rows.put[:, row])
+            by_rad, by_rad_s = put_back(joint, loop.tracker.rotor_rev / rev_per_rad, rows.put[:, row])
+            loop.tracker.rotor_rev += by_rad * rev_per_rad
+            loop.tracker.rotor_rev_s += by_rad_s * rev_per_rad
         aim(loop.trajectory, float(commands[0, row]), float(commands[1, row]), math.nan, math.nan)
         loop.feedforward_nm, loop.max_torque_nm = float(commands[2, row]), float(commands[5, row])
         loop.kp_scale, loop.kd_scale = float(commands[3, row]), float(commands[4, row])
 
 
 @compilable
-def _put(loop: PositionLoop, joint: Joint, put: Floats) -> None:
-    """All else, such as the gear's twist and the filter's lag, stays as it is."""
-    by_rad, by_rad_s = put[0] - loop.tracker.rotor_rev / joint.rotor_rev_per_rad, put[1] - joint.speed_rad_s
+def put_back(joint: Joint, seen_rad: float, put: Floats) -> tuple[float, float]:
+    """Returns the change of angle and of speed. All else, such as the gear's twist, stays as it is."""
+    by_rad, by_rad_s = put[0] - seen_rad, put[1] - joint.speed_rad_s
     # A miss within the doubt is noise. Putting that into the shaft would favour a twin that is light, and forgets soon.
     by_rad *= by_rad**2 / (by_rad**2 + put[2] ** 2)
     by_rad_s *= by_rad_s**2 / (by_rad_s**2 + put[3] ** 2)
     joint.angle_rad += by_rad
     joint.output_rad += by_rad
-    loop.tracker.rotor_rev += by_rad * joint.rotor_rev_per_rad
     joint.speed_rad_s += by_rad_s
     joint.output_rad_s += by_rad_s
-    loop.tracker.rotor_rev_s += by_rad_s * joint.rotor_rev_per_rad
+    return by_rad, by_rad_s

@@ -18,10 +18,13 @@ _TORQUE_UNITS = ("_nm", "_nm_rad", "_nm_s_rad", "kg_m2")
 class Stage(enum.IntEnum):
     """The order of the terms within a step."""
 
-    TORQUES = 0  # Add to the joint's torques and friction.
-    SHARES = 1  # Scale what has been added.
-    GEAR = 2
-    CONTACT = 3  # Turn the friction into a torque.
+    MOTOR = enum.auto()  # Scale the motor's torque, which is all that there is so far.
+    WINDING = enum.auto()
+    SUPPLY = enum.auto()
+    TORQUES = enum.auto()  # Add to the joint's torques and friction.
+    SHARES = enum.auto()  # Scale what has been added.
+    GEAR = enum.auto()
+    CONTACT = enum.auto()  # Turn the friction into a torque.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +41,8 @@ class Sizes:
     frequency_hz: float  # The highest at which they shook the shaft.
     centre_rad: float
     travel_rad: float
+    row_s: float = 0.0  # The longest usual time between rows.
+    carried_nm: float = 0.0  # The mean true weight of the known loads, to which the gravity above belongs.
 
 
 @dataclass(frozen=True)
@@ -88,6 +93,7 @@ class Term:
     stage: ClassVar[Stage] = Stage.TORQUES
     needs: ClassVar[str | None] = None  # A term without which this one does nothing.
     rival: ClassVar[str | None] = None  # A term that can pass for this one.
+    is_general: ClassVar[bool] = True  # If not, it is tried only where a log's controller or load calls for it.
     least_gain: ClassVar[float] = 0.003  # The share of the error that it must take away, to enter a twin.
 
     @staticmethod

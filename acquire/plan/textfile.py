@@ -2,28 +2,33 @@
 
 import codecs
 import difflib
+import io
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from acquire.errors import BadInput
 
+_AS_WINDOWS = "acquire.cp1252"
+codecs.register_error(_AS_WINDOWS, lambda bad: (bad.object[bad.start : bad.end].decode("cp1252", "replace"), bad.end))  # type: ignore[attr-defined]
 
-def read_text(path: Path) -> str:
-    """The file's text, with LF line ends and no byte-order mark."""
+
+def read_lines(path: Path) -> Iterator[str]:
+    """The file's lines, with LF line ends and no byte-order mark."""
     try:
-        raw = path.read_bytes()
+        with path.open("rb") as file:
+            is_wide = file.peek().startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+            for line in io.TextIOWrapper(file, "utf-16" if is_wide else "utf-8-sig", _AS_WINDOWS):
+                if "\0" in line:
+                    raise BadInput(f"{path} is not a text file. Save it as UTF-8 text.")
+                yield line
     except OSError as error:
         raise BadInput(f"{path} cannot be read: {error.strerror}. Check the path.") from error
-    wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        text = raw.decode("utf-16" if wide else "utf-8-sig")
-    except UnicodeDecodeError:
-        text = raw.decode("cp1252", errors="replace")
-    if "\0" in text:
-        raise BadInput(f"{path} is not a text file. Save it as UTF-8 text.")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_text(path: Path) -> str:
+    return "".join(read_lines(path))
 
 
 def toml_text(path: Path) -> str:

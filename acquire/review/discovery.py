@@ -13,7 +13,7 @@ from acquire.evidence.files import ENDINGS, RunFiles
 from acquire.evidence.layout import ANY_MAGIC, LONGEST_HEADER_BYTES, holds_no_rows
 from acquire.plan.tape_text import HEADER
 
-_OUR_COLUMNS = {"cmd_position_rev.npy", "timestamp_domain.npy"}
+_OUR_COLUMNS = {"cmd_position_rev.npy", "timestamp_domain.npy", "left_out.npy"}
 
 
 @dataclass

@@ -5,11 +5,13 @@ import csv
 import io
 import itertools
 import re
+from collections.abc import Mapping
 from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
 
+from acquire.evidence.imported import ImportedLog
 from acquire.evidence.run import Run, setpoint_rad
 
 _VIEWS = """cmd_position_rad position_rad control_position_rad cmd_velocity_rad_s velocity_rad_s control_velocity_rad_s
@@ -37,22 +39,37 @@ def write_csv(run: Run, verdict: str, file: BinaryIO) -> None:
         "tracking_error_rad": setpoint_rad(run) - run.position_rad,
         **{name: run.raw[name] for name in _AS_STORED},
     }
-    labels = np.array([*(as_text(segment["label"]) for segment in run.record["segments"]), ""])
+    labels = np.array([*(as_text(segment["label"]) for segment in run.record["segments"]), ""], object)
     flags = [int(run.simulated), int(run.record["station"]["frame"]["assumed"]), as_text(run.name)]
-    once = iter([[f"{run.origin_rad:.9g}", verdict, as_text(run.record["note"])]])
-    if not (run.name + run.record["note"]).isascii():
+    words = {"segment": labels[run.raw["segment"]]}
+    always = dict(zip(("simulated", "assumed_frame", "run"), flags, strict=True))
+    once = {"origin_rad": f"{run.origin_rad:.9g}", "verdict": verdict, "note": as_text(run.record["note"])}
+    _write(columns | words, always, once, file)
+
+
+def write_imported_csv(log: ImportedLog, file: BinaryIO) -> None:
+    always = {"imported": 1, "motor": as_text(log.motor), "run": as_text(log.name)}
+    _write(log.raw, always, {"note": as_text(" ".join(log.record["assumptions"]))}, file)
+
+
+def _write(
+    columns: Mapping[str, NDArray[Any]], always: Mapping[str, object], once: Mapping[str, str], file: BinaryIO
+) -> None:
+    """`always` is in every row, and `once` in the first."""
+    if not "".join(map(str, (*always.values(), *once.values()))).isascii():
         file.write(codecs.BOM_UTF8)  # Without it, Excel takes the text for its own code page.
     text = io.TextIOWrapper(file, "utf-8", "replace", newline="")
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow([*columns, "segment", "simulated", "assumed_frame", "run", "origin_rad", "verdict", "note"])
-    for start in range(0, len(run.t_s), _CHUNK_ROWS):
+    writer.writerow([*columns, *always, *once])
+    endings = itertools.chain([list(once.values())], itertools.repeat([""] * len(once)))
+    for start in range(0, len(columns["t_s"]), _CHUNK_ROWS):
         rows = slice(start, start + _CHUNK_ROWS)
         cells = [_cells(values[rows], ".6f" if name in _TIMES else ".9g") for name, values in columns.items()]
-        cells += [labels[run.raw["segment"][rows]].tolist()]
-        endings = itertools.chain(once, itertools.repeat(["", "", ""]))
-        writer.writerows([*row, *flags, *next(endings)] for row in zip(*cells, strict=True))
+        writer.writerows([*row, *always.values(), *next(endings)] for row in zip(*cells, strict=True))
     text.detach()
 
 
 def _cells(values: NDArray[Any], style: str) -> list[str]:
+    if values.dtype == object:
+        return list(values)
     return [format(value, style) if value == value else "" for value in values.astype(np.float64).tolist()]

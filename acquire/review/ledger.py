@@ -12,15 +12,17 @@ from typing import Literal
 
 from acquire.errors import BadInput
 from acquire.evidence.files import RunFiles
+from acquire.evidence.imported import ImportedLog, read_imported, share_rows
 from acquire.evidence.integrity import QUICK_HASH_BYTES, damaged_files
 from acquire.evidence.order import doubt, ordered_walls, seconds
-from acquire.evidence.record import Damaged, Foreign, NewerFormat, Record, read_record
+from acquire.evidence.record import IMPORTED, Damaged, Foreign, NewerFormat, Record, read_record
 from acquire.evidence.run import Run, read_run
 from acquire.evidence.verdict import USABLE, Verdict, judge
 from acquire.review.discovery import discover, holds_our_data
 from acquire.review.overlap import overlaps
 
 _MOTION_COMMAND = re.compile(r"acquire (campaign )?\w+ --can-id \d+( --[\w-]+( [\w.,]*\w)?)*")
+_IMPORT = "Logs that other programs made need acquire import first."
 
 
 @dataclass(eq=False)
@@ -41,6 +43,10 @@ class Entry:
     @property
     def is_run(self) -> bool:
         return self.record.get("type") == "run"
+
+    @property
+    def is_imported(self) -> bool:
+        return self.record.get("type") == IMPORTED
 
     @property
     def has_data(self) -> bool:
@@ -76,6 +82,9 @@ class Entry:
     def load(self) -> Run:
         return read_run(self.files, self.record)
 
+    def load_imported(self) -> ImportedLog:
+        return read_imported(self.files, self.record)
+
 
 @dataclass(frozen=True)
 class Stray:
@@ -90,6 +99,18 @@ class Stray:
 class Ledger:
     entries: list[Entry] = field(default_factory=list)
     strays: list[Stray] = field(default_factory=list)
+    imported: list[Entry] = field(default_factory=list)  # Kept apart, so that they are never pooled with runs.
+
+    @property
+    def everything(self) -> list[Entry]:
+        return [*self.entries, *self.imported]
+
+    def by_motor(self) -> dict[str, list[Entry]]:
+        """The imported logs."""
+        motors: dict[str, list[Entry]] = {}
+        for entry in self.imported:
+            motors.setdefault(entry.record["motor"], []).append(entry)
+        return dict(sorted(motors.items()))
 
     def by_station(self) -> dict[tuple[int, bool], list[Entry]]:
         """The runs, oldest first."""
@@ -111,19 +132,23 @@ def read_ledger(paths: Sequence[Path], hash_up_to_bytes: float = QUICK_HASH_BYTE
                 ledger.strays.append(stray)
     if not ledger.entries and not any(stray.problem != "foreign" for stray in ledger.strays):
         foreign = "".join(f" {stray.message}" for stray in ledger.strays[:3])
-        raise BadInput(f"There is no evidence in {', '.join(map(str, paths))}.{foreign} Check the path.")
+        raise BadInput(f"There is no evidence in {', '.join(map(str, paths))}.{foreign} Check the path. {_IMPORT}")
 
     def check(entry: Entry) -> None:
         entry.damage = entry.damage or damaged_files(entry.files, entry.record, hash_up_to_bytes)
 
     with ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as hashers:
         list(hashers.map(check, ledger.entries))
+    ledger.imported = [entry for entry in ledger.entries if entry.is_imported]
+    ledger.entries = [entry for entry in ledger.entries if not entry.is_imported]
     for entry, wall in zip(ledger.entries, ordered_walls([each.record for each in ledger.entries]), strict=True):
         entry.began_wall = wall
     ledger.entries.sort(key=lambda entry: entry.order)
     for entries in ledger.by_station().values():
         _mark_superseded([entry for entry in entries if "board" in entry.record])
     _mark_copies(ledger.entries)
+    for entries in ledger.by_motor().values():
+        _mark_reimported(entries)
     _mark_filmed(ledger.entries)
     return ledger
 
@@ -179,6 +204,14 @@ def _mark_copies(entries: Iterable[Entry]) -> None:
     for entry in entries:
         if entry.has_data and (original := first.setdefault(entry.record["npz_sha256"], entry)) is not entry:
             entry.copy_of = original.label
+
+
+def _mark_reimported(entries: Sequence[Entry]) -> None:
+    """Rows that were imported twice would make a perfect repeat, or a test of what the twin was taught."""
+    kept: list[Entry] = []
+    for entry in sorted(entries, key=lambda entry: entry.record["role"] != "train"):
+        entry.copy_of = next((each.label for each in kept if share_rows(each.record, entry.record)), None)
+        kept += [entry] if entry.has_data and not entry.copy_of else []
 
 
 def _mark_filmed(entries: Sequence[Entry]) -> None:

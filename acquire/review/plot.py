@@ -52,7 +52,7 @@ def one_line(words: str, width: int = 150) -> str:
 def _add_title(figure: Figure, entries: Sequence[Entry], what: str) -> None:
     first = entries[0]
     verdict = f"{len(entries)} repeats" if len(entries) > 1 else "{}: {}".format(*first.verdict)
-    lines = [f"{marks(first.record)} {first.label[-80:]} · {what}", verdict, first.record["note"]]
+    lines = [f"{marks(first.record)} {first.label[-80:]} · {what}", verdict, first.record.get("note", "")]
     figure.suptitle("\n".join(filter(None, map(one_line, lines))), x=0.01, ha="left", size=10)
 
 
@@ -96,19 +96,47 @@ def _draw_marks(over_time: Sequence[Axes], run: Run) -> None:
     gaps = ~run.raw["replied"] | (ends_s - t_s > 1.75 * period_s)
     for axes in over_time:
         for rows, colour, label in ((limited_rows(run.raw, run.record), _LIMITED, "at a limiter"), (gaps, _GAP, "gap")):
-            if rows.any():
-                style: Any = {"color": colour, "alpha": 0.3, "linewidth": 0.6, "transform": axes.get_xaxis_transform()}
-                axes.broken_barh(
-                    _stretches(t_s[rows], ends_s[rows], t_s[-1] / _MARK_PLACES), (0, 1), label=label, **style
-                )
+            _shade(axes, t_s, rows, colour, label)
         if abort := run.record["abort"]:
             axes.axvline(abort["t_s"], color=_ABORT, linewidth=1.5, label=f"abort: {abort['reason']}")
+
+
+def _shade(axes: Axes, t_s: NDArray[Any], rows: NDArray[np.bool_], colour: str, label: str) -> None:
+    if rows.any():
+        style: Any = {"color": colour, "alpha": 0.3, "linewidth": 0.6, "transform": axes.get_xaxis_transform()}
+        ends_s = np.append(t_s[1:], t_s[-1:])
+        axes.broken_barh(_stretches(t_s[rows], ends_s[rows], t_s[-1] / _MARK_PLACES), (0, 1), label=label, **style)
 
 
 def _stretches(starts_s: NDArray[Any], ends_s: NDArray[Any], join_s: float) -> list[tuple[float, float]]:
     """Starts and lengths, with those that would touch in the picture joined."""
     first = np.flatnonzero(np.append(True, starts_s[1:] - ends_s[:-1] > join_s))
     return list(zip(starts_s[first], ends_s[np.append(first[1:], 0) - 1] - starts_s[first], strict=True))
+
+
+def draw_imported(figure: Figure, entry: Entry) -> None:
+    log = entry.load_imported()
+    _add_title(figure, [entry], f"{log.motor}, {log.record['role'].replace('_', ' ')}")
+    lines = {
+        "angle, rad": log.position_rad,
+        "command − measured, mrad": (log.cmd_position_rad - log.position_rad) * 1e3,
+        "velocity, rad/s": log.velocity_rad_s,
+        TORQUE: log.torque_nm,
+    }
+    lines = {label: values for label, values in lines.items() if np.isfinite(values).any()}
+    panels, t_s = dict(zip(lines, figure.subplots(len(lines), sharex=True), strict=True)), log.t_s
+    asked = {"angle, rad": log.raw.get("cmd_position_rad"), TORQUE: log.raw.get("control_torque_nm")}
+    shaded = ((log.raw["left_out"], _LIMITED, "left out"), (~log.raw.get("powered", t_s >= 0), _GAP, "torque off"))
+    for label, axes in panels.items():
+        for values, name, style in ((asked.get(label), "command", "k--"), (lines[label], "measured", "-")):
+            if values is not None:
+                shown = extremes(values, _MOST_POINTS)
+                axes.plot(t_s[shown], values[shown], style, label=name)
+        for rows, colour, name in shaded:
+            _shade(axes, t_s, rows, colour, name)
+        axes.set_ylabel(label)
+    axes.set_xlabel("time, s")
+    figure.legend(*panels["angle, rad"].get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False)
 
 
 def draw_recording(figure: Figure, entry: Entry) -> None:

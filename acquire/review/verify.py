@@ -24,7 +24,7 @@ _FLOAT32 = 1e-6  # Several roundings' worth, relative.
 
 def audit(entry: Entry) -> list[str]:
     """For an entry whose hashes match. A sentence for each problem."""
-    if not entry.has_data:
+    if not entry.has_data or entry.is_imported:
         return []
     files, record = entry.files, entry.record
     try:

@@ -9,6 +9,7 @@ from pathlib import Path
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 from acquire.analysis.fit.identify import identify
+from acquire.analysis.fit.setting import Setting
 from acquire.analysis.subject import subjects
 from acquire.plan.rack import Rack
 from acquire.review.ledger import read_ledger
@@ -22,7 +23,7 @@ def main(root):
     logs = list(subject.logs().values())
     for count in (1, 2, 20):  # The first loads the compiled model.
         began_s = time.process_time()
-        identify(logs[:count], subject.station)
+        identify(logs[:count], Setting.of_station(subject.station))
         megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
         print(f"{count} runs: {time.process_time() - began_s:.0f} CPU s, {megabytes:.0f} MB", flush=True)
 

@@ -8,6 +8,7 @@ from acquire.analysis.twin.replay import replay
 from acquire.logs.log import Log
 from acquire.model.actuator import Actuator
 from acquire.model.commands import Commands
+from acquire.model.controllers.moteus import Moteus
 from acquire.plan.station import Station
 from acquire.plan.tape import Tape
 
@@ -17,6 +18,7 @@ _ROOM = 0.8  # Of each limit, what the twin may use. The motor will differ.
 def rehearsed(tape: Tape, twin: Actuator, station: Station, like: Log) -> Log | None:
     """The log that would be left, from where `like` began. None if the twin comes near a limit, or hardly moves."""
     gains = station.gains
+    assert isinstance(twin.controller, Moteus)
     kp_nm_rad, kd_nm_s_rad = (gains.kp_nm_rad, gains.kd_nm_s_rad) if gains else twin.controller.own_gains
     wanted_rad, everywhere = like.origin_rad + tape.position_rad, np.ones(len(tape), bool)
     columns = wanted_rad, tape.velocity_rad_s, tape.feedforward_nm, kp_nm_rad * tape.kp_scale

@@ -12,6 +12,7 @@ from acquire.analysis.fit.intervals import Doubt
 from acquire.analysis.fit.problem import Local, Problem
 from acquire.analysis.fit.ripple_map import highest_order
 from acquire.analysis.fit.select import confused_rivals, helpful_terms, reduced
+from acquire.analysis.fit.setting import Setting
 from acquire.analysis.fit.signals import Signals
 from acquire.analysis.fit.solve import best_tries, solve
 from acquire.analysis.fit.space import Space
@@ -21,7 +22,8 @@ from acquire.model.terms import known_terms
 from acquire.plan.tape import Floats
 
 PIECE_S = 0.15  # About one cycle of stick-slip.
-_FIRST = {"inertia", "gravity", "spring", "coulomb", "viscous", "ripple"}  # Those that the regression starts.
+# Those that the regression starts.
+_FIRST = {"inertia", "gravity", "spring", "weight", "coulomb", "viscous", "back_emf", "ripple"}
 _UNHELPFUL_SHARE = 0.25  # Of its usual size, what a term that does not help may still have.
 _FEWEST_RUNS, _LEAST_LATE_GAIN, _PLAIN_GAIN = 3, 0.02, 0.1
 
@@ -44,18 +46,19 @@ def fit(
     logs: Sequence[Log],
     signals: Sequence[Signals],
     sizes: Sizes,
+    setting: Setting,
     known: Collection[Term] = (),
-    declared: Collection[str] = (),
     on_progress: Callable[[str], None] = lambda _: None,
 ) -> Solution:
-    """The `known` terms were measured by other means. The `declared` ones are said to be there, at any size."""
-    space = Space.of(sizes, highest_order(signals, logs[-1].controller), known)
+    """The `known` terms were measured by other means."""
+    harmonics = highest_order(signals, logs[-1].controller) if "ripple" in setting.tried else 0
+    space = Space.of(sizes, harmonics, known, setting.tried)
     search = _Search(Problem(logs, space, lambda: None))
 
     def begin(words: str) -> None:
         search.problem.on_work = functools.partial(on_progress, words)
 
-    kept = {"inertia", *declared, *(term.name for term in known)}
+    kept = {"inertia", *setting.declared, *(term.name for term in known)}
     late = {name for name in space.unfitted if known_terms()[name].needs}
     every = {*space.unfitted, *(["ripple"] if space.waves else [])} - late
 

@@ -10,7 +10,8 @@ import numpy as np
 from acquire.analysis.fit.fit import Solution, fit
 from acquire.analysis.fit.lag import lag_term
 from acquire.analysis.fit.measure import Basis, Measuring, without_training
-from acquire.analysis.fit.signals import even_signals
+from acquire.analysis.fit.setting import Setting
+from acquire.analysis.fit.signals import Signals, even_signals
 from acquire.analysis.fit.start import inertia_from_gains, rough_sizes
 from acquire.analysis.fit.structure import structure_notes
 from acquire.analysis.terms import EXACTLY_ONE, Estimate, Measurement
@@ -20,7 +21,6 @@ from acquire.model.actuator import Actuator
 from acquire.model.term import Term
 from acquire.model.terms import known_terms
 from acquire.model.terms.inertia import Inertia
-from acquire.plan.station import Station
 
 _MOST_UNEXPLAINED = 0.9  # Of the tracking error.
 _UNEXPLAINED = "The twin follows these runs no better than their commands do, as when the encoder is too coarse"
@@ -53,24 +53,23 @@ class Fit:
         return {"parameters": names, "matrix": doubt.covariance()[np.ix_(at, at)] * np.outer(slopes, slopes)}
 
 
-def unfitted(station: Station, log: Log | None, known: Collection[Term] = ()) -> Fit:
+def unfitted(setting: Setting, log: Log | None, known: Collection[Term] = ()) -> Fit:
     """With no training run, a twin is an inertia that suits the gains, and what is known by other means."""
     needed = [known_terms()[term.needs]() for term in known if term.needs]
     actuator = Actuator(log.controller, (Inertia(inertia_from_gains(log)), *needed, *known)) if log else None
-    return Fit(actuator, without_training(station) | {"lag": lag_term([], station.can_id)})
+    return Fit(actuator, without_training(setting) | _lag([], setting))
 
 
 def identify(
     logs: Sequence[Log],
-    station: Station,
+    setting: Setting,
     known: Collection[Term] = (),
     on_progress: Callable[[str], None] = lambda _: None,
 ) -> Fit:
     signals = [even_signals(log) for log in logs]
     sizes, delay_s = rough_sizes(logs, signals)
-    declared = ["gravity"] if station.load.pendulum or station.load.mass_kg else []
-    solution = fit(logs, signals, sizes, known, declared, on_progress)
-    problem, measuring = solution.problem, Measuring(solution, station)
+    solution = fit(logs, signals, sizes, setting, known, on_progress)
+    problem, measuring = solution.problem, Measuring(solution, setting)
 
     actuator, ripple = problem.actuator(solution.places, solution.chosen), problem.ripple(solution.places)
     replays = problem.for_each(lambda each: each.replay(actuator, each.push(ripple)))
@@ -82,9 +81,13 @@ def identify(
     if measuring.terms["torque_scale"].measured:
         actuator = actuator.in_true_torque(measuring.scale.value)
 
-    terms = measuring.terms | {"lag": lag_term(signals, station.can_id)}
+    terms = measuring.terms | _lag(signals, setting)
     terms["inertia"] = dataclasses.replace(terms["inertia"], details={"regression_delay_s": delay_s})
     return Fit(actuator, terms, measuring.scale, tuple(notes), solution, measuring.bases)
+
+
+def _lag(signals: Sequence[Signals], setting: Setting) -> dict[str, Measurement]:
+    return {"lag": lag_term(signals, setting.can_id)} if setting.can_id else {}
 
 
 def _explains_the_motion(logs: Sequence[Log], replays: Sequence[Replayed]) -> bool:

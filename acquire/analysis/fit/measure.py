@@ -10,10 +10,11 @@ import numpy as np
 from acquire.analysis.fit.fit import Solution
 from acquire.analysis.fit.intervals import Doubt
 from acquire.analysis.fit.ripple_map import waves_at
-from acquire.analysis.terms import EXACTLY_ONE, Estimate, Measurement, TermSpec, too_loose
+from acquire.analysis.fit.setting import Setting
+from acquire.analysis.terms import EXACTLY_ONE, Estimate, Measurement, TermSpec, is_torque, too_loose
 from acquire.model.term import Quantity, Term
 from acquire.model.terms import known_terms
-from acquire.plan.station import GRAVITY_M_S2, Station
+from acquire.plan.station import GRAVITY_M_S2, Load
 from acquire.plan.tape import Floats
 
 _METHOD = "least replay error over the training runs; blocks and runs resampled"
@@ -31,6 +32,7 @@ _RIGHT_LOAD = (
     "give mass_kg in kilograms and arm_m in metres in the station's file, and score the same runs again. "
     "If both are right, check frame.output_per_board and the motor's calibration"
 )
+_RIGHT_FLAGS = "import the logs again, with --mass-kg in kilograms, --arm-m in metres, and the gains at the joint"
 
 
 class Basis(NamedTuple):
@@ -48,45 +50,52 @@ class Basis(NamedTuple):
         return dataclasses.replace(self.estimate, sd=math.sqrt(max(self.estimate.sd**2 - taken, 0.0))).half_width
 
 
-def specs(station: Station) -> dict[str, TermSpec]:
+def specs(setting: Setting) -> dict[str, TermSpec]:
     """With no remedies for the fitted terms: those are planned afterwards."""
     found = {
         quantity.name: TermSpec(quantity.unit, f"{quantity.meaning}: {_METHOD}", "")
         for name, term in known_terms().items()
         for quantity in ((_RIPPLE,) if name == "ripple" else term.quantities)
+        if name in setting.tried
     }
-    weigh = f"mount a known mass, set mass_kg and arm_m under [load], and run: {_everything(station)}"
+    weigh = "import logs with a known mass, and give --mass-kg and --arm-m"
+    if setting.can_id:
+        weigh = f"mount a known mass, set mass_kg and arm_m under [load], and run: {_everything(setting)}"
     method = "the known mass × g × arm, over the gravity that the board saw"
-    return found | {"torque_scale": TermSpec("1", method, "" if station.load.mass_kg else weigh)}
+    is_weighed = setting.load.mass_kg or "weight" in setting.declared
+    return found | {"torque_scale": TermSpec("1", method, "" if is_weighed else weigh)}
 
 
-def _everything(station: Station) -> str:
-    return f"acquire campaign characterise --can-id {station.can_id}"
+def _everything(setting: Setting) -> str:
+    if not setting.can_id:
+        return "import a log that has its commands, with --role train"
+    return f"acquire campaign characterise --can-id {setting.can_id}"
 
 
-def without_training(station: Station) -> dict[str, Measurement]:
-    remedy = _everything(station)
+def without_training(setting: Setting) -> dict[str, Measurement]:
+    remedy = _everything(setting)
     terms = {
         name: dataclasses.replace(spec, remedy=remedy).not_run("There is no usable training run")
-        for name, spec in specs(station).items()
+        for name, spec in specs(setting).items()
     }
-    return terms | {"torque_scale": specs(station)["torque_scale"].not_run(_NO_SCALE)}
+    return terms | {"torque_scale": specs(setting)["torque_scale"].not_run(_NO_SCALE)}
 
 
 class Measuring:
     """`terms` are in true torque, if `torque_scale` could be measured. `scale` is that, or one."""
 
-    def __init__(self, solution: Solution, station: Station) -> None:
-        self._solution, self._space, self._specs = solution, solution.problem.space, specs(station)
+    def __init__(self, solution: Solution, setting: Setting) -> None:
+        self._solution, self._space, self._specs = solution, solution.problem.space, specs(setting)
         self.scale = EXACTLY_ONE
         self.bases: dict[str, Basis] = {}
-        gravity = known_terms()["gravity"]
-        self.terms = {"torque_scale": self._torque_scale(station, self._measured(gravity, gravity.quantities[0]))}
-        for term in known_terms().values():
+        tried = [term for name, term in known_terms().items() if name in setting.tried]
+        self.terms = {"torque_scale": self._torque_scale(setting.load)}
+        for term in tried:
             for quantity in term.quantities:
                 self.terms[quantity.name] = self._measured(term, quantity)
-        self.terms["ripple"] = self._ripple()
-        for term in (term for name, term in known_terms().items() if name not in solution.chosen):
+        if "ripple" in setting.tried:
+            self.terms["ripple"] = self._ripple()
+        for term in (term for term in tried if term.name not in solution.chosen):
             for name in (each.name for each in term.quantities):
                 self.terms[name] = dataclasses.replace(self.terms[name], details={"absent": True})
 
@@ -128,9 +137,10 @@ class Measuring:
         with np.errstate(all="ignore"):
             basis = self._estimate(name, lambda places: quantity.value(self._term_at(name, places)))
         estimate, unit = basis.estimate, 1.0
-        if "N·m" in quantity.unit or "kg" in quantity.unit:
+        if is_torque(quantity.unit):
             # The known weight is what the scale comes from, so the scale's doubt is gravity's own.
-            estimate = estimate.times(dataclasses.replace(self.scale, sd=0.0) if name == "gravity" else self.scale)
+            is_scale = name == ("weight" if "weight" in solution.chosen else "gravity")
+            estimate = estimate.times(dataclasses.replace(self.scale, sd=0.0) if is_scale else self.scale)
             unit = self.scale.value
         if math.isfinite(estimate.half_width) and np.isfinite(basis.slope).all():
             self.bases[quantity.name] = basis._replace(estimate=estimate, unit=unit)
@@ -152,22 +162,29 @@ class Measuring:
             return objection
         return too_loose(dataclasses.replace(estimate, value=abs(estimate.value)) if quantity.signed else estimate)
 
-    def _torque_scale(self, station: Station, gravity: Measurement) -> Measurement:
-        load, spec = station.load, self._specs["torque_scale"]
-        if not (load.mass_kg and load.arm_m):
+    def _torque_scale(self, load: Load) -> Measurement:
+        spec, counted_in = self._specs["torque_scale"], self._solution.problem.controller.torque_unit
+        if "weight" in self._solution.chosen:
+            term, true_nm, given = known_terms()["weight"], 1.0, "The known load"
+        elif load.mass_kg and load.arm_m:
+            term, true_nm = known_terms()["gravity"], load.mass_kg * GRAVITY_M_S2 * load.arm_m
+            given = f"load.mass_kg = {load.mass_kg:g} at load.arm_m = {load.arm_m:g}"
+        else:
             return spec.not_run(_NO_SCALE)
-        if not (seen_nm := gravity.measured):
-            return spec.refused(f"Gravity was refused. {_NO_SCALE}")
-        level = known_terms()["gravity"].quantities[0]
-        seen = self._estimate("gravity", lambda places: level.value(self._term_at("gravity", places))).estimate
-        ratio = load.mass_kg * GRAVITY_M_S2 * load.arm_m / seen_nm
+        level = term.quantities[0]
+        if not (seen_nm := self._measured(term, level).measured):
+            return spec.refused(f"{term.name.capitalize()} was refused. {_NO_SCALE}")
+        seen = self._estimate(term.name, lambda places: level.value(self._term_at(term.name, places))).estimate
+        ratio = true_nm / seen_nm
         scale = Estimate(ratio, ratio * seen.sd / seen_nm, seen.dof)
-        if 1 / _MOST_MISJUDGED <= ratio <= _MOST_MISJUDGED:
+        if counted_in != "N·m":
+            spec = dataclasses.replace(spec, unit=f"N·m/{counted_in}")
+        if counted_in != "N·m" or 1 / _MOST_MISJUDGED <= ratio <= _MOST_MISJUDGED:
             self.scale = scale
             return spec.answer(scale)
-        return dataclasses.replace(spec, remedy=_RIGHT_LOAD).answer(
+        return dataclasses.replace(spec, remedy=_RIGHT_LOAD if load.mass_kg else _RIGHT_FLAGS).answer(
             scale,
-            f"load.mass_kg = {load.mass_kg:g} at load.arm_m = {load.arm_m:g} would pull {ratio:.4g} times the "
+            f"{given} would pull {ratio:.4g} times the "
             f"{seen_nm:.3g} N·m that the board saw, and no board misjudges its torque that much",
         )
 

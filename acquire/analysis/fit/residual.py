@@ -14,7 +14,7 @@ from acquire.analysis.fit.ripple_map import (
     friction_slope_nm_s_rad,
     mean_ripple_nm,
 )
-from acquire.analysis.twin.replay import Replayed, replay
+from acquire.analysis.twin.replay import Replayed, leading, replay
 from acquire.logs.log import Log
 from acquire.model.actuator import Actuator
 from acquire.model.terms.ripple import Ripple
@@ -49,6 +49,7 @@ class Residual:
         self._bins = np.arange(len(log.t_s)) // rows_per_bin
         self._firsts = np.arange(0, len(log.t_s), rows_per_bin)
         self._shares = log.scored / rows_per_bin
+        self._logged = np.array([[1.0], [log.has_torque]])
         self._usual = self._wander = np.ones((2, len(self._firsts)))
         self.usual_miss = np.ones(2)  # In rad and in N·m.
         self._put = np.full((4, len(log.t_s)), np.nan)
@@ -62,8 +63,8 @@ class Residual:
         """Multiple shooting: this often, the twin's shaft is put back where the real one was, at its speed."""
         rows = np.flatnonzero(self.log.scored)
         rows = rows[1:][np.diff(self.log.t_s[rows] // piece_s) > 0]
-        self._put[:2] = np.nan
-        self._put[:2, rows] = self.log.position_rad[rows], np.gradient(self.log.position_rad, self.log.t_s)[rows]
+        self._put[:2] = leading(self.log)[:2]
+        self._put[:2, rows] = self.log.position_rad[rows], self.log.speed_rad_s[rows]
         self._put[0, np.isnan(self._put[1])] = np.nan
 
     def push(self, ripple: Ripple) -> Floats:
@@ -77,7 +78,7 @@ class Residual:
 
     def misses(self, replayed: Replayed) -> Floats:
         """Twin less real, in rad and in N·m, by bin."""
-        return self.binned(np.array(replayed[:2]) - self._measured)
+        return self.binned(np.array(replayed[:2]) - self._measured) * self._logged
 
     def binned(self, values: Floats) -> Floats:
         return np.add.reduceat(values * self._shares, self._firsts, axis=-1)
@@ -164,6 +165,6 @@ class Residual:
                 np.abs(base.speed_rad_s) > SLIDING_RAD_S,
                 np.nan_to_num(1 / (1 + ((self._put[0] - base.position_rad) / self._put[2]) ** 2), nan=1.0),
                 self._bins,
-                *(slopes[:, self._bins] * self._shares * (friction_nm_s_rad >= least_nm_s_rad)),
+                *(slopes[:, self._bins] * self._logged * self._shares * (friction_nm_s_rad >= least_nm_s_rad)),
             ]
         )

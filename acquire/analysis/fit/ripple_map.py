@@ -12,8 +12,7 @@ from scipy import ndimage
 
 from acquire.analysis.fit.signals import Signals
 from acquire.analysis.twin.kernel import compiled
-from acquire.model.actuator import Actuator
-from acquire.model.controllers.moteus import Moteus
+from acquire.model.actuator import Actuator, Controller
 from acquire.model.joint import Joint
 from acquire.model.plant import Plant
 from acquire.model.term import Stage
@@ -29,7 +28,7 @@ _NEAR_ORDERS = 14  # The usual size of a harmonic is that of its neighbours.
 _SMOOTH_SHAPES, _MOST_TURNS = 5, 3
 
 
-def highest_order(signals: Sequence[Signals], controller: Moteus) -> int:
+def highest_order(signals: Sequence[Signals], controller: Controller) -> int:
     """The highest that the rate and the encoder's steps can resolve."""
     steps_rad = np.concatenate([np.abs(each.speed_rad_s[np.abs(each.cmd_rad_s) > 0]) * each.step_s for each in signals])
     step_rad = max(np.quantile(steps_rad, _SLOW_SHARE) if len(steps_rad) else math.inf, controller.position_step_rad)

@@ -42,9 +42,23 @@ def even_signals(log: Log) -> Signals:
     grid_s = np.arange(t_s[0], t_s[-1] + 2 * step_s, step_s)
     after = np.clip(np.searchsorted(t_s, grid_s), 1, len(t_s) - 1)
     in_a_gap = t_s[after] - t_s[after - 1] > _LONGEST_GAP_ROWS * step_s
+    commands = log.commands
+    moves_rad_s = commands.velocity_rad_s if commands.velocity_rad_s.any() else _moves_rad_s(log)
     angle_rad, torque_nm, cmd_rad_s = (
         np.interp(grid_s, t_s, each[log.scored])
-        for each in (log.position_rad, log.torque_nm, log.commands.velocity_rad_s)
+        for each in (log.position_rad, log.torque_nm if log.has_torque else _asked_nm(log), moves_rad_s)
     )
     sound = ~ndimage.maximum_filter1d(in_a_gap, 5 + round(4 * _WINDOW_S / step_s))
     return Signals(step_s, angle_rad, torque_nm, cmd_rad_s, sound)
+
+
+def _moves_rad_s(log: Log) -> Floats:
+    """Of commands that give positions alone."""
+    return np.nan_to_num(np.gradient(log.commands.position_rad, log.t_s))
+
+
+def _asked_nm(log: Log) -> Floats:
+    """What the loop's law gives for the measured motion."""
+    wanted_rad, wanted_rad_s, feedforward_nm, kp, kd, cap_nm = log.commands
+    asked_nm = feedforward_nm + kp * (wanted_rad - log.position_rad) + kd * (wanted_rad_s - log.speed_rad_s)
+    return np.clip(asked_nm, -cap_nm, cap_nm) * log.powered

@@ -52,10 +52,11 @@ class Space:
     wave_nm: float  # Their unit.
 
     @classmethod
-    def of(cls, sizes: Sizes, harmonics: int, known: Collection[Term]) -> Self:
+    def of(cls, sizes: Sizes, harmonics: int, known: Collection[Term], tried: Collection[str]) -> Self:
         """The `known` terms are held as they are."""
         held = {term.name: term for term in known}
-        fitted = {name: term for name, term in known_terms().items() if name not in held and term.parameters(sizes)}
+        fitted = {name: term for name, term in known_terms().items() if name in tried and name not in held}
+        fitted = {name: term for name, term in fitted.items() if term.parameters(sizes)}
         axes = (Axis(name, *each) for name, term in fitted.items() for each in term.parameters(sizes).items())
         unfitted = {name: term.unfitted(sizes) for name, term in fitted.items()} | held
         return cls(tuple(axes), unfitted, 2 * harmonics, 0.1 * sizes.friction_nm)

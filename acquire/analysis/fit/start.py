@@ -23,9 +23,11 @@ def inertia_from_gains(log: Log) -> float:
 def rough_sizes(logs: Sequence[Log], signals: Sequence[Signals]) -> tuple[Sizes, float]:
     """And the delay of the torque that suits the regression best."""
     gram, moments, powers = np.zeros((5, 5)), np.zeros((5, len(_DELAYS_S))), np.zeros(len(_DELAYS_S))
-    for each in signals:
+    carried_nm = float(np.mean([log.carried_nm for log in logs]))
+    for log, each in zip(logs, signals, strict=True):
         speed_rad_s, torque_nm = each.speed_rad_s, each.smooth(each.torque_nm)
         rough = each.smooth(np.column_stack([np.sign(speed_rad_s), np.sin(each.angle_rad), np.cos(each.angle_rad)]))
+        rough[:, 1:] *= log.carried_nm / carried_nm if carried_nm else 1.0
         columns = np.column_stack([each.accel_rad_s2, speed_rad_s, rough])
         # At rest, friction is whatever it needs to be.
         weights = each.sound * each.step_s * speed_rad_s**2 / (speed_rad_s**2 + (5 * _SLIDING_RAD_S) ** 2)
@@ -51,6 +53,8 @@ def rough_sizes(logs: Sequence[Log], signals: Sequence[Signals]) -> tuple[Sizes,
         frequency_hz=max(map(highest_frequency_hz, signals)),
         centre_rad=(low_rad + high_rad) / 2,
         travel_rad=max(high_rad - low_rad, 1e-3),
+        row_s=max(each.step_s for each in signals),
+        carried_nm=carried_nm,
     )
     return sizes, float(_DELAYS_S[best])
 

@@ -12,6 +12,7 @@ import numpy as np
 from numba.extending import overload, register_jitable
 
 from acquire.model.compilable import COMPILABLE
+from acquire.model.controllers.plain import PlainLoop, roll_out_plain
 from acquire.model.controllers.position_loop import PositionLoop
 from acquire.model.joint import Joint, begin_step, end_step
 from acquire.model.plant import Plant, turn
@@ -29,15 +30,15 @@ _inlined = register_jitable(**_INLINED)
 
 
 def roll_out_compiled(
-    loop: PositionLoop, plant: Plant, rows: Rows, most_s: float, clock_rate: float, replies: Floats
+    loop: PositionLoop | PlainLoop, plant: Plant, rows: Rows, most_s: float, clock_rate: float, replies: Floats
 ) -> None:
-    """As `roll_out`, but that it leaves the loop and the plant as they were."""
+    """As the loop's own roll-out, but that it leaves the loop and the plant as they were."""
     state = np.zeros(1, np.dtype([("loop", _record_type(loop)), ("plant", _plant_type())]))
     state["loop"], state["plant"]["joint"] = _values(loop), _values(plant.joint)
     for term in plant.terms:
         if term.name in _STEPPING:
             state["plant"][term.name] = 1.0, _values(term)
-    _kernel()(state[0], rows, most_s, clock_rate, replies)
+    _kernels()[type(loop)](state[0], rows, most_s, clock_rate, replies)
 
 
 def _attributes(thing: object) -> dict[str, Any]:
@@ -86,7 +87,8 @@ def _then(earlier: _Step, name: str) -> _Step:
 
 
 @functools.cache
-def _kernel() -> Callable[..., None]:
+def _kernels() -> dict[type, Callable[..., None]]:
+    """Each is compiled when it is first called."""
     for function in COMPILABLE:
         _inlined(function)
     every_term: _Step = functools.reduce(_then, _STEPPING, _inlined(lambda plant, step_s: None))
@@ -106,7 +108,11 @@ def _kernel() -> Callable[..., None]:
         roll_out(state.loop, state.plant, rows, most_s, clock_rate, replies)
         return source_sha256  # numba's cache watches this file and the values that it closes over, and nothing else.
 
-    return compiled(kernel)
+    def plain_kernel(state: Any, rows: Rows, most_s: float, clock_rate: float, replies: Floats) -> str:
+        roll_out_plain(state.loop, state.plant, rows, most_s, clock_rate, replies)
+        return source_sha256
+
+    return {PositionLoop: compiled(kernel), PlainLoop: compiled(plain_kernel)}
 
 
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Protocol
 
 from acquire.analysis.terms import Measurement
 from acquire.analysis.twin.cad import cad_scene, range_notes
@@ -21,13 +21,17 @@ FULL = "full"
 
 # Each rung's name, and the terms that it adds. Every other term gets a rung of its own, above these.
 _RUNGS = {
-    "bare": ("inertia", "gravity", "spring"),
+    "bare": ("inertia", "gravity", "spring", "weight", "back_emf"),
     "friction": ("coulomb", "viscous"),
     "weakening": ("weakening",),
     "ripple": ("ripple",),
     "backlash": ("backlash", "gear_stiffness"),
 }
 _ON_EVERY_RUNG = ("torque_scale", "inertia")
+
+
+class Predictor(Protocol):
+    def replay(self, log: Log) -> Replayed: ...
 
 
 @dataclass(frozen=True)
@@ -46,19 +50,18 @@ class Twin:
 class Model:
     name: str
     about: str
-    group: Literal["ladder", "cad", "ablation"]
-    twin: Twin | None
+    group: Literal["ladder", "cad", "ablation", "baseline"]
+    twin: Predictor | None
     reason: str | None = None  # Why there is no twin.
     notes: tuple[str, ...] = ()
 
 
-def ladder(
-    full: Actuator | None, terms: Mapping[str, Measurement], station: Station, folder: Path, held_out: Sequence[Log]
-) -> list[Model]:
-    """`folder` is where a relative `cad.mjcf` starts from."""
+def ladder(full: Actuator | None, terms: Mapping[str, Measurement], *others: Model) -> list[Model]:
+    """The `others` come after the full twin."""
     present = full.by_name if full else {"inertia": None}
     placed = {*_ON_EVERY_RUNG, *(term for wanted in _RUNGS.values() for term in wanted)}
-    rungs = _RUNGS | {name: (name,) for name in known_terms() if name not in placed}
+    rungs = {name: wanted for name, wanted in _RUNGS.items() if wanted[0] in terms}
+    rungs |= {name: (name,) for name in known_terms() if name in terms and name not in placed}
     ideal = full and full.with_ideal_driver()
 
     models, climbed = [], [*_ON_EVERY_RUNG]
@@ -70,16 +73,19 @@ def ladder(
             )
         else:
             models.append(Model(name, "", "ladder", None, terms[wanted[0]].status.replace("_", " ")))
-    models += [
-        Model(FULL, "adds the current loop", "ladder", Twin(full) if full else None),
-        _cad(ideal, station, folder, held_out),
-    ]
+    has_loop = not full or full.controller.current_loop
+    about = "adds the current loop" if has_loop else "every term"
+    models += [Model(FULL, about, "ladder", Twin(full) if full else None), *others]
     for name in (name for name in climbed if name not in _ON_EVERY_RUNG):
         models.append(Model(f"without_{name}", name, "ablation", Twin(full.without(name)) if full else None))
-    return [*models, Model("without_current_loop", "current loop", "ablation", Twin(ideal) if ideal else None)]
+    if has_loop:
+        models.append(Model("without_current_loop", "current loop", "ablation", Twin(ideal) if ideal else None))
+    return models
 
 
-def _cad(ideal: Actuator | None, station: Station, folder: Path, held_out: Sequence[Log]) -> Model:
+def cad_model(full: Actuator | None, station: Station, folder: Path, held_out: Sequence[Log]) -> Model:
+    """`folder` is where a relative `cad.mjcf` starts from."""
+    ideal = full and full.with_ideal_driver()
     if not station.cad:
         return Model("cad", "as exported", "cad", None, "the station has no [cad] table")
     try:

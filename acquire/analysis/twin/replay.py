@@ -9,9 +9,12 @@ from acquire.analysis.twin.kernel import roll_out_compiled
 from acquire.logs.log import Log
 from acquire.model import rollout
 from acquire.model.actuator import Actuator
+from acquire.model.controllers.plain import PlainLoop, PlainPD
 from acquire.model.joint import Joint
 from acquire.model.plant import Plant
 from acquire.plan.tape import Floats
+
+_NO_DOUBT = 1e-12
 
 
 class Replayed(NamedTuple):
@@ -26,7 +29,17 @@ class Replayed(NamedTuple):
 def first_joint(log: Log) -> Joint:
     """At rest, where the log began."""
     angle_rad = float(log.position_rad[np.isfinite(log.position_rad).argmax()])
-    return Joint(angle_rad, log.controller.output_per_rotor, log.powered_s)
+    joint = Joint(angle_rad, log.controller.output_per_rotor, log.powered_s)
+    joint.carried_nm, joint.carried_kg_m2 = log.carried_nm, log.carried_kg_m2
+    return joint
+
+
+def leading(log: Log) -> Floats:
+    """`Rows.put` for the rows at which the log leads the twin."""
+    put = np.full((4, len(log.t_s)), np.nan)
+    if log.led is not None:
+        put[:2, log.led], put[2:] = (log.position_rad[log.led], log.speed_rad_s[log.led]), _NO_DOUBT
+    return put
 
 
 def replay(
@@ -42,19 +55,20 @@ def replay(
     """`push` and `put` are those of `Rows`. A `plant` takes the place of the actuator's own."""
     controller, commands, count = actuator.controller, log.commands, len(log.t_s)
     plant = plant or Plant(actuator.terms, first_joint(log))
-    loop = controller.position_loop(plant.joint.angle_rad)
     for term in actuator.terms:
         commands = term.received(log.t_s, commands)
-    rows = rollout.Rows(
-        np.diff(log.t_s, prepend=log.t_s[0]),
-        log.powered,
-        controller.in_board_frame(commands, loop),
-        np.zeros((3, count)) if push is None else push,
-        np.full((4, count), np.nan) if put is None else put,
-    )
-    replies = np.full((len(Replayed._fields), count), np.nan)
-    most_s = controller.longest_step_s(loop, plant.joint.inertia_kg_m2 / actuator.torque_scale, rough=rough)
-    roll_out(loop, plant, rows, most_s, log.clock_rate, replies)
-    replies[rollout.POSITION_REV] *= controller.conversion.rad_per_rev
+    push, put = np.zeros((3, count)) if push is None else push, leading(log) if put is None else put
+    rows = rollout.Rows(np.diff(log.t_s, prepend=log.t_s[0]), log.powered, np.array(commands), push, put)
+    replies, inertia_kg_m2 = np.full((len(Replayed._fields), count), np.nan), plant.joint.inertia_kg_m2
+    inertia_kg_m2 /= actuator.torque_scale
+    if isinstance(controller, PlainPD):
+        plain = PlainLoop(controller.ki_nm_rad_s, controller.ilimit_nm, glides=log.glides)
+        gains = float(commands.kp_nm_rad.max()), float(commands.kd_nm_s_rad.max())
+        roll_out(plain, plant, rows, controller.longest_step_s(inertia_kg_m2, *gains, rough=rough), 1.0, replies)
+        return Replayed(*replies)
+    loop = controller.position_loop(plant.joint.angle_rad)
+    rows = rows._replace(commands=controller.in_board_frame(commands, loop))
+    roll_out(loop, plant, rows, controller.longest_step_s(loop, inertia_kg_m2, rough=rough), log.clock_rate, replies)
+    replies[rollout.POSITION] *= controller.conversion.rad_per_rev
     replies[rollout.TORQUE_NM] *= controller.conversion.output_nm_per_board_nm
     return Replayed(*replies)

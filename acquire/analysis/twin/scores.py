@@ -25,6 +25,7 @@ class Error:
 
     resampled_rms: Floats  # The first is of the data as it is.
     max: float
+    mae: float
 
     @property
     def rms(self) -> float:
@@ -32,7 +33,7 @@ class Error:
 
     def as_json(self) -> dict[str, float]:
         low, high = np.quantile(self.resampled_rms[1:], [0.025, 0.975], method="nearest")
-        return {"rms": self.rms, "low": low, "high": high, "max": self.max}
+        return {"rms": self.rms, "low": low, "high": high, "max": self.max, "mae": self.mae}
 
 
 @dataclass(frozen=True)
@@ -73,17 +74,18 @@ def curves(log: Log, replayed: Replayed, torque_scale: float) -> Curves:
 
 def _error(differences: Floats, block_rows: float) -> Error:
     if not np.isfinite(differences).all():
-        return Error(np.full(1 + RESAMPLES, math.inf), math.inf)
+        return Error(np.full(1 + RESAMPLES, math.inf), math.inf, math.inf)
     sums = block_sums(np.column_stack([differences**2, np.ones(len(differences))]), max(1.0, block_rows))
     squares, counts = (block_counts(len(sums)) @ sums).T
-    return Error(np.sqrt(squares / counts), float(np.abs(differences).max()))
+    return Error(np.sqrt(squares / counts), float(np.abs(differences).max()), float(np.abs(differences).mean()))
 
 
 def median_score(scores: Sequence[Score]) -> Score | None:
     """Over runs. The maximum is the largest of them all."""
 
     def median(errors: Sequence[Error]) -> Error:
-        return Error(np.median([each.resampled_rms for each in errors], axis=0), max(each.max for each in errors))
+        rms, mae = (np.median([getattr(each, it) for each in errors], axis=0) for it in ("resampled_rms", "mae"))
+        return Error(rms, max(each.max for each in errors), float(mae))
 
     if not scores:
         return None

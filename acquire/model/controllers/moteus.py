@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -22,6 +23,10 @@ _SLOW_FILTER_HZ = 400.0  # Faster filters and current loops need a shorter step.
 @dataclass(frozen=True)
 class Moteus:
     """`settings` are those that the board gave. Its sign and offset are in the positions already."""
+
+    law: ClassVar[str] = "moteus"
+    own_terms: ClassVar[tuple[str, ...]] = ()
+    torque_unit: ClassVar[str] = "N·m"
 
     settings: Mapping[str, float | None]
     firmware: int

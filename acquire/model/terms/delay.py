@@ -18,7 +18,8 @@ class Delay(Term):
 
     @staticmethod
     def parameters(sizes: Sizes) -> dict[str, Parameter]:
-        return {"late_s": amount(1e-4, 0.003, 0.002, 0.006)}
+        spread_s = max(0.003, 1.2 * sizes.row_s)
+        return {"late_s": amount(1e-4, spread_s, spread_s / 1.5, 2 * spread_s)}
 
     def received(self, t_s: Floats, commands: Commands) -> Commands:
         sent_s = t_s - self.late_s

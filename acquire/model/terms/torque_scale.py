@@ -1,16 +1,16 @@
 from dataclasses import dataclass
 
 from acquire.model.joint import Joint
-from acquire.model.term import Term
+from acquire.model.term import Stage, Term
 
 
 @dataclass
 class TorqueScale(Term):
     """True torque over the board's estimate. No replay can show it: it comes from a known weight."""
 
-    name, shown_by = "torque_scale", "travel"
+    name, shown_by, stage = "torque_scale", "travel", Stage.MOTOR
 
     factor: float = 1.0
 
     def step(self, joint: Joint, step_s: float) -> None:
-        joint.torque_nm += (self.factor - 1.0) * joint.motor_nm
+        joint.torque_nm *= self.factor

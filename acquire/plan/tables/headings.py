@@ -11,16 +11,23 @@ _ANGLES = {
     **dict.fromkeys(("rev", "revs", "revolution", "revolutions", "turns"), math.tau),
     "mrad": 1e-3,
 }
+_TORQUES = {"nm": 1.0, "n m": 1.0}
 _SECONDS = ("s", "sec", "secs", "second", "seconds")
 # The factor from each unit to seconds, rad, rad/s and N·m.
 UNITS: dict[str, dict[str, float]] = {
-    "time": {**dict.fromkeys(_SECONDS, 1.0), **dict.fromkeys(("ms", "msec", "millis", "milliseconds"), 1e-3)},
+    "time": {
+        **dict.fromkeys(_SECONDS, 1.0),
+        **dict.fromkeys(("ms", "msec", "millis", "milliseconds"), 1e-3),
+        "us": 1e-6,
+        "ns": 1e-9,
+    },
     "position": _ANGLES,
     "velocity": {
         **{f"{angle} {second}": factor for angle, factor in _ANGLES.items() for second in _SECONDS},
         "rpm": math.tau / 60,
     },
-    "feedforward": {"nm": 1.0, "n m": 1.0},
+    "feedforward": _TORQUES,
+    "torque": _TORQUES,
 }
 _QUANTITIES = {
     **dict.fromkeys(("t", "time"), "time"),

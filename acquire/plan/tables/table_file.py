@@ -3,12 +3,13 @@
 Nothing here knows what the columns mean. A line under the header is a row, a comment or blank, or it is refused.
 """
 
+import contextlib
 import csv
 import io
 import itertools
 import math
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -20,7 +21,8 @@ from acquire.errors import BadInput
 
 _SPACES = " "
 _DELIMITERS = (";", "\t", ",", "|", _SPACES)
-_HEADER_WITHIN_ROWS = 100
+_HEADER_WITHIN_ROWS, _HEAD_LINES = 100, 2000
+_PART_ROWS = 10_000
 _NUMBER = re.compile(r"[+−-]?(\d+[.,]?\d*|[.,]\d+)([eE][+−-]?\d+)?")
 _COMMENT = re.compile(r"#(?![A-Z][A-Z/0]*[!?]$|N/A$|NV$|#+$)")  # But not a spreadsheet's error, such as #REF!.
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
@@ -59,6 +61,8 @@ class Table:
 
     def without_comments(self, columns: Sequence[int]) -> Self:
         """A line that starts with # is a comment, unless it has numbers in the columns that are to be read."""
+        if not any(row.cells[0].startswith("#") for row in self.rows):
+            return self
         numbered = any(row.cell(0)[:1].isdigit() for row in self.rows)
         rows = []
         for row in self.rows:
@@ -75,9 +79,12 @@ class Table:
             rows.append(row)
         return replace(self, rows=rows)
 
-    def numbers(self, columns: Sequence[int]) -> list[NDArray[np.float64]]:
-        """These columns, which must hold a plain number in every row, with one decimal mark throughout."""
-        for row in self.rows:
+    def numbers(self, columns: Sequence[int], *, with_gaps: bool = False) -> list[NDArray[np.float64]]:
+        """These columns, which must hold a plain number in every row, with one decimal mark throughout.
+
+        `with_gaps`, a cell may be empty or "nan" too.
+        """
+        for row in (row for row in self.rows if len(row.cells) != len(self.headings)):
             if any(row.cells[len(self.headings) :]):
                 raise BadInput(
                     f"{self.path}, line {row.line} has more cells than the header. If the commas in it are decimal "
@@ -89,12 +96,27 @@ class Table:
                     f"it has {len(row.cells)} cells under {len(self.headings)} headings, and spaces cannot show "
                     "which is missing. Put commas between the cells, and between the headings.",
                 )
-        texts = [[(row.line, self._number_text(row, column)) for row in self.rows] for column in columns]
+        cells = [[row.cell(column) for row in self.rows] for column in columns]
+        if (plain := self._plain_numbers(cells, with_gaps)) is not None:
+            return plain
+        texts = [[(row.line, self._number_text(row, each, with_gaps)) for row in self.rows] for each in columns]
         self._check_decimal_marks(sorted(itertools.chain(*texts)))
         return [np.array([float(cell.replace(",", ".")) for _, cell in cells]) for cells in texts]
 
-    def _number_text(self, row: Row, column: int) -> str:
+    def _plain_numbers(self, columns: list[list[str]], with_gaps: bool) -> list[NDArray[np.float64]] | None:
+        """The quick way, for a long log that raises no doubt."""
+        points = (cell for cells in columns for cell in cells if "." in cell)
+        if not with_gaps or (self.delimiter == ";" and all(map(_MAYBE_THOUSANDS.fullmatch, points))):
+            return None
+        with contextlib.suppress(ValueError):
+            values = [np.array([cell or "nan" for cell in cells], np.float64) for cells in columns]
+            return None if np.isinf(values).any() else values
+        return None
+
+    def _number_text(self, row: Row, column: int, with_gaps: bool) -> str:
         cell, heading = row.cell(column).replace("−", "-"), self.headings[column]
+        if with_gaps and cell.lower() in ("", "nan"):
+            return "nan"
         if not cell:
             raise self.refusal(row.line, f"{heading} is empty. Fill it in, or remove the row.")
         if not _is_number(cell) or not math.isfinite(float(cell.replace(",", "."))):
@@ -117,37 +139,47 @@ class Table:
 
 
 def parse_table(text: str, path: Path, is_header: IsHeader) -> Table | None:
-    """The table under the line that `is_header` accepts, or else under the words above the first numbers."""
-    tops = {mark: list(itertools.islice(_rows(text, path, mark), _HEADER_WITHIN_ROWS)) for mark in _DELIMITERS}
+    parts = list(table_parts(io.StringIO(text), path, is_header))
+    return replace(parts[0], rows=[row for part in parts for row in part.rows]) if parts else None
+
+
+def table_parts(lines: Iterator[str], path: Path, is_header: IsHeader) -> Iterator[Table]:
+    """The table under the line that `is_header` accepts, or else under the words above the first numbers.
+
+    It comes in parts, so that a long one is never held whole. With no table, there is no part.
+    """
+    head = list(itertools.islice(lines, _HEAD_LINES))
+    tops = {mark: list(itertools.islice(_rows(head, path, mark), _HEADER_WITHIN_ROWS)) for mark in _DELIMITERS}
     found = _accepted_header(tops, is_header) or _header_above_numbers(tops, is_header)
     if found is None:
         for delimiter, top in tops.items():
             _check_quotes(top, path, delimiter)
-        return None
+        return
     header, delimiter = found
-    rows = list(_rows(text, path, delimiter))
-    _check_quotes(rows, path, delimiter)
     headings = [header.cells[0].lstrip("# ") or header.cells[0], *header.cells[1:]]
-    table = Table(path, header.line, headings, [row for row in rows if row.line > header.line], delimiter)
-    _check_one_table(table, [row for row in rows if row.line < header.line], is_header)
-    return table
+    every_row = _rows(itertools.chain(head, lines), path, delimiter)
+    while rows := list(itertools.islice(every_row, _PART_ROWS)):
+        _check_quotes(rows, path, delimiter)
+        table = Table(path, header.line, headings, [row for row in rows if row.line > header.line], delimiter)
+        _check_one_table(table, [row for row in rows if row.line < header.line], is_header)
+        yield table
 
 
 def _is_number(cell: str) -> bool:
     return bool(_NUMBER.fullmatch(cell))
 
 
-def _rows(text: str, path: Path, delimiter: str) -> Iterator[Row]:
+def _rows(lines: Iterable[str], path: Path, delimiter: str) -> Iterator[Row]:
     """Every row that is not blank, with the line on which it starts."""
     if delimiter == _SPACES:
-        for line, words in enumerate(text.split("\n"), 1):
+        for line, words in enumerate(lines, 1):
             if cells := [quoted or bare for quoted, bare in _SPACED_CELL.findall(words)]:
                 yield Row(line, cells)
         return
-    reader, line = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True), 1
+    reader, line = csv.reader(lines, delimiter=delimiter, skipinitialspace=True), 1
     try:
         for padded in reader:
-            if any(cells := [cell.strip() for cell in padded]):
+            if any(cells := list(map(str.strip, padded))):
                 yield Row(line, cells, reader.line_num > line)
             line = reader.line_num + 1
     except csv.Error as error:

@@ -11,6 +11,7 @@ _EXAMPLES = {
     "position": "position_rad, position_deg or position_rev",
     "velocity": "velocity_rad_s, velocity_deg_s or velocity_rev_s",
     "feedforward": "feedforward_nm",
+    "torque": "torque_nm",
 }
 _PLOTJUGGLER_TIME = "__time"  # In seconds.
 _MOST_LISTED = 40
@@ -59,7 +60,8 @@ def choose_columns(table: Table, flags: ColumnFlags) -> dict[str, Column]:
     return columns
 
 
-def required_column(table: Table, quantity: str, wanted: str | None, unit: str | None) -> Column:
+def required_column(table: Table, quantity: str, wanted: str | None, unit: str | None, flag: str = "") -> Column:
+    """`flag` is the word before -column in the flag that names it, if that is not the quantity."""
     headings = [parse_heading(text) for text in table.headings]
     found = _candidates(headings, quantity) if wanted is None else _named(table.headings, wanted)
     if len(found) != 1:
@@ -67,13 +69,15 @@ def required_column(table: Table, quantity: str, wanted: str | None, unit: str |
             cause = f"two columns give the {quantity}" if found else f"no column is plainly the {quantity}"
         else:
             cause = f"{'more than one' if found else 'no'} column is named {wanted!r}"
-        raise _refusal(table, f"{cause}. {_listing(table)} {_how_to_name(quantity)}")
+        raise _refusal(table, f"{cause}. {_listing(table)} {_how_to_name(quantity, flag or quantity)}")
     heading = headings[found[0]]
     if heading.quantity not in (None, quantity):
         raise _refusal(table, f"{heading.text!r} is a {heading.quantity}, not a {quantity}. {_listing(table)}")
     if heading.text == _PLOTJUGGLER_TIME:
         unit = unit or "s"
-    return Column(found[0], _factor(table, heading, quantity, unit, by_flag=wanted is not None))
+    return Column(
+        found[0], _factor(table, heading, quantity, unit, by_flag=wanted is not None, named=wanted is not None)
+    )
 
 
 def _refusal(table: Table, words: str) -> BadInput:
@@ -86,8 +90,8 @@ def _listing(table: Table) -> str:
     return f"The columns are {', '.join(names[:_MOST_LISTED])}{more}."
 
 
-def _how_to_name(quantity: str) -> str:
-    return f"Name one with --{quantity}-column, and add --{quantity}-unit if its heading has no unit."
+def _how_to_name(quantity: str, flag: str) -> str:
+    return f"Name one with --{flag}-column, and add --{quantity}-unit if its heading has no unit."
 
 
 def _named(texts: list[str], wanted: str) -> list[int]:
@@ -132,9 +136,12 @@ def _may_be_torque_to_send(heading: Heading, played: Heading, by_flag: bool) -> 
     return commanded and set(heading.name) - ROLES <= {"torque", "tau", "effort", *played.name}
 
 
-def _factor(table: Table, heading: Heading, quantity: str, unit: str | None = None, by_flag: bool = False) -> float:
+def _factor(
+    table: Table, heading: Heading, quantity: str, unit: str | None = None, by_flag: bool = False, named: bool = False
+) -> float:
+    """It is `named` by a flag of its own, and `by_flag` also where it only goes with such a column."""
     units, text = UNITS[quantity], repr(heading.text)
-    has_flags = quantity in ("time", "position")
+    has_flags = quantity in ("time", "position") or named
     if heading.unit and heading.unit not in units:
         overrule = f" --{quantity}-unit cannot overrule it." if unit else ""
         raise _refusal(

@@ -1,0 +1,51 @@
+"""The gear's play and stiffness, from ramps of torque against a locked output."""
+
+import dataclasses
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+
+from acquire.analysis.direct.motion import Motion
+from acquire.analysis.terms import Estimate, Measurement, TermSpec, too_loose
+
+_METHOD = "the line midway between loading and unloading, on each flank; from its spread over flanks and loads"
+_REMEDY = "import slow ramps of torque, both ways, up to several times the friction"
+_TAKEN = "The output is taken to have been locked, and the give of whatever held it is counted in."
+_MOST_TRAVEL_RAD, _LEAST_CORRELATION = 1.0, 0.8
+_SPANS = ((0.45, 0.9), (0.45, 0.75), (0.6, 0.9))  # Of the way from the middle to a flank's end.
+
+
+def is_locked(motion: Motion) -> bool:
+    """The shaft goes only as far as the torque winds it up, both ways."""
+    angle_rad, torque_nm = motion.angle_rad, motion.torque_nm
+    is_both_ways = min(torque_nm.max(), -torque_nm.min()) > 0.25 * np.ptp(torque_nm)
+    if not (is_both_ways and 0 < np.ptp(angle_rad) < _MOST_TRAVEL_RAD):
+        return False
+    return bool(np.corrcoef(angle_rad, torque_nm)[0, 1] > _LEAST_CORRELATION)
+
+
+def locked_terms(motions: Sequence[Motion]) -> dict[str, Measurement]:
+    specs = {"gear_stiffness": TermSpec("N·m/rad", _METHOD, _REMEDY), "backlash": TermSpec("rad", _METHOD, _REMEDY)}
+    motion = max(motions, key=lambda each: np.ptp(each.torque_nm))
+    lines = np.array([_midline(motion, side, span) for span, side in itertools.product(_SPANS, (1, -1))])
+    slopes_nm_rad, zeros_rad = lines.T.reshape(2, len(_SPANS), 2)
+    plays_rad = zeros_rad[:, 0] - zeros_rad[:, 1]
+    estimates = {
+        "gear_stiffness": Estimate(float(slopes_nm_rad[0].mean()), float(slopes_nm_rad.std()), len(lines) - 1),
+        "backlash": Estimate(float(plays_rad[0]), float(np.linalg.norm(zeros_rad.std(axis=0, ddof=1))), len(lines) - 2),
+    }
+    terms = {name: specs[name].answer(each, too_loose(each)) for name, each in estimates.items()}
+    return {name: dataclasses.replace(term, reason=term.reason or _TAKEN) for name, term in terms.items()}
+
+
+def _midline(motion: Motion, side: int, span: tuple[float, float]) -> tuple[float, float]:
+    """Its slope, and the angle at which it has no torque. Friction adds one way what it takes the other."""
+    middle_rad, half_rad = (motion.angle_rad.max() + motion.angle_rad.min()) / 2, np.ptp(motion.angle_rad) / 2
+    from_middle_rad, way = motion.angle_rad - middle_rad, np.sign(motion.speed_rad_s)
+    shares = side * from_middle_rad / half_rad
+    # By the distance covered, so that a shaft that sticks counts for nothing.
+    weights = np.sqrt(np.abs(motion.speed_rad_s)) * ((span[0] < shares) & (shares < span[1]))
+    columns = np.column_stack([from_middle_rad, np.ones(len(way)), way * from_middle_rad, way])
+    (slope, at_middle_nm, *_), _, rank, _ = np.linalg.lstsq(columns * weights[:, None], motion.torque_nm * weights)
+    return (slope, -at_middle_nm / slope) if rank == columns.shape[1] else (np.nan, np.nan)

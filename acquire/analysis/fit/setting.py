@@ -1,0 +1,40 @@
+"""What the fit is told of a motor, beside its logs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from acquire.logs.log import Log
+from acquire.model.terms import known_terms
+from acquire.plan.station import Load, Station
+
+
+@dataclass(frozen=True)
+class Setting:
+    tried: frozenset[str]  # The terms that may enter its twin.
+    declared: frozenset[str]  # Those that are said to be there, at any size.
+    load: Load
+    can_id: int | None = None  # With none, there is no run to advise.
+
+    @classmethod
+    def of_station(cls, station: Station) -> Self:
+        declared = {"gravity"} if station.load.pendulum or station.load.mass_kg else set()
+        return cls(general_terms(), frozenset(declared), station.load, station.can_id)
+
+    @classmethod
+    def of_imported(cls, logs: Sequence[Log], *, knows_rotor: bool) -> Self:
+        """Nothing tells how long such a motor had been warming up."""
+        tried, declared = {*general_terms(), *logs[-1].controller.own_terms} - {"warm_up"}, set()
+        if any(log.carried_nm for log in logs):
+            # An arm of unknown weight looks like a weaker motor, unless the known load changes.
+            tried -= {"spring"} if len({log.carried_nm for log in logs}) > 1 else {"spring", "gravity"}
+            declared.add("weight")
+        if all(log.glides for log in logs):  # The setpoint is then the controller's own.
+            tried.remove("delay")
+        if not knows_rotor:
+            tried.remove("ripple")
+        return cls(frozenset(tried | declared), frozenset(declared), Load())
+
+
+def general_terms() -> frozenset[str]:
+    return frozenset(name for name, term in known_terms().items() if term.is_general)
