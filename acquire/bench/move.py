@@ -10,7 +10,7 @@ from acquire.bench.job import Job
 from acquire.bench.steps import own_step
 from acquire.errors import BadInput
 from acquire.evidence.record import PARKING
-from acquire.evidence.run import load
+from acquire.evidence.run import load_run
 from acquire.plan import Common, Motion, Plan, Station
 from acquire.plan.rack import find_rack
 from acquire.plan.station_file import load_station
@@ -39,7 +39,7 @@ def move(can_id: int, by_rad: float, flags: JobFlags, observer: Observer, interr
     with job.opened(steps, interrupts):
         (path,) = job.play(steps)
         rests_rad = job.settle()
-    run = load(path)
+    run = load_run(path)
     return Parked([path], float(run.position_rad[np.isfinite(run.position_rad)][-1] - run.origin_rad), rests_rad)
 
 

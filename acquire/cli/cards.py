@@ -36,7 +36,7 @@ def show_scorecard(output: Output, scorecard: "Scorecard", results: "Results") -
     from acquire.analysis.scorecard import REPORT
 
     scored, imported = scorecard
-    output.result |= {"stations": [each.headline for each in (*scored, *imported)]} | files_of(results)
+    output.result |= {"stations": [it.headline for it in scored] + [it.headline for it in imported]} | files_of(results)
     if len(scored) == 1:
         _show_motor(output, scored[0])
     elif scored:
@@ -49,17 +49,18 @@ def show_scorecard(output: Output, scorecard: "Scorecard", results: "Results") -
 def _show_imported(output: Output, cards: "Sequence[ImportedCard]") -> None:
     from acquire.analysis.report.wording import figure
 
-    if len(cards) == 1:
-        output.say(f"{cards[0].name}  [imported]", "bold")
-        show_terms(output, {name: term for name, term in cards[0].terms.items() if term.status != "not_run"})
+    for card in (each for each in cards if len(cards) == 1 or not each.fit.actuator):
+        output.say(f"{card.name}  [imported]", "bold")
+        show_terms(output, {name: term for name, term in card.terms.items() if term.status != "not_run"})
     heads = [card.headline for card in cards]
     for note in dict.fromkeys(note for head in heads for note in head["notes"]):
         names = [head["name"] for head in heads if note in head["notes"]]
         output.say(note if len(names) == len(heads) else f"{', '.join(names)}: {note}", "yellow")
     keys = "twin_mae_mrad", "delayed_command_mae_mrad", "worst_multiple"
-    rows = [[*(figure(head[key]) for key in keys), head["gate"], head["name"]] for head in heads]
-    output.table([">twin", ">delayed command", ">× floor", "gate", "imported motor"], rows)
-    output.say("The mean absolute error on held-out logs, in mrad.", "dim")
+    rows = [[*(figure(head[key]) for key in keys), head["gate"], head["name"]] for head in heads if head[keys[1]]]
+    if rows:
+        output.table([">twin", ">delayed command", ">× floor", "gate", "imported motor"], rows)
+        output.say("The mean absolute error on held-out logs, in mrad.", "dim")
 
 
 def _show_rack(output: Output, scored: "Sequence[Scored]") -> None:

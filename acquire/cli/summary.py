@@ -33,11 +33,11 @@ def describe(json_path: Path, record: Record, verdict: Verdict) -> dict[str, Any
     timing = record.get("timing", {})
     camera = record["camera"] if record.get("type") == "run" else None
     copied = ("type", "kind", "can_id", "status", "abort", "simulated", "stop_confirmed", "started", "note")
-    copied += ("motor", "role", "source", "assumptions", "left_out") if record.get("type") == IMPORTED else ()
+    own = ("motor", "role", "source", "assumptions", "left_out") if record.get("type") == IMPORTED else ()
     return {
         "name": json_path.stem,
         "json": json_path,
-        **{key: record.get(key) for key in copied},
+        **{key: record.get(key) for key in (*copied, *own)},
         "tape_sha256": record.get("tape", {}).get("sha256"),
         "assumed_frame": record.get("station", {}).get("frame", {}).get("assumed"),
         "camera": camera and json_path.with_name(camera),

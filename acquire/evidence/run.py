@@ -131,6 +131,10 @@ def load(path: str | Path) -> Run | ImportedLog:
     return read_imported(files, record) if record["type"] == IMPORTED else read_run(files, record)
 
 
+def load_run(path: Path) -> Run:
+    return read_run(*_checked(path, "run"))
+
+
 def load_frames(path: str | Path) -> Iterator[tuple[float, Picture]]:
     """Read a recording one frame at a time: its `wall` and its picture, H×W×3 in BGR. It checks as `load` does."""
     files, _ = _checked(path, "recording")

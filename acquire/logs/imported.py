@@ -97,4 +97,4 @@ def _retimed(t_s: Floats, tick_s: float, wanted_rad: Floats, wanted_rad_s: Float
     pulls = trusts * speeds_rad_s * np.diff(wanted_rad) + 1 / mean_s - weights * np.diff(t_s)
     bands = np.array([np.r_[0.0, -weights], np.r_[weights, 0.0] + np.r_[0.0, weights] + 12 / tick_s**2])
     steps_s = np.diff(t_s + linalg.solveh_banded(bands, np.r_[0.0, pulls] - np.r_[pulls, 0.0]))
-    return np.r_[0.0, np.cumsum(np.maximum(steps_s, _LEAST_STEP_SHARE * mean_s))].astype(np.float64)
+    return np.cumsum(np.r_[0.0, np.maximum(steps_s, _LEAST_STEP_SHARE * mean_s)])

@@ -44,7 +44,8 @@ def _falls_short(reading: Reading) -> NDArray[np.bool_]:
     window = np.ones(max(3, round(_A_WHILE_S * len(asked_nm) / channels["t_s"][-1])))
 
     def is_short(asked_nm: Floats, lack_nm: Floats, share: float, noises: float) -> NDArray[np.bool_]:
-        return lack_nm * np.sign(asked_nm) > np.maximum(share * np.abs(asked_nm), noises * noise_nm)
+        least_nm: Floats = np.maximum(share * np.abs(asked_nm), noises * noise_nm)
+        return least_nm < lack_nm * np.sign(asked_nm).astype(float)
 
     means_nm = [np.convolve(each, window / len(window), "same")[: len(each)] for each in (asked_nm, lack_nm)]
     return is_short(asked_nm, lack_nm, *_GROSS) | is_short(means_nm[0], means_nm[1], *_PLAIN)

@@ -11,7 +11,13 @@ from typing import Any
 from acquire.errors import BadInput
 
 _AS_WINDOWS = "acquire.cp1252"
-codecs.register_error(_AS_WINDOWS, lambda bad: (bad.object[bad.start : bad.end].decode("cp1252", "replace"), bad.end))  # type: ignore[attr-defined]
+
+
+def _as_windows(error: Any) -> tuple[str, int]:
+    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
+
+
+codecs.register_error(_AS_WINDOWS, _as_windows)
 
 
 def read_lines(path: Path) -> Iterator[str]:

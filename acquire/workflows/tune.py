@@ -11,7 +11,7 @@ from acquire.bench.job import Job
 from acquire.bench.steps import Step, build_step, find_kind, own_step
 from acquire.errors import Aborted, Refused
 from acquire.evidence.record import TUNING
-from acquire.evidence.run import Run, load
+from acquire.evidence.run import Run, load_run
 from acquire.evidence.verdict import USABLE, judge
 from acquire.plan import Common, Plan
 from acquire.plan.advice import rounded_down, rounded_up
@@ -138,7 +138,7 @@ class _Rounds:
 
     def _run(self, step: Step) -> tuple[Run, Trace]:
         (path,) = self._job.play([step], briefed=True)
-        run = load(path)
+        run = load_run(path)
         return run, Trace.of(run, step.distinct_tapes[0])
 
     def _probe(self, plan: Callable[[Common], Plan], kp_nm_rad: float, inertia_kg_m2: float, cap_nm: float) -> Trace:

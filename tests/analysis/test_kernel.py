@@ -14,6 +14,7 @@ import pytest
 import acquire
 from acquire.logs.evidence import log_of
 from acquire.model.actuator import Actuator
+from acquire.model.controllers.plain import VoltageP, roll_out_plain
 from acquire.model.rollout import roll_out
 from acquire.model.terms import known_terms
 from acquire.model.terms.ripple import Ripple
@@ -38,6 +39,12 @@ EVERY_TERM = {
     "delay": {"late_s": 0.004},
     "torque_scale": {"factor": 1.2},
 }
+OF_PLAIN_LOOPS = {
+    "weight": {"unit_nm": 0.9, "bottom_rad": 0.1},
+    "back_emf": {"slope_nm_s_rad": 0.02},
+    "sag": {"share": 20.0},
+    "speed_filter": {"lag_s": 0.01},
+}
 
 
 @pytest.fixture
@@ -52,11 +59,25 @@ def actuator(log, *names):
 def test_every_term_is_the_same_compiled_and_as_python_and_each_has_an_effect(log):
     from acquire.analysis.twin.replay import replay
 
-    assert set(EVERY_TERM) == set(known_terms())
+    assert {*EVERY_TERM, *OF_PLAIN_LOOPS} == set(known_terms())
     whole = actuator(log)
     compiled = replay(whole, log).position_rad
     assert compiled == pytest.approx(replay(whole, log, roll_out=roll_out).position_rad, abs=1e-7)
     for name in set(EVERY_TERM) - {"inertia"}:
+        assert np.abs(replay(whole.without(name), log).position_rad - compiled).max() > 2e-5, name
+
+
+def test_a_plain_loop_is_the_same_compiled_as_python_in_true_torque_and_after_being_saved(log):
+    from acquire.analysis.twin.replay import replay
+
+    log = dataclasses.replace(log, controller=VoltageP(1e-4), carried_nm=0.1, carried_kg_m2=2e-4)
+    terms = {name: EVERY_TERM[name] for name in ("inertia", "coulomb")} | OF_PLAIN_LOOPS
+    whole = Actuator(log.controller, tuple(known_terms()[name](**fields) for name, fields in terms.items()))
+    compiled = replay(whole, log).position_rad
+    assert compiled == pytest.approx(replay(whole, log, roll_out=roll_out_plain).position_rad, abs=1e-7)
+    saved = Actuator.from_json(json.loads(json.dumps(whole.in_true_torque(1.4).as_json())))
+    assert replay(saved, log).position_rad == pytest.approx(compiled, abs=1e-6)
+    for name in OF_PLAIN_LOOPS:
         assert np.abs(replay(whole.without(name), log).position_rad - compiled).max() > 2e-5, name
 
 

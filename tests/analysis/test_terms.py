@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import acquire
+from acquire.analysis.fit.setting import Setting
 from acquire.model.joint import Joint
 from acquire.model.plant import Plant
 from acquire.plan.rack import Rack
@@ -32,7 +33,9 @@ def logs_of(bench, can_id, *commands, **changes):
 def fitted(bench, can_id, *commands, **changes):
     from acquire.analysis.fit.identify import identify
 
-    return identify(logs_of(bench, can_id, *commands, **changes), load_station(Rack(bench.stations), can_id))
+    return identify(
+        logs_of(bench, can_id, *commands, **changes), Setting.of_station(load_station(Rack(bench.stations), can_id))
+    )
 
 
 @pytest.mark.slow
@@ -135,7 +138,9 @@ def test_a_twin_that_explains_nothing_gives_no_intervals(bench):
 
     (log,) = logs_of(bench, 14, "multisine --duration-s 4")
     noise_rad = np.random.default_rng(0).normal(0, 0.05, len(log.t_s))
-    terms = identify([dataclasses.replace(log, position_rad=log.position_rad + noise_rad)], station(14)).terms
+    terms = identify(
+        [dataclasses.replace(log, position_rad=log.position_rad + noise_rad)], Setting.of_station(station(14))
+    ).terms
     assert (terms["coulomb"].status, terms["coulomb"].low) == ("refused", None)
     assert "no better than their commands" in terms["coulomb"].reason
 

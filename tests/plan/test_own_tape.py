@@ -76,7 +76,7 @@ def test_given_velocities_are_the_ones_sent(tmp_path):
         ("time_s,position_rad\n0,0\n0.01,0.3\n4,0\n", "line 2: the speed changes faster"),
         ("time_s,position_rad\n0,0\n#REF!,0.1\n2,0\n", "line 3: time_s is '#REF!'"),
         ("time_s,position_rad\n0,0\n1,0.1\ntime_s,position_rad\n0,0\n1,0\n", "line 4: a second table"),
-        ("time (µs),position (rad)\n0,0\n1,0\n", "names no unit"),
+        ("time (min),position (rad)\n0,0\n1,0\n", "names no unit"),
         ("time_ms;position_deg\n0;0\n1.000;15\n2.000;0\n", "could mark thousands"),
         ("time_s,position_rad,tau_ff_nm\n0,0,0\n1,0,0\n", "to be sent?"),
         ("time_s,position_rad,ff_nm\n0,0,0\n0.01,0,0.5\n1,0,0\n", "the limit is 10 N·m/s"),

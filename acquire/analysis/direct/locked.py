@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -31,9 +32,10 @@ def locked_terms(motions: Sequence[Motion]) -> dict[str, Measurement]:
     lines = np.array([_midline(motion, side, span) for span, side in itertools.product(_SPANS, (1, -1))])
     slopes_nm_rad, zeros_rad = lines.T.reshape(2, len(_SPANS), 2)
     plays_rad = zeros_rad[:, 0] - zeros_rad[:, 1]
+    # The spread is that of a curve about a line, and no sample of a noise.
     estimates = {
-        "gear_stiffness": Estimate(float(slopes_nm_rad[0].mean()), float(slopes_nm_rad.std()), len(lines) - 1),
-        "backlash": Estimate(float(plays_rad[0]), float(np.linalg.norm(zeros_rad.std(axis=0, ddof=1))), len(lines) - 2),
+        "gear_stiffness": Estimate(float(slopes_nm_rad[0].mean()), float(slopes_nm_rad.std(ddof=1)), math.inf),
+        "backlash": Estimate(float(plays_rad[0]), float(np.linalg.norm(zeros_rad.std(axis=0, ddof=1))), math.inf),
     }
     terms = {name: specs[name].answer(each, too_loose(each)) for name, each in estimates.items()}
     return {name: dataclasses.replace(term, reason=term.reason or _TAKEN) for name, term in terms.items()}

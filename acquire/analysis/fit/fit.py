@@ -22,6 +22,8 @@ from acquire.model.terms import known_terms
 from acquire.plan.tape import Floats
 
 PIECE_S = 0.15  # About one cycle of stick-slip.
+# With no torque logged, a short piece shows little, and the search needs more steps.
+_LONG_PIECE_S, _MORE_STEPS, _WHOLE_RUN_STEPS = 1.0, 2, 8
 # Those that the regression starts.
 _FIRST = {"inertia", "gravity", "spring", "weight", "coulomb", "viscous", "back_emf", "ripple"}
 _UNHELPFUL_SHARE = 0.25  # Of its usual size, what a term that does not help may still have.
@@ -108,10 +110,12 @@ class _Search:
         self.confused: set[str] = set()
         self.places, self.belief = self._space.start(), Belief.first(self._space)
         self.other_fits: list[Floats] = []
+        self._has_torque = any(each.log.has_torque for each in problem.residuals)
+        self._piece_s = PIECE_S if self._has_torque else _LONG_PIECE_S
 
     def add(self, names: set[str]) -> None:
         if not self.names:
-            self.problem.prepare(self.places, names, PIECE_S, rough=True)
+            self.problem.prepare(self.places, names, self._piece_s, rough=True)
         self.names = self.names | names
         self.places = best_tries(self.problem, self.places, self.names, names)
 
@@ -123,7 +127,8 @@ class _Search:
         self.places, self.belief = reduced(self.problem, self.local, belief, self.names)[0], belief
 
     def fit(self, most_steps: int, *, rough: bool = True) -> None:
-        self.problem.prepare(self.places, self.names, PIECE_S, rough=rough)
+        most_steps *= 1 if self._has_torque else _MORE_STEPS
+        self.problem.prepare(self.places, self.names, self._piece_s, rough=rough)
         self.places, self.local, self.belief = solve(self.problem, self.places, self.names, self.belief, most_steps)
 
     def try_late(self, name: str, *, is_known: bool) -> dict[str, Doubt]:
@@ -151,8 +156,10 @@ class _Search:
     def try_whole_runs(self) -> None:
         """Where the model lacks something, the best twin for whole runs is another than the best for short pieces."""
         self.problem.prepare(self.places, self.names, math.inf, rough=False)
-        places = solve(self.problem, self.places, self.names, self.belief, 2, impacts=True).places
-        if self.problem.cost(places, self.names) < (1 - _PLAIN_GAIN) * self.problem.cost(self.places, self.names):
+        steps, least_gain = (2, _PLAIN_GAIN) if self._has_torque else (_WHOLE_RUN_STEPS, 0.0)
+        impacts = self._has_torque or any(known_terms()[name].needs for name in self.names)
+        places = solve(self.problem, self.places, self.names, self.belief, steps, impacts=impacts).places
+        if self.problem.cost(places, self.names) < (1 - least_gain) * self.problem.cost(self.places, self.names):
             self.places = places
 
     def doubts(self, every: set[str]) -> dict[str, Doubt]:

@@ -78,7 +78,7 @@ class Residual:
 
     def misses(self, replayed: Replayed) -> Floats:
         """Twin less real, in rad and in N·m, by bin."""
-        return self.binned(np.array(replayed[:2]) - self._measured) * self._logged
+        return self.binned((np.array(replayed[:2]) - self._measured) * self._logged)
 
     def binned(self, values: Floats) -> Floats:
         return np.add.reduceat(values * self._shares, self._firsts, axis=-1)

@@ -24,7 +24,9 @@ class Setting:
     @classmethod
     def of_imported(cls, logs: Sequence[Log], *, knows_rotor: bool) -> Self:
         """Nothing tells how long such a motor had been warming up."""
-        tried, declared = {*general_terms(), *logs[-1].controller.own_terms} - {"warm_up"}, set()
+        tried = {*general_terms(), *logs[-1].controller.own_terms} - {"warm_up"}
+        # Under a steady load, friction that grows with the load could take their place, and fail at any other.
+        declared = {"coulomb", "viscous"}
         if any(log.carried_nm for log in logs):
             # An arm of unknown weight looks like a weaker motor, unless the known load changes.
             tried -= {"spring"} if len({log.carried_nm for log in logs}) > 1 else {"spring", "gravity"}

@@ -1,0 +1,116 @@
+"""Scorecards of imported logs, whose plants are known."""
+
+import json
+import math
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tests.support import foreign
+from tests.support.foreign import pd_log, registers, write_bam, write_pace, write_table
+
+
+def take(bench, *arguments, name="knee"):
+    outcome = bench.acquire("import", *arguments, "--name", name, "--out", "logs")
+    assert outcome.exit == 0, outcome.error
+
+
+def scored(bench, name="knee"):
+    outcome = bench.acquire("scorecard", "--evidence", "logs")
+    assert outcome.exit == 0, outcome.error
+    stations = json.loads(Path("scorecard/scorecard.json").read_text())["stations"]
+    terms = json.loads(Path(f"scorecard/identified/imported_{name}.json").read_text())["terms"]
+    return next(each for each in stations if each["name"] == name), terms
+
+
+def measured(terms, *names):
+    assert [terms[name]["status"] for name in names] == ["measured"] * len(names)
+    return [terms[name]["value"] for name in names]
+
+
+def on_a_coarse_clock(name, log):
+    return write_table(Path(name), registers(log) | {"TIME": (log["t"] // 0.0156 * 0.0156).round(3)})
+
+
+@pytest.mark.slow
+def test_a_pd_loop_on_a_coarse_clock_with_a_stretch_of_weak_torque(bench):
+    take(bench, on_a_coarse_clock("train.csv", pd_log(12.0)))
+    take(bench, on_a_coarse_clock("test.csv", pd_log(phase=2.0, weak_from_s=2.0)), "--role", "held_out")
+    station, terms = scored(bench)
+    truth = foreign.INERTIA, foreign.COULOMB, foreign.VISCOUS
+    assert measured(terms, "inertia", "coulomb", "viscous") == pytest.approx(truth, rel=0.1)
+    assert (station["imported"], station["gate"]) == (True, None)
+    assert station["twin_mae_mrad"] < 0.5 < 3 < station["delayed_command_mae_mrad"]
+    assert station["models"]["full"]["runs"]["knee_test"]["angle_rad"]["mae"] * 1e3 == station["twin_mae_mrad"]
+    assert "falls short" in " ".join(station["notes"])
+
+
+@pytest.mark.slow
+def test_a_voltage_servo_is_predicted_under_a_load_and_a_gain_that_it_was_not_taught(bench):
+    take(
+        bench, *(write_bam(Path(f"{kp}.json"), kp, mass, kp, 6.0) for kp, mass in ((150, 0.1), (300, 0.2), (700, 0.2)))
+    )
+    take(bench, write_bam(Path("test.json"), 450, 0.4, 1.0), "--role", "held_out")
+    station, terms = scored(bench)
+    truth = foreign.NM_PER_V, foreign.BACK_EMF, foreign.ROTOR
+    assert measured(terms, "torque_scale", "back_emf", "inertia") == pytest.approx(truth, rel=0.1)
+    assert terms["torque_scale"]["unit"] == "N·m/V"
+    assert station["twin_mae_mrad"] < 10 < 200 < station["delayed_command_mae_mrad"]
+
+
+@pytest.mark.slow
+def test_joints_that_moved_together_are_predicted_and_their_terms_refused(bench):
+    log = pd_log(8.0)
+    both = {name: np.column_stack([log[key], -log[key]]) for name, key in (("dof_pos", "q"), ("des_dof_pos", "goal"))}
+    gains = "--kp-nm-rad", foreign.KP, "--kd-nm-s-rad", 0.01
+    take(bench, write_pace(Path("leg.pt"), {"time": log["t"], **both}), *gains, "--hold-out-last", 0.3)
+    station, terms = scored(bench, "knee_01")
+    assert station["twin_mae_mrad"] < station["delayed_command_mae_mrad"]
+    assert "measured" not in {term["status"] for term in terms.values()}
+    assert "Other joints moved with it" in terms["coulomb"]["reason"]
+
+
+@pytest.mark.slow
+def test_repeats_give_a_floor_and_a_gate(bench):
+    take(bench, write_table(Path("train.csv"), registers(pd_log(12.0))))
+    tests = (write_table(Path(f"{seed}.csv"), registers(pd_log(phase=2.0, seed=seed))) for seed in range(3))
+    take(bench, *tests, "--role", "held_out")
+    station, _ = scored(bench)
+    assert (station["gate"], station["floor_mrad"]) == ("pass", pytest.approx(0.141, rel=0.1))
+
+
+def torques(name, t_s, angle_rad, torque_nm, noise_nm):
+    noisy_nm = torque_nm + np.random.default_rng(0).normal(0, noise_nm, len(t_s))
+    return write_table(Path(name), {"TIME": t_s, "POSITION": angle_rad / math.tau, "TORQUE": noisy_nm})
+
+
+def test_logs_with_no_command_give_what_they_can(bench):
+    t_s = np.arange(0, 40, 0.01)
+    speed_rad_s, accel_rad_s2 = 8 * np.sin(t_s * math.tau / 40), 8 * math.tau / 40 * np.cos(t_s * math.tau / 40)
+    angle_rad = np.cumsum(speed_rad_s) * 0.01
+    ramp_nm = 2.0 * np.sign(speed_rad_s) + 0.1 * speed_rad_s + 0.3 * accel_rad_s2 + 1.5 * np.sin(angle_rad)
+    take(bench, torques("ramp.csv", t_s, angle_rad, ramp_nm, 0.5))
+    wound_nm = 30 * np.sin(t_s * math.tau / 10)
+    # Friction of 3 N·m holds the shaft until the gear, with 40 mrad of play and 400 N·m/rad, pulls it along.
+    through_nm = [0.0]
+    for each in wound_nm[1:].tolist():
+        through_nm.append(min(each + 3, max(each - 3, through_nm[-1])))
+    take(bench, torques("locked.csv", t_s, np.array(through_nm) / 400 + 0.02 * np.sign(through_nm), wound_nm, 0.1))
+    station, terms = scored(bench)
+    assert measured(terms, "coulomb", "viscous") == pytest.approx([2.0, 0.1], rel=0.06)
+    assert measured(terms, "backlash", "gear_stiffness") == pytest.approx([0.04, 400], rel=0.03)
+    assert (station["twin_error_mrad"], terms["inertia"]["status"]) == (None, "not_run")
+
+
+@pytest.mark.parametrize("flags", [(), ("--gear-ratio", 9)])
+def test_a_steady_run_gives_its_ripple_with_or_without_the_ratio(bench, flags):
+    t_s = np.arange(0, 10, 0.002)
+    angle_rad = 2.5 * t_s
+    torque_nm = 4 + 0.6 * np.sin(9 * angle_rad + 1) + 0.9 * np.sin(27 * angle_rad) + 0.5 * np.sin(angle_rad)
+    take(bench, torques("steady.csv", t_s, angle_rad, torque_nm, 0.3), *flags)
+    terms = scored(bench)[1]
+    assert [each["amplitude_nm"] for each in terms["ripple"]["harmonics"][:3]] == pytest.approx([0.6, 0, 0.9], abs=0.04)
+    assert ("--gear-ratio" in (terms["ripple"]["reason"] or "")) == (not flags)
+    assert measured(terms, "friction_at_speed") == pytest.approx([4], rel=0.02)
+    assert "one speed" in terms["coulomb"]["reason"]
