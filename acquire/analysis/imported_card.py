@@ -87,17 +87,25 @@ class ImportedCard:
         if others := _moved_with(usable):
             yield f"It moved together with {len(others)} other joints. The twin predicts that motion, and no other."
         for entry in usable:
-            if entry.record["controller"] and entry.label not in self.scoring.logs:
-                yield f"{entry.label} is not replayed: it has another control law, or too few rows that are left in."
-            for cause, count in entry.record["left_out"].items():
-                if count["rows"] > _TRIFLING_ROWS:
-                    share = f"{count['rows']} of {entry.record['rows']} rows, in {count['stretches']} stretches"
-                    yield f"Left out of {entry.label}, since {cause}: {share}."
+            yield from self._notes_on(entry)
+        if len({bool(entry.record["load"]) for entry in usable if entry.label in self.scoring.logs}) > 1:
+            yield "Only some logs declare a load, and the others are taken to carry none. Give each its --mass-kg."
         if any((entry.record["controller"] or {}).get("basis") == "regressed" for entry in usable):
             yield "The gains are regressed from the control torque, and are not the board's own settings."
         yield from self.fit.notes
         if not self.terms["torque_scale"].measured:
             yield "Torques are as the controller counts them, and that error is outside the intervals."
+
+    def _notes_on(self, entry: Entry) -> Iterator[str]:
+        record = entry.record
+        if record["controller"] and entry.label not in self.scoring.logs:
+            yield f"{entry.label} is not replayed: it has another control law, or the shaft hardly moves in it."
+        if not record["controller"] and record["role"] == "held_out":
+            yield f"{entry.label} is held out and cannot be replayed, so it is used for nothing. Import it to train."
+        for cause, count in record["left_out"].items():
+            if count["rows"] > _TRIFLING_ROWS:
+                share = f"{count['rows']} of {record['rows']} rows, in {count['stretches']} stretches"
+                yield f"Left out of {entry.label}, since {cause}: {share}."
 
     def identified(self) -> dict[str, Any]:
         twin, training = self.fit.actuator, [it for it in self.entries if it.record["role"] == "train"]
@@ -141,11 +149,8 @@ def _replayable(entries: list[Entry]) -> dict[str, Log]:
     """Those of one control law: that of the first training log."""
     ordered = sorted((it for it in entries if it.record["controller"]), key=lambda it: it.record["role"] != "train")
     logs = [log_of_imported(entry.load_imported(), entry.label) for entry in ordered]
-    return {
-        log.name: log
-        for log in logs
-        if log.controller.law == logs[0].controller.law and log.scored.sum() >= FEWEST_ROWS
-    }
+    logs = [log for log in logs if log.scored.sum() >= FEWEST_ROWS and np.ptp(log.position_rad[log.scored])]
+    return {log.name: log for log in logs if log.controller.law == logs[0].controller.law}
 
 
 def _moved_with(entries: list[Entry]) -> list[str]:

@@ -50,6 +50,8 @@ def write_scorecard(
     """Each motor's history goes on from the scorecard that this replaces, and from the `old` one."""
     if not (motors := subjects(ledger, rack)) and not ledger.imported:
         raise BadInput("There is no run here that can be read, so there is nothing to score. See: acquire runs")
+    if old is not None and not (old and motors):
+        raise BadInput("--against compares guarded runs, and one side has only imported logs. Leave it out.")
     if old is not None and not any(subject.key in old for subject in motors):
         have = ", ".join(f"CAN {can_id}{' (simulated)' if simulated else ''}" for can_id, simulated in old)
         raise BadInput(f"The old scorecard has {have}, and this evidence has none of those. Check --against.")

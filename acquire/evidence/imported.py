@@ -12,6 +12,8 @@ from acquire.evidence.files import RunFiles
 from acquire.evidence.record import Record
 from acquire.plan.tape import Floats
 
+_SAME_RAD = 1e-5
+
 
 @dataclass(frozen=True, eq=False)
 class ImportedLog:
@@ -67,8 +69,11 @@ def read_imported(files: RunFiles, record: Record) -> ImportedLog:
 
 
 def share_rows(one: Record, other: Record) -> bool:
-    """Whether two logs hold some of the same rows of one source."""
-    (source, first), (its_source, its_first) = (
-        ((it["motor"], it["source"]["sha256"]), it["source"]["first_row"]) for it in (one, other)
-    )
-    return bool(source == its_source and its_first < first + one["rows"] and first < its_first + other["rows"])
+    """Whether two logs of a motor hold some of the same rows of one recording, in whichever file."""
+    source, its_source = one["source"], other["source"]
+    pairs = np.array([*zip(source["fingerprint_rad"], its_source["fingerprint_rad"], strict=False)]).reshape(-1, 2)
+    looks_alike = len(pairs) > 4 and np.ptp(pairs) > 0.01 and np.abs(np.diff(pairs)).max() < _SAME_RAD
+    first, its_first = source["first_row"], its_source["first_row"]
+    overlap = its_first < first + one["rows"] and first < its_first + other["rows"]
+    is_same = source["sha256"] == its_source["sha256"] or looks_alike
+    return bool(one["motor"] == other["motor"] and is_same and overlap)

@@ -18,6 +18,7 @@ _GAINS = ("servo.pid_position.kp", "servo.pid_position.kd")
 _RATIOS = ("motor_position.rotor_to_output_ratio", "motor.unwrapped_position_scale")
 _MOST_UNEXPLAINED = 0.15  # Of the torque's RMS.
 _MOST_APART = 0.2
+_TRIFLING_S = 0.002  # Of kd over kp.
 _FEWEST_AT_THE_CAP = 3
 _ASK = "Give --kp-nm-rad and --kd-nm-s-rad at the joint, or a moteus board's dump with --config."
 
@@ -56,6 +57,9 @@ def controller_of(reading: Reading, path: Path, flags: ImportFlags, dump: Dump |
     if reading.voltage_law:
         return {"law": "voltage_p", "basis": "file", **reading.voltage_law}
     regressed, seen_cap_nm = _regressed(reading), _seen_cap_nm(reading)
+    if not regressed and (lack := _lack_of_a_law(reading, is_told=bool(flags.kp_nm_rad or dump))):
+        reading.assumptions.append(f"{lack}, so it cannot be replayed.")
+        return None
     if flags.kp_nm_rad and flags.kd_nm_s_rad is not None:
         basis, gains = "flags", (flags.kp_nm_rad, flags.kd_nm_s_rad)
     elif dump:
@@ -64,13 +68,17 @@ def controller_of(reading: Reading, path: Path, flags: ImportFlags, dump: Dump |
         basis, gains = "regressed", regressed
         reading.assumptions.append(f"The gains are regressed from the control torque: {_in_words(*gains)}.")
     else:
-        logged = "control_torque_nm" in reading.channels
-        cause = "its control torque follows no PD law of its other columns" if logged else "it does not say its gains"
+        cause = "it does not say its gains, and lacks the velocity or the control torque to regress them from"
         raise BadInput(f"{path} cannot be replayed: {cause}. {_ASK}")
-    if regressed and abs(gains[0] / regressed[0] - 1) > _MOST_APART:
+    if regressed and not np.allclose(gains, regressed, _MOST_APART, _TRIFLING_S * regressed[0]):
         raise BadInput(
             f"{path}: its control torque follows {_in_words(*regressed)}, and not the {_in_words(*gains)} from the "
             f"{basis}. Check their units and any scales that were sent, or leave them out."
+        )
+    most_nm = np.nanmax(np.abs(reading.channels.get("control_torque_nm", 0.0)))
+    if flags.cap_nm and most_nm > (1 + _MOST_APART) * flags.cap_nm:
+        raise BadInput(
+            f"{path}: its control torque reaches {most_nm:.3g} N·m, which is over --cap-nm. Check that flag."
         )
     caps_nm = [each for each in (flags.cap_nm or seen_cap_nm, dump and not flags.cap_nm and dump.cap_nm) if each]
     if not flags.cap_nm:
@@ -81,6 +89,18 @@ def controller_of(reading: Reading, path: Path, flags: ImportFlags, dump: Dump |
     integrator = {"ki_nm_rad_s": dump.ki_nm_rad_s, "ilimit_nm": dump.ilimit_nm} if dump else {}
     law = {"law": "pd", "basis": basis, "kp_nm_rad": gains[0], "kd_nm_s_rad": gains[1]}
     return law | {"cap_nm": min(caps_nm, default=None)} | integrator
+
+
+def _lack_of_a_law(reading: Reading, *, is_told: bool) -> str | None:
+    """For a log whose gains cannot be regressed, but whose torques are still of use."""
+    channels = reading.channels.keys()
+    if "torque_nm" not in channels:
+        return None
+    if not (reading.rests_unless_told or "cmd_velocity_rad_s" in channels):
+        return "The setpoint's velocity was not logged (--command-velocity-column names it)"
+    if not is_told and {"control_torque_nm", "velocity_rad_s"} <= channels:
+        return "The control torque follows no PD law (--kp-nm-rad and --kd-nm-s-rad give one)"
+    return None
 
 
 def _in_words(kp_nm_rad: float, kd_nm_s_rad: float) -> str:

@@ -74,12 +74,15 @@ class Importer:
         if not {"cmd_position_rad", "torque_nm"} & reading.channels.keys():
             raise BadInput(f"{path} has neither a command nor a torque, and so says nothing of the motor. Log one.")
         motor = _joint_name(flags.name, reading.joint)
-        given_load = {"mass_kg": flags.mass_kg, "arm_m": flags.arm_m, "arm_mass_kg": 0.0} if flags.mass_kg else None
+        if flags.mass_kg and flags.arm_m:
+            reading.load = (reading.load or {"arm_mass_kg": 0.0}) | {"mass_kg": flags.mass_kg, "arm_m": flags.arm_m}
+            reading.assumptions.append(f"By the flags, the load is {flags.mass_kg:g} kg at {flags.arm_m:g} m.")
         ratio = 1 / flags.gear_ratio if flags.gear_ratio else self._dump and self._dump.output_per_rotor
+        source = source | {"format": reading.format, "joint": reading.joint, "fingerprint_rad": reading.fingerprint_rad}
         shared = {
             "motor": motor,
             "controller": controller_of(reading, path, flags, self._dump),
-            "load": given_load or reading.load,
+            "load": reading.load,
             "output_per_rotor": ratio,
             "moved_with": [_joint_name(flags.name, joint) for joint in reading.moved_with],
             "clock_tick_s": tick_s,
@@ -90,11 +93,11 @@ class Importer:
             t_s = part.channels["t_s"] = part.channels["t_s"] - part.channels["t_s"][0]
             record = shared | {
                 "role": role,
-                "source": source | {"format": reading.format, "joint": reading.joint, "first_row": rows.start},
+                "source": source | {"first_row": rows.start},
                 "rows": len(t_s),
                 "timing": {"duration_s": t_s[-1], "achieved_rate_hz": (len(t_s) - 1) / t_s[-1]},
                 "fault": reading.fault if rows.stop is None else None,
-                "left_out": leave_out(part),
+                "left_out": leave_out(part, is_replayed=bool(shared["controller"])),
                 "tracking": {"error_rms_rad": _tracking_error_rad(part)},
                 "assumptions": reading.assumptions,
             }

@@ -14,11 +14,11 @@ _BEFORE_S, _AFTER_S = 0.1, 0.25  # It began between two rows, and the loop is sl
 _LONGEST_GAP_S, _LONGEST_GAP_ROWS = 0.1, 10
 
 
-def leave_out(reading: Reading) -> Record:
+def leave_out(reading: Reading, *, is_replayed: bool) -> Record:
     """Adds the channel `left_out`. Returns how many stretches and rows there are for each cause."""
     channels, t_s = reading.channels, reading.channels["t_s"]
     causes = {}
-    if "cmd_position_rad" in channels:
+    if is_replayed:
         steps_s = np.diff(t_s, prepend=0.0)
         causes = {
             "the torque falls short of its command": _widened(t_s, _falls_short(reading)),
@@ -45,7 +45,7 @@ def _falls_short(reading: Reading) -> NDArray[np.bool_]:
 
     def is_short(asked_nm: Floats, lack_nm: Floats, share: float, noises: float) -> NDArray[np.bool_]:
         least_nm: Floats = np.maximum(share * np.abs(asked_nm), noises * noise_nm)
-        return least_nm < lack_nm * np.sign(asked_nm).astype(float)
+        return np.less(least_nm, lack_nm * np.sign(asked_nm))
 
     means_nm = [np.convolve(each, window / len(window), "same")[: len(each)] for each in (asked_nm, lack_nm)]
     return is_short(asked_nm, lack_nm, *_GROSS) | is_short(means_nm[0], means_nm[1], *_PLAIN)

@@ -114,3 +114,24 @@ def test_a_steady_run_gives_its_ripple_with_or_without_the_ratio(bench, flags):
     assert ("--gear-ratio" in (terms["ripple"]["reason"] or "")) == (not flags)
     assert measured(terms, "friction_at_speed") == pytest.approx([4], rel=0.02)
     assert "one speed" in terms["coulomb"]["reason"]
+
+
+def test_a_coast_another_days_steady_run_and_a_still_log_change_no_friction(bench):
+    t_s = np.arange(0, 40, 0.01)
+    speed_rad_s, is_driven = 8 * np.sin(t_s * math.tau / 30), t_s < 30
+    ramp = {"TIME": t_s, "POSITION": np.cumsum(speed_rad_s) * 0.01 / math.tau, "MODE": 10 * is_driven}
+    take(bench, torques("a.csv", t_s, 3 * t_s, np.full(len(t_s), 9.0), 0.1))
+    take(bench, write_table(Path("b.csv"), ramp | {"TORQUE": (np.sign(speed_rad_s) + 0.1 * speed_rad_s) * is_driven}))
+    still = {"TIME": t_s} | dict.fromkeys(("POSITION", "CONTROL_POSITION", "CONTROL_VELOCITY"), 0 * t_s)
+    take(bench, write_table(Path("c.csv"), still), "--kp-nm-rad", 1, "--kd-nm-s-rad", 0)
+    station, terms = scored(bench)
+    assert measured(terms, "coulomb", "viscous") == pytest.approx([1.0, 0.1], rel=0.03)
+    assert "knee_c is not replayed" in " ".join(station["notes"])
+
+
+@pytest.mark.parametrize("lowest_rad", [-0.4, 0.0])
+def test_a_pendulum_or_a_ramp_one_way_is_taken_for_neither_a_gear_nor_friction(bench, lowest_rad):
+    t_s = np.arange(0, 20, 0.01)
+    angle_rad = np.interp(np.sin(t_s), [-1, 1], [lowest_rad, 0.4])
+    take(bench, torques("swing.csv", t_s, angle_rad, 5 * np.sin(angle_rad) + 0.2 * np.sign(np.cos(t_s)), 0.05))
+    assert "measured" not in {term["status"] for term in scored(bench)[1].values()}

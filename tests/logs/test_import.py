@@ -103,8 +103,35 @@ def test_the_gains_of_a_dump_and_gains_that_the_log_contradicts(bench):
     record = loaded(bench, moteus_csv(CONTROL_TORQUE=None), "--config", "board.cfg").record
     assert [record["controller"][key] for key in ("kp_nm_rad", "kd_nm_s_rad", "cap_nm")] == pytest.approx([KP, KD, 10])
     assert (record["controller"]["basis"], record["output_per_rotor"]) == ("dump", 0.1)
-    per_turn = take(bench, moteus_csv("other.csv"), "--kp-nm-rad", KP * math.tau, "--kd-nm-s-rad", KD)
-    assert (per_turn.exit, "Check their units" in per_turn.error) == (2, True)
+    for kp, kd in ((KP * math.tau, KD), (KP, KD * math.tau)):
+        assert "Check their units" in take(bench, moteus_csv(), "--kp-nm-rad", kp, "--kd-nm-s-rad", kd).error
+    assert "over --cap-nm" in take(bench, moteus_csv(), "--cap-nm", 0.1).error
+
+
+@pytest.mark.parametrize("changes", [{"CONTROL_VELOCITY": None}, {"CONTROL_TORQUE": np.cos(np.arange(800))}])
+def test_a_law_that_cannot_be_known_is_not_guessed_and_the_torques_are_kept(bench, changes):
+    record = loaded(bench, moteus_csv(**changes)).record
+    assert (record["controller"], "cannot be replayed" in record["assumptions"][-1]) == (None, True)
+
+
+def test_a_wrapped_angle_a_spike_and_a_pause(bench):
+    t_s = np.arange(800) / 100 + 200 * (np.arange(800) > 400)
+    angle_rad = np.arange(800) / 30
+    logged_rad = np.where(np.arange(800) == 100, 0.9, angle_rad % math.tau)
+    source = write_table(Path("table.csv"), {"time_s": t_s, "position_rad": logged_rad, "tau_nm": np.ones(800)})
+    assert loaded(bench, source, "--torque-column", "tau_nm").position_rad == pytest.approx(np.delete(angle_rad, 100))
+
+
+def test_a_recording_is_known_again_when_saved_anew_or_resampled(bench):
+    take(bench, moteus_csv(), write_bam(Path("raw.json")))
+    write_table(Path("again.csv"), {name: values.round(8) for name, values in registers(pd_log()).items()}, ";")
+    fields = json.loads(Path("raw.json").read_text())
+    lines = {key: [entry[key] for entry in fields["entries"]] for key in fields["entries"][0]}
+    times_s = np.arange(0, 2.9, 0.005)
+    fields["entries"] = [{key: np.interp(t, lines["timestamp"], lines[key]) for key in lines} for t in times_s]
+    fields["entries"] = [entry | {"timestamp": t} for entry, t in zip(fields["entries"], times_s, strict=True)]
+    Path("processed.json").write_text(json.dumps(fields))
+    assert take(bench, "again.csv", "processed.json", "--role", "held_out").error.count("another role") == 2
 
 
 def test_bam_raw_and_processed(bench):
@@ -115,7 +142,7 @@ def test_bam_raw_and_processed(bench):
     fields = json.loads(source.read_text()) | {"dt": 0.005, "arm_mass": 0.02}
     fields["entries"] = [{key: it[key] for key in it if key != "timestamp"} for it in fields["entries"]]
     Path("processed.json").write_text(json.dumps(fields), "utf-8-sig")
-    processed = loaded(bench, "processed.json")
+    processed = loaded(bench, "processed.json", name="other")
     assert (processed.t_s, processed.record["load"]["arm_mass_kg"]) == (pytest.approx(raw.t_s), 0.02)
     assert "--duty-per-rad" in take(bench, write_bam(Path("new.json"), seconds=0.5, motor="erob")).error
     assert "has no length" in take(bench, write_bam(Path("bare.json"), seconds=0.5, length=None)).error
@@ -183,7 +210,9 @@ def written(text):
         (lambda: moteus_csv(TIME=np.zeros(800)), "800 rows in 0 s"),
         (lambda: moteus_csv(FAULT=[0] * 20 + [33] * 780), "before its fault"),
         (lambda: moteus_csv(TORQUE=[1] * 500 + ["oops"] * 300), "line 502"),
-        (lambda: moteus_csv(CONTROL_TORQUE=np.cos(np.arange(800))), "follows no PD law"),
+        (lambda: moteus_csv(VELOCITY=None), "--kp-nm-rad"),
+        (lambda: moteus_csv(FAULT=[33] * 800), "every row has fault 33"),
+        (lambda: moteus_csv(MODE=[9] * 800), "never in position mode"),
         (lambda: moteus_csv(TORQUE=None, CONTROL_POSITION=None), "neither a command nor a torque"),
     ],
 )

@@ -48,7 +48,7 @@ def trial(seed, folder, kinds=KINDS):
             "ripple": math.sqrt(sum(amplitude_nm**2 for _, amplitude_nm, _ in truth.ripple) / 2),
             "inertia": truth.inertia_kg_m2,
         },
-        "error_rad": {name: card.medians[name].angle_rad.rms for name in ("full", "bare", "cad")}
+        "error_rad": {name: card.scoring.medians[name].angle_rad.rms for name in ("full", "bare", "cad")}
         | {"true": best.angle_rad.rms},
     }
 

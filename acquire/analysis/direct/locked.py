@@ -14,21 +14,22 @@ _METHOD = "the line midway between loading and unloading, on each flank; from it
 _REMEDY = "import slow ramps of torque, both ways, up to several times the friction"
 _TAKEN = "The output is taken to have been locked, and the give of whatever held it is counted in."
 _MOST_TRAVEL_RAD, _LEAST_CORRELATION = 1.0, 0.8
+_PLAINLY_LOCKED_RAD = 0.1
 _SPANS = ((0.45, 0.9), (0.45, 0.75), (0.6, 0.9))  # Of the way from the middle to a flank's end.
 
 
 def is_locked(motion: Motion) -> bool:
-    """The shaft goes only as far as the torque winds it up, both ways."""
-    angle_rad, torque_nm = motion.angle_rad, motion.torque_nm
-    is_both_ways = min(torque_nm.max(), -torque_nm.min()) > 0.25 * np.ptp(torque_nm)
-    if not (is_both_ways and 0 < np.ptp(angle_rad) < _MOST_TRAVEL_RAD):
+    """The shaft goes only as far as the torque winds it up."""
+    if not (np.ptp(motion.torque_nm) and 0 < np.ptp(motion.angle_rad) < _MOST_TRAVEL_RAD):
         return False
-    return bool(np.corrcoef(angle_rad, torque_nm)[0, 1] > _LEAST_CORRELATION)
+    return bool(np.corrcoef(motion.angle_rad, motion.torque_nm)[0, 1] > _LEAST_CORRELATION)
 
 
 def locked_terms(motions: Sequence[Motion]) -> dict[str, Measurement]:
     specs = {"gear_stiffness": TermSpec("N·m/rad", _METHOD, _REMEDY), "backlash": TermSpec("rad", _METHOD, _REMEDY)}
     motion = max(motions, key=lambda each: np.ptp(each.torque_nm))
+    if min(motion.torque_nm.max(), -motion.torque_nm.min()) < 0.25 * np.ptp(motion.torque_nm):
+        return {name: spec.refused("The torque was ramped only one way") for name, spec in specs.items()}
     lines = np.array([_midline(motion, side, span) for span, side in itertools.product(_SPANS, (1, -1))])
     slopes_nm_rad, zeros_rad = lines.T.reshape(2, len(_SPANS), 2)
     plays_rad = zeros_rad[:, 0] - zeros_rad[:, 1]
@@ -37,7 +38,9 @@ def locked_terms(motions: Sequence[Motion]) -> dict[str, Measurement]:
         "gear_stiffness": Estimate(float(slopes_nm_rad[0].mean()), float(slopes_nm_rad.std(ddof=1)), math.inf),
         "backlash": Estimate(float(plays_rad[0]), float(np.linalg.norm(zeros_rad.std(axis=0, ddof=1))), math.inf),
     }
-    terms = {name: specs[name].answer(each, too_loose(each)) for name, each in estimates.items()}
+    could_hang = np.ptp(motion.angle_rad) > _PLAINLY_LOCKED_RAD and too_loose(estimates["backlash"])
+    doubt = "With no play and so much travel, this could be a pendulum or a spring" if could_hang else None
+    terms = {name: specs[name].answer(each, doubt, too_loose(each)) for name, each in estimates.items()}
     return {name: dataclasses.replace(term, reason=term.reason or _TAKEN) for name, term in terms.items()}
 
 

@@ -24,7 +24,8 @@ class Motion(NamedTuple):
 
     @classmethod
     def of(cls, log: ImportedLog) -> Self:
-        known, rate_hz = np.isfinite(log.torque_nm), log.record["timing"]["achieved_rate_hz"]
+        known = np.isfinite(log.torque_nm) & log.raw.get("powered", True)
+        rate_hz = log.record["timing"]["achieved_rate_hz"]
 
         def slope(values: Floats) -> Floats:
             smoothed: Floats = ndimage.gaussian_filter1d(values, max(1.0, _WINDOW_S * rate_hz), order=1, mode="nearest")

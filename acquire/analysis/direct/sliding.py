@@ -18,8 +18,23 @@ _CURVED_SHARE = 0.03  # No real friction is a straight line in speed to better t
 
 
 def sliding_terms(motions: Sequence[Motion]) -> dict[str, Measurement]:
+    """Each log by itself, since they may be of different days and loads. The interval spans all that measure a term."""
+    found, terms = [_of_one_log(motion) for motion in motions], {}
+    for name in dict.fromkeys(name for each in found for name in each):
+        every = [each[name] for each in found if name in each]
+        measured = [each for each in every if each.measured and each.details == every[0].details] or every[:1]
+        terms[name] = measured[0]
+        if len(measured) > 1:
+            values, lows, highs = np.array([(each.value, each.low, each.high) for each in measured]).T
+            apart = "The logs disagree. Give each state of the motor its own name" if lows.max() > highs.min() else None
+            spec = TermSpec(measured[0].unit, _METHOD, "")
+            terms[name] = spec.between(values.mean(), lows.min(), highs.max(), apart, **measured[0].details)
+    return terms
+
+
+def _of_one_log(motion: Motion) -> dict[str, Measurement]:
     coulomb, viscous = TermSpec("N·m", _METHOD, _REMEDY), TermSpec("N·m·s/rad", _METHOD, _REMEDY)
-    angle_rad, speed_rad_s, accel_rad_s2, torque_nm = np.hstack([each[1:] for each in motions])
+    angle_rad, speed_rad_s, accel_rad_s2, torque_nm = motion[1:]
     top_rad_s = np.quantile(np.abs(speed_rad_s), 0.95)
     rows = np.abs(speed_rad_s) > max(_SLOWEST_SHARE * top_rad_s, _SLOWEST_RAD_S)
     if rows.sum() < _FEWEST_ROWS:
@@ -34,7 +49,7 @@ def sliding_terms(motions: Sequence[Motion]) -> dict[str, Measurement]:
 
     def fits(*first: Floats) -> Floats:
         columns = np.column_stack([np.sign(speed_rad_s), *first, np.sin(angle_rad), np.cos(angle_rad)])
-        return resampled_fits(columns[rows], torque_nm[rows], motions[0].rate_hz)
+        return resampled_fits(columns[rows], torque_nm[rows], motion.rate_hz)
 
     def answer(spec: TermSpec, drawn: Floats, **details: float) -> Measurement:
         estimate = Estimate(float(drawn[0]), float(drawn[1:].std()), DOF).widened(_CURVED_SHARE * drawn[0])

@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from acquire.analysis.direct.locked import is_locked, locked_terms
 from acquire.analysis.direct.motion import Motion
 from acquire.analysis.direct.sliding import sliding_terms
@@ -14,7 +12,7 @@ from acquire.logs.tidying import FEWEST_ROWS
 
 
 def direct_terms(logs: Sequence[ImportedLog]) -> dict[str, Measurement]:
-    motions = [Motion.of(log) for log in logs if np.isfinite(log.torque_nm).sum() >= FEWEST_ROWS]
+    motions = [motion for motion in map(Motion.of, logs) if len(motion.torque_nm) >= FEWEST_ROWS]
     locked, free = ([each for each in motions if is_locked(each) == wanted] for wanted in (True, False))
     terms = (locked_terms(locked) if locked else {}) | (sliding_terms(free) if free else {})
     ratio = next((log.record["output_per_rotor"] for log in logs if log.record["output_per_rotor"]), None)

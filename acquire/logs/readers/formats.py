@@ -26,6 +26,8 @@ def read_file(path: Path, flags: ImportFlags) -> list[Reading]:
         raise BadInput(f"{path} is a bare pickle, which cannot be read safely. Save it with torch 1.6 or later.")
     if _JSON_OBJECT.match(start):
         return [read_bam(path, flags)]
+    if flags.duty_per_rad:
+        raise BadInput(f"{path} is no BAM log, and only those take --duty-per-rad. Leave it out.")
     named = ColumnFlags(flags.time_column, None, flags.position_column)
     parts = table_parts(read_lines(path), path, lambda cells: is_moteus_header(cells) or named.is_header(cells))
     if not (first := next(parts, None)):

@@ -1,6 +1,7 @@
 """A table whose columns are named for a moteus board's registers."""
 
 import math
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import numpy as np
 from acquire.errors import BadInput
 from acquire.logs.flags import ImportFlags
 from acquire.logs.readers.reading import Reading
-from acquire.logs.readers.table import read_columns
+from acquire.logs.readers.table import CHANNELS, read_columns
 from acquire.plan.tables.headings import UNITS, parse_heading
 from acquire.plan.tables.table_file import Table
 from acquire.plan.tables.tape_columns import Column, required_column
@@ -31,25 +32,28 @@ _REGISTERS = {
 }
 # In small letters, "position" and "torque" could be anybody's, and in any unit. These could not.
 _OURS_ALONE = {"Q_CURRENT", "D_CURRENT", "CONTROL_POSITION", "CONTROL_VELOCITY", "TRAJECTORY_COMPLETE"}
+_BOARD_UNITS = {"position": "rev", "velocity": "rev s", "torque": "nm"}
 _LONGEST_STEP_S, _SHORTEST_STEP_NS = 0.2, 1e5
 
 
+def _register(heading: str) -> str:
+    return re.sub(r"[ -]", "_", heading.upper())
+
+
 def is_moteus_header(cells: list[str]) -> bool:
-    names = {cell.upper() for cell in cells}
+    names = set(map(_register, cells))
     is_plain = "POSITION" in cells and len(_REGISTERS.keys() & set(cells)) > 1
     return is_plain or ("POSITION" in names and bool(names & _OURS_ALONE))
 
 
 def read_moteus_csv(first: Table, rest: Iterator[Table], flags: ImportFlags) -> Reading:
-    names = [heading.upper() for heading in first.headings]
+    names = list(map(_register, first.headings))
     if twice := [name for name in _REGISTERS if names.count(name) > 1]:
         raise first.refusal(first.header_line, f"two columns are called {twice[0]}. Keep one board in a file.")
     columns = {channel: Column(names.index(it), factor) for it, (channel, factor) in _REGISTERS.items() if it in names}
-    if flags.command_column:
-        columns["cmd_position_rad"] = required_column(first, "position", flags.command_column, "rev", "command")
-    if flags.command_velocity_column:
-        wanted = flags.command_velocity_column
-        columns["cmd_velocity_rad_s"] = required_column(first, "velocity", wanted, "rev s", "command-velocity")
+    for channel, (quantity, flag) in CHANNELS.items():
+        if quantity != "time" and (wanted := getattr(flags, f"{flag}_column")):
+            columns[channel] = required_column(first, quantity, wanted, _BOARD_UNITS[quantity], flag.replace("_", "-"))
     columns["t_s"], has_unit = _time_column(first, flags)
     channels, assumptions = read_columns(first, rest, columns)
     assumptions.append("Positions are in turns and torques in N·m, at the board's output, which is taken as the joint.")
@@ -64,8 +68,12 @@ def read_moteus_csv(first: Table, rest: Iterator[Table], flags: ImportFlags) -> 
         )
     if (mode := channels.pop("mode", None)) is not None:
         channels["powered"] = np.isnan(mode) | (mode == modes.POSITION)
-    reading = Reading("moteus_csv", channels, assumptions)
-    _end_at_fault(reading, channels.pop("fault", np.zeros(0)))
+        if not channels["powered"].any():
+            raise BadInput(
+                f"{first.path}: the board was never in position mode, but in mode {mode[-1]:.0f}. Log it there."
+            )
+    reading = Reading("moteus_csv", channels, assumptions, rests_unless_told=False)
+    _end_at_fault(reading, first.path, channels.pop("fault", np.zeros(0)))
     return reading
 
 
@@ -85,9 +93,11 @@ def _time_unit(path: Path, times: Floats) -> str:
     return "s" if step <= _LONGEST_STEP_S else "ns"
 
 
-def _end_at_fault(reading: Reading, codes: Floats) -> None:
+def _end_at_fault(reading: Reading, path: Path, codes: Floats) -> None:
     """A code in the first rows is left from an earlier run."""
     is_fault = (codes > 0) & (codes < modes.FIRST_LIMITER)
+    if len(codes) and is_fault.all():
+        raise BadInput(f"{path}: every row has {modes.describe_code(int(codes[0]))}. Clear it, and log again.")
     first = int(is_fault.argmin()) if len(codes) else 0
     end = first + int(is_fault[first:].argmax()) if is_fault[first:].any() else None
     if end is not None:

@@ -24,6 +24,8 @@ class Reading:
     voltage_law: dict[str, float] | None = None  # `duty_per_rad`, `supply_v` and `most_duty`.
     load: dict[str, float] | None = None  # `mass_kg`, `arm_m` and `arm_mass_kg`.
     fault: int | None = None  # The code that ended it.
+    fingerprint_rad: list[float] = field(default_factory=list)
+    rests_unless_told: bool = True  # Whether a commanded velocity that was not logged can be taken for 0.
 
 
 def check_rows(path: Path, rows: int) -> None:

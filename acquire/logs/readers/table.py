@@ -15,7 +15,7 @@ from acquire.plan.tables.tape_columns import Column, required_column
 from acquire.plan.tape import Floats
 
 # Each channel's quantity, and the word before -column in its flag.
-_CHANNELS = {
+CHANNELS = {
     "t_s": ("time", "time"),
     "position_rad": ("position", "position"),
     "cmd_position_rad": ("position", "command"),
@@ -29,7 +29,7 @@ _REQUIRED = ("t_s", "position_rad")
 
 def read_table(first: Table, rest: Iterator[Table], flags: ImportFlags) -> Reading:
     columns = {}
-    for channel, (quantity, flag) in _CHANNELS.items():
+    for channel, (quantity, flag) in CHANNELS.items():
         wanted, unit = getattr(flags, f"{flag}_column"), getattr(flags, f"{quantity}_unit")
         if wanted or channel in _REQUIRED:
             if flag != quantity and parse_heading(wanted).unit:  # The flag is then for the measured column alone.

@@ -22,7 +22,7 @@ from acquire.errors import BadInput
 _SPACES = " "
 _DELIMITERS = (";", "\t", ",", "|", _SPACES)
 _HEADER_WITHIN_ROWS, _HEAD_LINES = 100, 2000
-_PART_ROWS = 10_000
+_PART_ROWS = 2000
 _NUMBER = re.compile(r"[+−-]?(\d+[.,]?\d*|[.,]\d+)([eE][+−-]?\d+)?")
 _COMMENT = re.compile(r"#(?![A-Z][A-Z/0]*[!?]$|N/A$|NV$|#+$)")  # But not a spreadsheet's error, such as #REF!.
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
@@ -96,7 +96,9 @@ class Table:
                     f"it has {len(row.cells)} cells under {len(self.headings)} headings, and spaces cannot show "
                     "which is missing. Put commas between the cells, and between the headings.",
                 )
-        cells = [[row.cell(column) for row in self.rows] for column in columns]
+        padding = [""] * len(self.headings)
+        whole = [cells if len(cells) >= len(padding) else cells + padding for _, cells, _ in self.rows]
+        cells = [[row[column] for row in whole] for column in columns]
         if (plain := self._plain_numbers(cells, with_gaps)) is not None:
             return plain
         texts = [[(row.line, self._number_text(row, each, with_gaps)) for row in self.rows] for each in columns]
@@ -239,7 +241,7 @@ def _check_quotes(rows: list[Row], path: Path, delimiter: str) -> None:
 def _check_one_table(table: Table, above: list[Row], is_header: IsHeader) -> None:
     width = len(table.headings)
     for row in table.rows:
-        if len(row.cells) > 1 and not any(map(_is_number, row.cells)):
+        if len(row.cells) > 1 and not any(map(_NUMBER.fullmatch, row.cells)):
             cells = row.cells[1:] if table.delimiter == _SPACES and row.cells[0] == "#" else row.cells
             if (len(cells) == width or not row.starts_with_hash) and is_header(cells):
                 raise table.refusal(row.line, "a second table begins. Keep one in a file.")
