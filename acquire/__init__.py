@@ -4,6 +4,8 @@ TYPE_CHECKING = False  # Nothing is imported here: the command line cannot hold 
 if TYPE_CHECKING:
     from typing import Any
 
+    from acquire.analysis.robot.twin import Twin as Twin
+    from acquire.analysis.robot.twin import load_twin as load_twin
     from acquire.bench.api import campaign, run
     from acquire.errors import Aborted, AcquireError, BadInput, Interrupted, Refused, StopNotConfirmed
     from acquire.evidence.imported import ImportedLog
@@ -26,11 +28,15 @@ __all__ = [
 
 _HOMES = dict.fromkeys(("run", "campaign"), "bench.api") | dict.fromkeys(("load", "load_frames", "Run"), "evidence.run")
 _HOMES["ImportedLog"] = "evidence.imported"
+_NEED_ANALYSIS = ("Twin", "load_twin")  # Public too. In `__all__`, they would break `import *` without the extra.
 
 
 def __getattr__(name: str) -> "Any":
     from importlib import import_module
 
+    if name in _NEED_ANALYSIS:
+        with import_module(f"{__name__}.extras").needing("analysis"):
+            return getattr(import_module(f"{__name__}.analysis.robot.twin"), name)
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.{_HOMES.get(name, 'errors')}"), name)

@@ -14,10 +14,13 @@ from acquire.analysis.fit.hard_stop import stop_terms
 from acquire.analysis.fit.identify import Fit
 from acquire.analysis.notes import notes_on
 from acquire.analysis.pooling import pooled_fit
+from acquire.analysis.robot.export import Export, export_model
+from acquire.analysis.robot.reduced import Law
 from acquire.analysis.scoring import Scoring
 from acquire.analysis.split import hashes_of, in_role, role_of
 from acquire.analysis.subject import Subject
 from acquire.analysis.terms import Measurement
+from acquire.analysis.twin.arm import Arm, actuator_inertia
 from acquire.analysis.twin.ladder import FULL, cad_model, ladder
 from acquire.analysis.twin.replay import replay
 from acquire.analysis.twin.scores import Score, median_score, score
@@ -29,7 +32,10 @@ from acquire.model.terms.inertia import Inertia
 from acquire.review.floor import station_floor
 from acquire.review.ledger import Entry, conditions
 
-_FIRST_TERMS = ("inertia", "gravity", "gravity_bottom", "spring", "coulomb", "viscous", "weakening", "ripple")
+_FIRST_TERMS = (
+    *("inertia", "actuator_inertia", "gravity", "gravity_bottom", "spring"),
+    *("coulomb", "viscous", "weakening", "ripple"),
+)
 
 
 @dataclass(frozen=True)
@@ -47,6 +53,7 @@ class Card:
     terms: dict[str, Measurement]
     mounts: list[Mount]
     scoring: Scoring
+    export: Export | None
 
     @functools.cached_property
     def held_out(self) -> list[Entry]:
@@ -169,14 +176,25 @@ def make_card(
     terms = fitted | stop_terms(hardstops, station, fit.torque_scale) | filmed
     if fit.solution and "backlash" in fit.solution.chosen and not filmed["backlash"].measured:
         terms["backlash"] = fitted["backlash"]
+    arm = Arm.of(station.load, terms, terms["inertia"].value)
+    terms["actuator_inertia"] = actuator_inertia(terms, arm, station.load)
     terms = {name: _addressed(terms[name], entries[-1]) for name in dict.fromkeys([*_FIRST_TERMS, *terms])}
     held_out = [log for log in logs.values() if log.role == "held_out"]
     cad = cad_model(fit.actuator, station, subject.folder, held_out)
-    models = {model.name: model for model in ladder(fit.actuator, terms, cad)}
+    tell("reducing the twin for plain MuJoCo")
+    export = Export.of(fit, arm, _law(subject), logs)
+    models = {model.name: model for model in ladder(fit.actuator, terms, export_model(export), cad)}
     floor = station_floor(entry for entry in entries if entry.label in logs or role_of(entry) == "stop")
     scoring = Scoring(subject.stem, models, logs, floor)
     scoring.replay_all(fit.torque_scale.value, tell)
-    return Card(subject, fit, sittings, logs, terms, mounts(sightings), scoring)
+    return Card(subject, fit, sittings, logs, terms, mounts(sightings), scoring, export)
+
+
+def _law(subject: Subject) -> Law | None:
+    """The station's gains as the newest run had them, which are the board's own if it gives none."""
+    usable = (each.record["gains"] for each in reversed(subject.entries) if not each.left_out_because)
+    known = (gains for gains in usable if None not in (gains["kp_nm_rad"], gains["kd_nm_s_rad"]))
+    return next((Law(it["kp_nm_rad"], it["kd_nm_s_rad"], subject.station.limits.cap_nm) for it in known), None)
 
 
 def _addressed(term: Measurement, entry: Entry) -> Measurement:

@@ -94,7 +94,7 @@ def read_former(path: Path) -> dict[tuple[int, bool], Former]:
         raise BadInput(f"{path} is not a scorecard, or was changed. Give the folder of one, or restore it.") from error
 
 
-def _read(file: Path) -> dict[str, Any]:
+def read_json(file: Path) -> dict[str, Any]:
     content: dict[str, Any] = json.loads(file.read_bytes())
     if content["format"] > FORMAT:
         raise BadInput(f"{file} is format {content['format']}; this release reads up to {FORMAT}. Upgrade acquire.")
@@ -102,13 +102,13 @@ def _read(file: Path) -> dict[str, Any]:
 
 
 def _formers(file: Path) -> Iterator[Former]:
-    content = _read(file)
+    content = read_json(file)
     if "terms" in content:
         yield Former(file, content, {}, {})
         return
     headlines = {(each["can_id"], each["simulated"]): each for each in content["stations"]}
     for name in (name for name in content["files"] if name.startswith("identified/can")):
-        identified = _read(file.parent / name)
+        identified = read_json(file.parent / name)
         headline = headlines[identified["can_id"], identified["simulated"]]
         paths = [
             file.parent / "rounds" / Path(each["file"]).name for each in headline.get("history", ()) if each["file"]

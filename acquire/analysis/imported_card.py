@@ -12,9 +12,11 @@ import numpy as np
 from acquire.analysis.direct.terms import direct_terms
 from acquire.analysis.fit.identify import Fit, identify, unfitted
 from acquire.analysis.fit.setting import Setting, general_terms
+from acquire.analysis.robot.export import Export, export_model
 from acquire.analysis.scoring import Scoring
 from acquire.analysis.split import hashes_of
 from acquire.analysis.terms import Measurement, is_torque
+from acquire.analysis.twin.arm import Arm, actuator_inertia
 from acquire.analysis.twin.delayed_command import DELAYED_COMMAND, delayed_command
 from acquire.analysis.twin.ladder import FULL, ladder
 from acquire.analysis.verdict import TWIN_GRADE
@@ -37,6 +39,7 @@ class ImportedCard:
     fit: Fit
     terms: dict[str, Measurement]
     scoring: Scoring
+    export: Export | None
 
     @property
     def identity(self) -> dict[str, Any]:
@@ -138,11 +141,15 @@ def make_imported_card(name: str, entries: list[Entry], on_progress: Callable[[s
         fit = identify(training, Setting.of_imported(training, knows_rotor=knows_rotor), (), tell)
     else:
         fit = unfitted(Setting(general_terms(), frozenset(), Load()), None)
-    models = ladder(fit.actuator, fit.terms, delayed_command(training or list(logs.values())))
+    arm = Arm(known=bool(training) and all(log.carried_nm for log in training))  # The fit has kept each load apart.
+    export = Export.of(fit, arm, None, logs)
+    models = ladder(fit.actuator, fit.terms, export_model(export), delayed_command(training or list(logs.values())))
     scoring = Scoring(f"imported_{name}", {model.name: model for model in models}, logs, imported_floor(usable))
     scoring.replay_all(fit.torque_scale.value, tell)
     direct = direct_terms([entry.load_imported() for entry in teaching if not entry.record["controller"]])
-    return ImportedCard(name, entries, fit, _terms(fit, direct, _moved_with(teaching)), scoring)
+    terms = _terms(fit, direct, _moved_with(teaching))
+    terms["actuator_inertia"] = actuator_inertia(terms, arm, None)
+    return ImportedCard(name, entries, fit, terms, scoring, export)
 
 
 def _replayable(entries: list[Entry]) -> dict[str, Log]:

@@ -12,7 +12,8 @@ from acquire.analysis.history import keep_rounds, write_history
 from acquire.analysis.imported_card import ImportedCard, make_imported_card
 from acquire.analysis.report.page import report_html
 from acquire.analysis.results import Results
-from acquire.analysis.scoring import Scoring
+from acquire.analysis.robot.export import logs_file
+from acquire.analysis.robot.saved_logs import packed
 from acquire.analysis.split import declared_split
 from acquire.analysis.subject import subjects
 from acquire.analysis.verdict import TWIN_GRADE
@@ -63,13 +64,13 @@ def write_scorecard(
         if old is not None and not former:
             subject.notes.append("The old scorecard does not have this motor.")
         card = make_card(subject, on_progress, fits)
-        _write_motor(card.identified(card.fit), card.scoring, split["digest"], results)
+        _write_motor(card, card.identified(card.fit), split["digest"], results)
         before = [each for each in (replaced.get(subject.key), former) if each]
         history = write_history(card, kept.get(subject.stem, ()), before, fits, split["digest"], results)
         scored.append(Scored(card, against(card, former) if former else None, history))
     imported = [make_imported_card(name, entries, on_progress) for name, entries in ledger.by_motor().items()]
     for each in imported:
-        _write_motor(each.identified(), each.scoring, split["digest"], results)
+        _write_motor(each, each.identified(), split["digest"], results)
     on_progress("Drawing the report")
     page = report_html(
         [each.card for each in scored], [each.headline for each in scored], imported, split, ledger.strays
@@ -95,7 +96,12 @@ def _replaced(results: Results) -> Formers:
     return {}
 
 
-def _write_motor(identified: dict[str, Any], scoring: Scoring, split_digest: str, results: Results) -> None:
-    results.write_json(f"identified/{scoring.stem}.json", identified | {"split_digest": split_digest})
-    for name, text in scoring.scenes(scoring.stem.removesuffix("_simulated")).items():
-        results.write(name, text.encode())
+def _write_motor(card: Card | ImportedCard, identified: dict[str, Any], split_digest: str, results: Results) -> None:
+    scoring, export = card.scoring, None
+    if card.export:
+        results.write(logs_file(scoring.stem), logs := packed(scoring.logs.values()))
+        export = card.export.as_json(scoring, logs)
+        for name, text in scoring.scenes(scoring.stem.removesuffix("_simulated"), card.export.on_bench.arm).items():
+            results.write(name, text.encode())
+    more = {"gate": card.headline["gate"], "export": export, "split_digest": split_digest}
+    results.write_json(f"identified/{scoring.stem}.json", identified | more)

@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from acquire.analysis.twin.ladder import FULL, Model, Twin
+from acquire.analysis.twin.arm import Arm
+from acquire.analysis.twin.ladder import FULL, Model, Modelled, Staged
 from acquire.analysis.twin.scores import Curves, Score, curves, median_score, score
 from acquire.analysis.workers import in_parallel
 from acquire.logs.log import Log
@@ -52,13 +53,13 @@ class Scoring:
     def multiple(self, score: Score | None) -> float | None:
         return score.angle_rad.rms * 1e3 / self.floor.floor_mrad if score and self.floor.floor_mrad else None
 
-    def scenes(self, name: str) -> dict[str, str]:
+    def scenes(self, name: str, arm: Arm) -> dict[str, str]:
         """The text of each, by its file."""
-        twins = {self._scene_file(model): model.twin for model in self.models.values()}
-        return {file: twin.scene(name).text for file, twin in twins.items() if file and isinstance(twin, Twin)}
+        staged = ((it, it.twin) for it in self.models.values() if isinstance(it.twin, Staged))
+        return {str(self._scene_file(model)): twin.scene(name, arm).text for model, twin in staged}
 
     def _scene_file(self, model: Model) -> str | None:
-        return f"twins/{self.stem}_{model.name}.xml" if isinstance(model.twin, Twin) else None
+        return f"twins/{self.stem}_{model.name}.xml" if isinstance(model.twin, Staged) else None
 
     def as_json(self) -> dict[str, Any]:
         return {name: self._model_json(model) for name, model in self.models.items()}
@@ -68,7 +69,7 @@ class Scoring:
             "group": model.group,
             "about": model.about,
             "scene": self._scene_file(model),
-            "current_loop": model.twin.actuator.controller.current_loop if isinstance(model.twin, Twin) else None,
+            "current_loop": model.twin.actuator.controller.current_loop if isinstance(model.twin, Modelled) else None,
             "reason": model.reason,
             "held_out": self._score_json(median) if (median := self.medians[model.name]) else None,
             "runs": {

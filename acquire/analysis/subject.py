@@ -72,8 +72,10 @@ def _take_later_keys(subject: Subject, path: Path) -> None:
         gates = {key: getattr(now.stop, key) for key in ("repeat_gate_rad", "stiffness_gate_nm_rad")}
         stop = dataclasses.replace(stop, **gates)
     load = now.load if now.load.mass_kg else was.load
+    if now.load.own_inertia_kg_m2 is not None:
+        load = dataclasses.replace(load, own_inertia_kg_m2=now.load.own_inertia_kg_m2)
     subject.station = dataclasses.replace(was, cad=now.cad or was.cad, load=load, stop=stop)
-    if load != was.load:
+    if (load.mass_kg, load.arm_m) != (was.load.mass_kg, was.load.arm_m):
         subject.notes.append(
             f"The mass of {load.mass_kg:g} kg at {load.arm_m:g} m is from {path}, and not from the evidence. "
             "It must have been mounted for these runs."

@@ -42,6 +42,7 @@ _COMMANDS = {
     "export": ("convert", "Evidence"),
     "recover": ("recover", "Evidence"),
     "scorecard": ("analysis", "Analysis"),
+    "apply": ("apply", "Analysis"),
     "tags": ("analysis", "Analysis"),
 }
 _ABOUT = (

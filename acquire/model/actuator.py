@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from acquire.model.controllers.moteus import Moteus
 from acquire.model.controllers.plain import PlainPD, VoltageP
-from acquire.model.term import Term
+from acquire.model.term import Group, Term
 from acquire.model.terms import known_terms
 from acquire.model.terms.torque_scale import TorqueScale
 
@@ -37,6 +37,13 @@ class Actuator:
     def without(self, *names: str) -> Self:
         return self.only(self.by_name.keys() - set(names))
 
+    def in_groups(self, *groups: Group) -> list[str]:
+        return [term.name for term in self.terms if term.group in groups]
+
+    def with_terms(self, *terms: Term) -> Self:
+        """Each takes the place of the one of its name."""
+        return dataclasses.replace(self, terms=tuple((self.by_name | {term.name: term for term in terms}).values()))
+
     def with_ideal_driver(self) -> Self:
         return dataclasses.replace(self, controller=dataclasses.replace(self.controller, current_loop=False))
 
@@ -44,6 +51,11 @@ class Actuator:
         """From torques as the board counts them. It moves just as before."""
         terms = (term.with_torques_times(factor) for term in self.terms)
         return dataclasses.replace(self, terms=(*terms, TorqueScale(factor)))
+
+    def as_counted(self) -> Self:
+        """The reverse of `in_true_torque`."""
+        terms = (term.with_torques_times(1 / self.torque_scale) for term in self.without(TorqueScale.name).terms)
+        return dataclasses.replace(self, terms=tuple(terms))
 
     def as_json(self) -> dict[str, Any]:
         terms = {term.name: dataclasses.asdict(term) for term in self.terms}

@@ -19,6 +19,7 @@ class Joint:
         self.inertia_kg_m2 = 0.0  # All that moves as one with the motor.
         self.output_kg_m2 = 0.0  # The part of that which lies behind the gear.
         self.rigid = True  # Unless a term moves the output.
+        self.apart_kg_m2 = 0.0  # The output's inertia, where a term does.
         self.play_rad = 0.0
         self.sliding_nm = 0.0  # The friction of plain sliding.
         self.gear_nm = 0.0  # What went through the gear in the last step.

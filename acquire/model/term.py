@@ -12,6 +12,7 @@ from acquire.model.joint import Joint
 from acquire.plan.tape import Floats
 
 Showing = Literal["speeds", "slow motion", "travel", "high frequencies", "rests", "load", "a cold start"]
+Group = Literal["friction", "capture", "drivetrain", "driver", "bench"]  # The bench's terms stay out of a robot.
 _TORQUE_UNITS = ("_nm", "_nm_rad", "_nm_s_rad", "kg_m2")
 
 
@@ -90,6 +91,7 @@ class Term:
     name: ClassVar[str]
     shown_by: ClassVar[Showing]
     quantities: ClassVar[tuple[Quantity, ...]] = ()
+    group: ClassVar[Group] = "friction"
     stage: ClassVar[Stage] = Stage.TORQUES
     needs: ClassVar[str | None] = None  # A term without which this one does nothing.
     rival: ClassVar[str | None] = None  # A term that can pass for this one.

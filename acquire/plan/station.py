@@ -100,6 +100,7 @@ class Load(StationTable):
     pendulum: bool = False
     mass_kg: Positive | None = None
     arm_m: Positive | None = None
+    own_inertia_kg_m2: NonNegative | None = None  # About the shaft, beyond that of `mass_kg` at `arm_m`.
 
     def __post_init__(self) -> None:
         if (self.mass_kg is None) != (self.arm_m is None):

@@ -36,6 +36,7 @@ EVERY_TERM = {
     "gear_stiffness": {"twist_rad_per_nm": 0.02, "drag_nm": 0.005},
     "backlash": {"play_rad": 1e-3},
     "warm_up": {"dry_share": 0.3, "viscous_share": 0.2},
+    "wander": {"share": 0.1, "seed": 12345},
     "delay": {"late_s": 0.004},
     "torque_scale": {"factor": 1.2},
 }

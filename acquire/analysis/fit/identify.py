@@ -44,13 +44,17 @@ class Fit:
     def covariance(self) -> dict[str, Any]:
         """Of the twin's parameters as the board counts torque, but for the ripple's, with every other term free."""
         if not self.solution:
-            return {"parameters": [], "matrix": []}
+            return {"parameters": [], "matrix": [], "bounds": []}
         space, places, doubt = self.solution.problem.space, self.solution.places, self.solution.doubts["inertia"]
         indices = np.intersect1d(space.indices(self.solution.chosen - {"ripple"}), doubt.axes)
         at = np.searchsorted(doubt.axes, indices)
         slopes = np.array([space.axes[index].slope(places[index]) for index in indices])
         names = [f"{space.axes[index].term}.{space.axes[index].field}" for index in indices]
-        return {"parameters": names, "matrix": doubt.covariance()[np.ix_(at, at)] * np.outer(slopes, slopes)}
+        return {
+            "parameters": names,
+            "matrix": doubt.covariance()[np.ix_(at, at)] * np.outer(slopes, slopes),
+            "bounds": [(space.axes[index].parameter.low, space.axes[index].parameter.high) for index in indices],
+        }
 
 
 def unfitted(setting: Setting, log: Log | None, known: Collection[Term] = ()) -> Fit:

@@ -1,41 +1,42 @@
 """The user's own model as a scene, and what they must be told about it."""
 
-import contextlib
-import warnings
-import xml.etree.ElementTree as xml
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import mujoco
 import numpy as np
 
+from acquire.analysis.twin.model_file import (
+    LOADING_ERRORS,
+    ON_A_JOINT,
+    hinges_of,
+    one_line,
+    read_model,
+    saved_text,
+    warnings_heard,
+)
 from acquire.analysis.twin.scene import Scene
 from acquire.errors import BadInput
 from acquire.model.controllers.position_loop import EVERYDAY_STEP_S
 from acquire.plan.station import Cad
 from acquire.plan.tape import Floats
 
-_ON_A_JOINT = (mujoco.mjtTrn.mjTRN_JOINT, mujoco.mjtTrn.mjTRN_JOINTINPARENT)
 _PAST_A_LIMIT_RAD = 0.002  # A shaft that rests on the limit reads this far to either side of it.
 
 
 def cad_scene(cad: Cad, path: Path) -> tuple[Scene, list[str]]:
     """The model with its own numbers, every other joint fixed, and nothing else pushing on it. And notes on it."""
-    whole = path.absolute()
     try:
-        with _warnings_heard() as heard, contextlib.chdir(whole.parent):
-            spec = _parsed(whole)
-            hinges = [joint.name for joint in spec.joints if joint.type == mujoco.mjtJoint.mjJNT_HINGE and joint.name]
-            if cad.joint not in hinges:
+        with warnings_heard() as heard:
+            spec = read_model(path)
+            if cad.joint not in (hinges := hinges_of(spec)):
                 raise BadInput(f"{path} has no hinge called {cad.joint}. Set cad.joint to one of: {', '.join(hinges)}.")
             _isolate(spec, cad.joint)
-            if spec.meshes or spec.textures or spec.hfields:
-                spec.meshdir, spec.texturedir = str(whole.parent / spec.meshdir), str(whole.parent / spec.texturedir)
             model = spec.compile()
-            text = _text_with_whole_paths(spec, model)
-    except (OSError, ValueError, mujoco.FatalError) as error:
-        raise BadInput(f"MuJoCo cannot load {path}: {_one_line(error)}. Mend it, or cad.mjcf.") from error
-    notes = [f"MuJoCo warns of {path}: {words}." for words in dict.fromkeys(map(_one_line, heard))]
+            text = saved_text(spec, model)
+    except LOADING_ERRORS as error:
+        raise BadInput(f"MuJoCo cannot load {path}: {one_line(error)}. Mend it, or cad.mjcf.") from error
+    notes = [f"MuJoCo warns of {path}: {words}." for words in dict.fromkeys(map(one_line, heard))]
     return Scene(text, cad.joint, cad.sign, cad.offset_rad, model), [*notes, *_loading_notes(text)]
 
 
@@ -64,35 +65,11 @@ def range_notes(scene: Scene, positions_rad: Iterable[Floats]) -> Iterator[str]:
     )
 
 
-@contextlib.contextmanager
-def _warnings_heard() -> Iterator[list[object]]:
-    """Left alone, MuJoCo prints them, and writes a log file into the working folder."""
-    heard: list[object] = []
-    before = mujoco.get_mju_user_warning()
-    mujoco.set_mju_user_warning(heard.append)
-    try:
-        with warnings.catch_warnings(record=True, action="always", category=UserWarning) as raised:
-            yield heard
-        heard += [each.message for each in raised]
-    finally:
-        mujoco.set_mju_user_warning(before)
-
-
-def _one_line(words: object) -> str:
-    return " ".join(str(words).split()).rstrip(".")
-
-
-def _parsed(path: Path) -> mujoco.MjSpec:
-    if path.suffix in (".xml", ".urdf"):  # It goes by the ending, and knows no others.
-        return mujoco.MjSpec.from_file(str(path))
-    return mujoco.MjSpec.from_string(path.read_text("utf-8-sig"))
-
-
 def _isolate(spec: mujoco.MjSpec, name: str) -> None:
     hinge = next(joint for joint in spec.joints if joint.name == name)
     for actuator in spec.actuators:
-        # A rotor's inertia and damping may be given on its actuator, in the versions of MuJoCo that have these.
-        if actuator.trntype in _ON_A_JOINT and actuator.target == name and hasattr(actuator, "armature"):
+        # A rotor's inertia and damping may be given on its actuator.
+        if actuator.trntype in ON_A_JOINT and actuator.target == name:
             hinge.armature += actuator.armature * actuator.gear[0] ** 2
             hinge.damping += actuator.damping * actuator.gear[0] ** 2
     for elements in (spec.keys, spec.numerics, spec.sensors, spec.actuators, spec.equalities, spec.tendons):
@@ -104,24 +81,12 @@ def _isolate(spec: mujoco.MjSpec, name: str) -> None:
     spec.option.timestep = EVERYDAY_STEP_S
 
 
-def _text_with_whole_paths(spec: mujoco.MjSpec, model: mujoco.MjModel) -> str:
-    """MuJoCo saves each asset's file as it was typed, and forgets the folder of an attached model."""
-    root = xml.fromstring(spec.to_xml())
-    starts = {"mesh": model.mesh_pathadr, "texture": model.tex_pathadr, "hfield": model.hfield_pathadr}
-    for tag in starts:
-        for element, start in zip(root.iterfind(f"asset/{tag}"), starts[tag], strict=True):
-            found = Path(model.paths[start:].partition(b"\0")[0].decode())
-            if "file" in element.attrib and found.is_file():
-                element.set("file", str(found.absolute()))
-    return xml.tostring(root, "unicode") + "\n"
-
-
 def _loading_notes(text: str) -> Iterator[str]:
     try:
-        with _warnings_heard():
+        with warnings_heard():
             mujoco.MjModel.from_xml_string(text)
     except (ValueError, mujoco.FatalError) as error:
         yield (
-            f"The cad model was scored, but MuJoCo cannot load the scene that it saved of it: {_one_line(error)}. "
+            f"The cad model was scored, but MuJoCo cannot load the scene that it saved of it: {one_line(error)}. "
             "Upgrade mujoco, or give cad.mjcf a model that attaches no other."
         )

@@ -10,6 +10,7 @@ from typing import Any
 import numba
 import numpy as np
 from numba.extending import overload, register_jitable
+from numpy.typing import NDArray
 
 from acquire.model.compilable import COMPILABLE
 from acquire.model.controllers.plain import PlainLoop, roll_out_plain
@@ -33,12 +34,21 @@ def roll_out_compiled(
     loop: PositionLoop | PlainLoop, plant: Plant, rows: Rows, most_s: float, clock_rate: float, replies: Floats
 ) -> None:
     """As the loop's own roll-out, but that it leaves the loop and the plant as they were."""
+    kernel_of(loop)(compiled_state(loop, plant)[0], rows, most_s, clock_rate, replies)
+
+
+def compiled_state(loop: PositionLoop | PlainLoop, plant: Plant) -> NDArray[np.void]:
+    """One record, which the loop's kernel takes first, and carries on from."""
     state = np.zeros(1, np.dtype([("loop", _record_type(loop)), ("plant", _plant_type())]))
     state["loop"], state["plant"]["joint"] = _values(loop), _values(plant.joint)
     for term in plant.terms:
         if term.name in _STEPPING:
             state["plant"][term.name] = 1.0, _values(term)
-    _kernels()[type(loop)](state[0], rows, most_s, clock_rate, replies)
+    return state
+
+
+def kernel_of(loop: PositionLoop | PlainLoop) -> Callable[..., None]:
+    return _kernels()[type(loop)]
 
 
 def _attributes(thing: object) -> dict[str, Any]:

@@ -3,9 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Literal, Protocol, runtime_checkable
 
 from acquire.analysis.terms import Measurement
+from acquire.analysis.twin.arm import Arm
 from acquire.analysis.twin.cad import cad_scene, range_notes
 from acquire.analysis.twin.in_mujoco import replay_in_mujoco
 from acquire.analysis.twin.replay import Replayed, replay
@@ -34,23 +35,30 @@ class Predictor(Protocol):
     def replay(self, log: Log) -> Replayed: ...
 
 
+@runtime_checkable
+class Staged(Protocol):
+    """A predictor that can be saved as a MuJoCo scene."""
+
+    def scene(self, name: str, arm: Arm) -> Scene: ...
+
+
 @dataclass(frozen=True)
-class Twin:
+class Modelled:
     actuator: Actuator
     cad: Scene | None = None  # It takes the place of the actuator's mechanics.
 
     def replay(self, log: Log) -> Replayed:
         return replay_in_mujoco(self.actuator, self.cad, log) if self.cad else replay(self.actuator, log)
 
-    def scene(self, name: str) -> Scene:
-        return self.cad or twin_scene(mechanics_of(self.actuator), name)
+    def scene(self, name: str, arm: Arm) -> Scene:
+        return self.cad or twin_scene(mechanics_of(self.actuator), name, arm)
 
 
 @dataclass(frozen=True)
 class Model:
     name: str
     about: str
-    group: Literal["ladder", "cad", "ablation", "baseline"]
+    group: Literal["ladder", "cad", "export", "ablation", "baseline"]
     twin: Predictor | None
     reason: str | None = None  # Why there is no twin.
     notes: tuple[str, ...] = ()
@@ -69,17 +77,17 @@ def ladder(full: Actuator | None, terms: Mapping[str, Measurement], *others: Mod
         if added := [term for term in wanted if term in present]:
             climbed += added
             models.append(
-                Model(name, f"adds {' and '.join(added)}", "ladder", Twin(ideal.only(climbed)) if ideal else None)
+                Model(name, f"adds {' and '.join(added)}", "ladder", Modelled(ideal.only(climbed)) if ideal else None)
             )
         else:
             models.append(Model(name, "", "ladder", None, terms[wanted[0]].status.replace("_", " ")))
     has_loop = not full or full.controller.current_loop
     about = "adds the current loop" if has_loop else "every term"
-    models += [Model(FULL, about, "ladder", Twin(full) if full else None), *others]
+    models += [Model(FULL, about, "ladder", Modelled(full) if full else None), *others]
     for name in (name for name in climbed if name not in _ON_EVERY_RUNG):
-        models.append(Model(f"without_{name}", name, "ablation", Twin(full.without(name)) if full else None))
+        models.append(Model(f"without_{name}", name, "ablation", Modelled(full.without(name)) if full else None))
     if has_loop:
-        models.append(Model("without_current_loop", "current loop", "ablation", Twin(ideal) if ideal else None))
+        models.append(Model("without_current_loop", "current loop", "ablation", Modelled(ideal) if ideal else None))
     return models
 
 
@@ -94,5 +102,5 @@ def cad_model(full: Actuator | None, station: Station, folder: Path, held_out: S
         return Model("cad", "as exported", "cad", None, str(error))
     notes += range_notes(scene, (log.position_rad for log in held_out))
     return Model(
-        "cad", "as exported", "cad", Twin(ideal.only(_ON_EVERY_RUNG), scene) if ideal else None, notes=tuple(notes)
+        "cad", "as exported", "cad", Modelled(ideal.only(_ON_EVERY_RUNG), scene) if ideal else None, notes=tuple(notes)
     )

@@ -9,7 +9,9 @@ from acquire.analysis.twin.kernel import roll_out_compiled
 from acquire.logs.log import Log
 from acquire.model import rollout
 from acquire.model.actuator import Actuator
+from acquire.model.commands import Commands
 from acquire.model.controllers.plain import PlainLoop, PlainPD
+from acquire.model.controllers.position_loop import PositionLoop
 from acquire.model.joint import Joint
 from acquire.model.plant import Plant
 from acquire.plan.tape import Floats
@@ -53,22 +55,39 @@ def replay(
     roll_out: Callable[..., None] = roll_out_compiled,
 ) -> Replayed:
     """`push` and `put` are those of `Rows`. A `plant` takes the place of the actuator's own."""
-    controller, commands, count = actuator.controller, log.commands, len(log.t_s)
+    commands, count = log.commands, len(log.t_s)
     plant = plant or Plant(actuator.terms, first_joint(log))
     for term in actuator.terms:
         commands = term.received(log.t_s, commands)
+    closed = closed_loop(actuator, plant.joint, commands, glides=log.glides, rough=rough)
     push, put = np.zeros((3, count)) if push is None else push, leading(log) if put is None else put
-    rows = rollout.Rows(np.diff(log.t_s, prepend=log.t_s[0]), log.powered, np.array(commands), push, put)
-    replies, inertia_kg_m2 = np.full((len(Replayed._fields), count), np.nan), plant.joint.inertia_kg_m2
-    inertia_kg_m2 /= actuator.torque_scale
+    spans_s = np.diff(log.t_s, prepend=log.t_s[0])
+    rows = rollout.Rows(spans_s, log.powered, np.array(commands) * closed.per_command, push, put)
+    replies = np.full((len(Replayed._fields), count), np.nan)
+    roll_out(closed.loop, plant, rows, closed.most_s, log.clock_rate, replies)
+    return Replayed(*(replies * closed.per_reply))
+
+
+class ClosedLoop(NamedTuple):
+    """The factors take each line of the commands into the loop's frame, and each line of its replies out of it."""
+
+    loop: PositionLoop | PlainLoop
+    most_s: float
+    per_command: Floats
+    per_reply: Floats
+
+
+def closed_loop(
+    actuator: Actuator, joint: Joint, commands: Commands, *, glides: bool = False, rough: bool = False
+) -> ClosedLoop:
+    controller, inertia_kg_m2 = actuator.controller, joint.inertia_kg_m2 / actuator.torque_scale
+    per_command, per_reply = np.ones((len(Commands._fields), 1)), np.ones((len(Replayed._fields), 1))
     if isinstance(controller, PlainPD):
-        plain = PlainLoop(controller.ki_nm_rad_s, controller.ilimit_nm, glides=log.glides)
+        plain = PlainLoop(controller.ki_nm_rad_s, controller.ilimit_nm, glides=glides)
         gains = float(commands.kp_nm_rad.max()), float(commands.kd_nm_s_rad.max())
-        roll_out(plain, plant, rows, controller.longest_step_s(inertia_kg_m2, *gains, rough=rough), 1.0, replies)
-        return Replayed(*replies)
-    loop = controller.position_loop(plant.joint.angle_rad)
-    rows = rows._replace(commands=controller.in_board_frame(commands, loop))
-    roll_out(loop, plant, rows, controller.longest_step_s(loop, inertia_kg_m2, rough=rough), log.clock_rate, replies)
-    replies[rollout.POSITION] *= controller.conversion.rad_per_rev
-    replies[rollout.TORQUE_NM] *= controller.conversion.output_nm_per_board_nm
-    return Replayed(*replies)
+        return ClosedLoop(plain, controller.longest_step_s(inertia_kg_m2, *gains, rough=rough), per_command, per_reply)
+    loop = controller.position_loop(joint.angle_rad)
+    per_reply[rollout.POSITION] = controller.conversion.rad_per_rev
+    per_reply[rollout.TORQUE_NM] = controller.conversion.output_nm_per_board_nm
+    most_s = controller.longest_step_s(loop, inertia_kg_m2, rough=rough)
+    return ClosedLoop(loop, most_s, controller.in_board_frame(Commands(*per_command), loop), per_reply)

@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import ClassVar
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -52,6 +52,11 @@ class Moteus:
         """kp and kd at the joint, where a command scales neither."""
         settings, unit = self._all_settings(), self.conversion.output_gain_per_board_gain
         return unit * settings["servo.pid_position.kp"], unit * settings["servo.pid_position.kd"]
+
+    def unbounded(self) -> Self:
+        """Off the bench, its position bounds mean nothing."""
+        bounds = dict.fromkeys(("servopos.position_min", "servopos.position_max"))
+        return replace(self, settings={**self.settings, **bounds})
 
     def _all_settings(self) -> dict[str, float]:
         stored = {key: math.nan if value is None else value for key, value in self.settings.items()}

@@ -9,6 +9,7 @@ class BackEmf(Term):
     """With no current loop, a turning motor's own voltage takes torque away. With the power off, it does not."""
 
     name, shown_by, stage, is_general = "back_emf", "speeds", Stage.WINDING, False
+    group = "driver"
     quantities = (
         Quantity("back_emf", "N·m·s/rad", "the torque lost to speed while powered", lambda term: term.slope_nm_s_rad),
     )

@@ -10,6 +10,7 @@ class Backlash(Term):
     """The play between the two masses of `gear_stiffness`, from one flank to the other."""
 
     name, shown_by, needs = "backlash", "high frequencies", "gear_stiffness"
+    group = "drivetrain"
     quantities = (Quantity("backlash", "rad", "the gear's play, as the motor feels it", lambda term: term.play_rad),)
 
     play_rad: float = 0.0

@@ -15,6 +15,7 @@ class Breakaway(Term):
     """
 
     name, shown_by = "breakaway", "rests"
+    group = "capture"
     quantities = (
         Quantity("breakaway", "N·m", "friction at rest, over that of sliding", lambda term: term.extra_nm),
         Quantity("stribeck_velocity", "rad/s", "the speed over which it fades", lambda term: term.fading_rad_s),

@@ -9,6 +9,7 @@ class Capture(Term):
     """Stiction that grows while the shaft rests, and wears off as it slides: a rate-and-state law."""
 
     name, shown_by = "capture", "rests"
+    group = "capture"
     quantities = (
         Quantity("capture", "N·m", "the stiction gained in a long rest", lambda term: term.extra_nm),
         Quantity("capture_dwell", "s", "the time over which it grows", lambda term: term.dwell_s),

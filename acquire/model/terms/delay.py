@@ -12,6 +12,7 @@ class Delay(Term):
     """From the moment at which the board samples, to when it acts on that frame's command."""
 
     name, shown_by = "delay", "high frequencies"
+    group = "driver"
     quantities = (Quantity("delay", "s", "the command's own, without the loop's lag", lambda term: term.late_s),)
 
     late_s: float = 0.0

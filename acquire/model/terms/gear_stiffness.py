@@ -14,6 +14,7 @@ class GearStiffness(Term):
     """Two masses, with a damped spring between them. `drag_nm` is the output's part of the dry friction."""
 
     name, shown_by, stage = "gear_stiffness", "high frequencies", Stage.GEAR
+    group = "drivetrain"
     least_gain = 0.03  # A second mass can stand in for a little of anything.
     quantities = (
         Quantity("gear_stiffness", "N·m/rad", "between the motor and the load", lambda term: term.stiffness_nm_rad),
@@ -46,21 +47,21 @@ class GearStiffness(Term):
         return f"The load would ring at {ringing_hz:.0f} Hz, and the runs shook it up to {sizes.frequency_hz:.0f} Hz"
 
     def start(self, joint: Joint) -> None:
-        self._output_kg_m2, motor_kg_m2 = joint.output_kg_m2, joint.inertia_kg_m2 - joint.output_kg_m2
-        self._reduced_kg_m2 = self._output_kg_m2 * motor_kg_m2 / joint.inertia_kg_m2
-        joint.inertia_kg_m2, joint.output_kg_m2, joint.rigid = motor_kg_m2, 0.0, False
+        joint.inertia_kg_m2 -= joint.output_kg_m2
+        joint.apart_kg_m2, joint.output_kg_m2, joint.rigid = joint.output_kg_m2, 0.0, False
 
     def step(self, joint: Joint, step_s: float) -> None:
         twist_rad, closing_rad_s = joint.angle_rad - joint.output_rad, joint.speed_rad_s - joint.output_rad_s
         depth_rad, through_nm = abs(twist_rad) - 0.5 * joint.play_rad, 0.0
         if depth_rad > 0.0:
             # A spring that would ring faster than the steps is softened to one that they can follow.
-            stiffness = self._reduced_kg_m2 / (self.twist_rad_per_nm * self._reduced_kg_m2 + step_s * step_s)
-            damping = 2.0 * self.damping_ratio * math.sqrt(stiffness * self._reduced_kg_m2)
+            reduced_kg_m2 = joint.apart_kg_m2 * joint.inertia_kg_m2 / (joint.apart_kg_m2 + joint.inertia_kg_m2)
+            stiffness = reduced_kg_m2 / (self.twist_rad_per_nm * reduced_kg_m2 + step_s * step_s)
+            damping = 2.0 * self.damping_ratio * math.sqrt(stiffness * reduced_kg_m2)
             # Only for the part of the step that is spent in contact, or the torque would jump as the teeth meet.
             damped_rad_s = math.copysign(min(abs(closing_rad_s), 2.0 * depth_rad / step_s), closing_rad_s)
             through_nm = stiffness * math.copysign(depth_rad, twist_rad) + damping * damped_rad_s
-        drag_nm, per_nm = min(self.drag_nm, joint.friction_nm), step_s / self._output_kg_m2
+        drag_nm, per_nm = min(self.drag_nm, joint.friction_nm), step_s / joint.apart_kg_m2
         joint.output_rad_s = slowed(joint.output_rad_s + (through_nm + joint.load_nm) * per_nm, drag_nm * per_nm)
         joint.output_rad += joint.output_rad_s * step_s
         joint.friction_nm -= drag_nm

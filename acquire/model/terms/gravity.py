@@ -14,6 +14,7 @@ class Gravity(Term):
     """−gravity × sin(angle − bottom), as a sine and a cosine, so that it is linear in its parameters."""
 
     name, shown_by, rival = "gravity", "travel", "spring"
+    group = "bench"
     quantities = (
         Quantity("gravity", "N·m", "the load's weight, when level", lambda term: term.level_nm),
         Quantity("gravity_bottom", "rad", "where the load hangs", lambda term: term.bottom_rad, is_angle=True),

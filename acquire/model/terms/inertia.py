@@ -10,6 +10,7 @@ class Inertia(Term):
     """Of all that turns. Only a soft gear, or friction under load, can show what share lies behind the gear."""
 
     name, shown_by = "inertia", "high frequencies"
+    group = "drivetrain"
     quantities = (Quantity("inertia", "kg·m²", "all that turns, motor and load", lambda term: term.kg_m2),)
 
     kg_m2: float = 1.0

@@ -10,6 +10,7 @@ class Presliding(Term):
     """The contact gives before it slides: like a spring at a `softening` of 0, and by Dahl's law at 1."""
 
     name, shown_by, stage = "presliding", "rests", Stage.CONTACT
+    group = "capture"
     quantities = (Quantity("presliding", "rad", "the give under the torque of sliding", lambda term: term.give_rad),)
 
     give_rad: float = 0.0

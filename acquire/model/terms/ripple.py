@@ -17,6 +17,7 @@ class Ripple(Term):
     """A map of the rotor's angle. `waves_nm` holds the sine's and the cosine's size for each order from 1 up."""
 
     name, shown_by = "ripple", "slow motion"
+    group = "drivetrain"
 
     waves_nm: tuple[float, ...] = ()
     output_per_rotor: float = 1.0

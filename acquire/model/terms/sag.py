@@ -9,6 +9,7 @@ class Sag(Term):
     """A resistance in the supply, as a share of the winding's. It tells by the square of the duty."""
 
     name, shown_by, stage, is_general = "sag", "load", Stage.SUPPLY, False
+    group = "driver"
     quantities = (Quantity("sag", "1", "the supply's resistance over the winding's", lambda term: term.share),)
 
     share: float = 0.0

@@ -9,6 +9,7 @@ class SpeedFilter(Term):
     """A plain loop damps a filtered speed. Left out, the filter's lag would hide kd × that lag of inertia."""
 
     name, shown_by, is_general = "speed_filter", "high frequencies", False
+    group = "driver"
     quantities = (Quantity("speed_filter", "s", "the lag of the speed that the loop damps", lambda term: term.lag_s),)
 
     lag_s: float = 0.0

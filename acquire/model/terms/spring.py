@@ -10,6 +10,7 @@ class Spring(Term):
     """A cable's pull, which is `pull_nm` at `at_rad`."""
 
     name, shown_by, rival = "spring", "travel", "gravity"
+    group = "bench"
     quantities = (Quantity("spring", "N·m/rad", "a pull in line with the angle", lambda term: term.stiffness_nm_rad),)
 
     stiffness_nm_rad: float = 0.0

@@ -9,6 +9,7 @@ class TorqueScale(Term):
     """True torque over the board's estimate. No replay can show it: it comes from a known weight."""
 
     name, shown_by, stage = "torque_scale", "travel", Stage.MOTOR
+    group = "driver"
 
     factor: float = 1.0
 

@@ -10,6 +10,7 @@ class Weight(Term):
     """The known load that a log carries, which may differ from log to log. `unit_nm` is what 1 true N·m counts as."""
 
     name, shown_by, is_general = "weight", "travel", False
+    group = "bench"
     quantities = (
         Quantity("weight", "N·m", "what the twin counts for each N·m of the known load", lambda term: term.unit_nm),
         Quantity("weight_bottom", "rad", "where the known load hangs", lambda term: term.bottom_rad, is_angle=True),

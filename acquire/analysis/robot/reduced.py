@@ -1,0 +1,109 @@
+"""The twin reduced to what plain MuJoCo has, and those figures under the names of other simulators."""
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from acquire.analysis.twin.arm import Arm
+from acquire.errors import BadInput
+from acquire.logs.log import Log
+from acquire.model.actuator import Actuator
+
+_KEPT = ("inertia", "coulomb", "viscous", "back_emf", "delay", "torque_scale")
+SHORTEST_STEP_S, LONGEST_STEP_S = 1e-4, 0.02
+
+
+@dataclass(frozen=True)
+class Stepping:
+    timestep_s: float = 0.002
+    integrator: str = "implicitfast"  # MuJoCo's name, in lower case.
+
+    def __post_init__(self) -> None:
+        if not SHORTEST_STEP_S <= self.timestep_s <= LONGEST_STEP_S:
+            raise BadInput(
+                f"The model's time step is {self.timestep_s:g} s, and a twin is exported for steps of "
+                f"{SHORTEST_STEP_S:g} to {LONGEST_STEP_S:g} s. Change it, or give --timestep-s."
+            )
+
+    def least_inertia_kg_m2(self, kp_nm_rad: float, kd_nm_s_rad: float) -> float:
+        """With less, these gains ring or blow up. That is the limit of stability, with a margin of a half."""
+        damping_sign = -1 if self.integrator.startswith("implicit") else 1
+        return 1.5 * self.timestep_s * (kp_nm_rad * self.timestep_s + 2 * damping_sign * kd_nm_s_rad) / 4
+
+
+@dataclass(frozen=True)
+class Law:
+    """The gains and the cap of a position loop."""
+
+    kp_nm_rad: float
+    kd_nm_s_rad: float
+    cap_nm: float
+
+    @classmethod
+    def stiffest_of(cls, logs: list[Log]) -> Self:
+        return cls(*(float(max(np.median(log.commands[at]) for log in logs)) for at in (3, 4, 5)))
+
+    def with_given(self, **given: float | None) -> Self:
+        for name, value in given.items():
+            if value is not None and not (value > 0 if name == "cap_nm" else 0 <= value < np.inf):
+                raise BadInput(f"{name} = {value}: a gain must be 0 or more, and a cap above 0.")
+        return dataclasses.replace(self, **{name: value for name, value in given.items() if value is not None})
+
+    def times(self, torque_scale: float) -> Self:
+        """From what the board is set to, to what the joint feels."""
+        return type(self)(*(torque_scale * each for each in dataclasses.astuple(self)))
+
+
+@dataclass(frozen=True)
+class Reduced:
+    armature_kg_m2: float
+    damping_nm_s_rad: float
+    friction_nm: float
+    delay_steps: int
+
+    @classmethod
+    def of(cls, twin: Actuator, arm: Arm, stepping: Stepping) -> Self:
+        """The twin's own figures, before they are fitted again to make up for the terms that are left out."""
+
+        def figure(term: str, field: str) -> float:
+            return float(getattr(twin.by_name.get(term), field, 0.0))
+
+        return cls(
+            figure("inertia", "kg_m2") - arm.inertia_kg_m2,
+            figure("viscous", "slope_nm_s_rad") + figure("back_emf", "slope_nm_s_rad"),
+            figure("coulomb", "torque_nm"),
+            round(figure("delay", "late_s") / stepping.timestep_s),
+        )
+
+    def moved_like(self, was: "Reduced", now: "Reduced") -> Self:
+        """Each figure changes by the share that it does from `was` to `now`."""
+        amounts = zip(*(dataclasses.astuple(each)[:3] for each in (self, was, now)), strict=True)
+        armature, damping, friction = (max(0.0, own * new / old) if old else own for own, old, new in amounts)
+        return type(self)(armature, damping, friction, max(0, self.delay_steps + now.delay_steps - was.delay_steps))
+
+
+def left_out(twin: Actuator) -> list[str]:
+    of_the_bench = twin.in_groups("bench")
+    names = [name for name in twin.by_name if name not in (*_KEPT, *of_the_bench)]
+    if twin.controller.current_loop:
+        names.append("current_loop")
+    if getattr(twin.controller, "integrates", False) or getattr(twin.controller, "ilimit_nm", 0.0):
+        names.append("integrator")
+    return names
+
+
+def for_other_simulators(reduced: Reduced, law: Law) -> dict[str, dict[str, Any]]:
+    """`law` is in true torque. The delays count physics steps."""
+    shared = {"stiffness": law.kp_nm_rad, "damping": law.kd_nm_s_rad, "armature": reduced.armature_kg_m2}
+    return {
+        "isaac_lab": shared
+        | dict.fromkeys(("friction", "dynamic_friction"), reduced.friction_nm)
+        | {"viscous_friction": reduced.damping_nm_s_rad, "effort_limit": law.cap_nm}
+        | dict.fromkeys(("min_delay", "max_delay"), reduced.delay_steps),
+        "mjlab": shared
+        | {"frictionloss": reduced.friction_nm, "viscous_damping": reduced.damping_nm_s_rad, "effort_limit": law.cap_nm}
+        | dict.fromkeys(("delay_min_lag", "delay_max_lag"), reduced.delay_steps),
+        "urdf_dynamics": {"damping": reduced.damping_nm_s_rad, "friction": reduced.friction_nm},
+    }

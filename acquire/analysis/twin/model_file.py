@@ -1,0 +1,80 @@
+"""Reading a user's MuJoCo model or URDF, and saving it so that it finds its meshes from another folder."""
+
+import contextlib
+import os
+import warnings
+import xml.etree.ElementTree as xml
+from collections.abc import Iterator
+from pathlib import Path
+
+import mujoco
+
+ON_A_JOINT = (mujoco.mjtTrn.mjTRN_JOINT, mujoco.mjtTrn.mjTRN_JOINTINPARENT)
+LOADING_ERRORS = (OSError, ValueError, mujoco.FatalError)
+_ROS_SCHEMES = ("package://", "file://")
+
+
+@contextlib.contextmanager
+def warnings_heard() -> Iterator[list[object]]:
+    """Left alone, MuJoCo prints them, and writes a log file into the working folder."""
+    heard: list[object] = []
+    before = mujoco.get_mju_user_warning()
+    mujoco.set_mju_user_warning(heard.append)
+    try:
+        with warnings.catch_warnings(record=True, action="always", category=UserWarning) as raised:
+            yield heard
+        heard += [each.message for each in raised]
+    finally:
+        mujoco.set_mju_user_warning(before)
+
+
+def one_line(words: object) -> str:
+    return " ".join(str(words).split()).rstrip(".")
+
+
+def read_model(path: Path) -> mujoco.MjSpec:
+    """It compiles from any working folder."""
+    whole = path.absolute()
+    with contextlib.chdir(whole.parent):
+        if whole.suffix in (".xml", ".urdf"):  # It goes by the ending, and knows no others.
+            spec = mujoco.MjSpec.from_file(str(whole))
+        else:
+            spec = mujoco.MjSpec.from_string(whole.read_text("utf-8-sig"))
+    spec.modelfiledir = f"{whole.parent}/"
+    if spec.meshes or spec.textures or spec.hfields or spec.skins:
+        spec.meshdir, spec.texturedir = str(whole.parent / spec.meshdir), str(whole.parent / spec.texturedir)
+    for mesh in spec.meshes:
+        if mesh.file.startswith(_ROS_SCHEMES):
+            mesh.file = _in_package(mesh.file, whole)
+    return spec
+
+
+def _in_package(address: str, urdf: Path) -> str:
+    """A URDF lies within its package, whose folder may have been renamed."""
+    named = Path(address.partition("://")[2])
+    places = (folder / each for folder in urdf.parents for each in (named, Path(*named.parts[1:])))
+    return next((str(place) for place in places if place.is_file()), address)
+
+
+def hinges_of(spec: mujoco.MjSpec) -> list[str]:
+    return [joint.name for joint in spec.joints if joint.type == mujoco.mjtJoint.mjJNT_HINGE and joint.name]
+
+
+def saved_text(spec: mujoco.MjSpec, model: mujoco.MjModel, folder: Path | None = None) -> str:
+    """Its paths start from the `folder` that it is meant for, or else are whole."""
+    root = xml.fromstring(spec.to_xml(), xml.XMLParser(target=xml.TreeBuilder(insert_comments=True)))
+    # MuJoCo saves each asset's file as it was typed, and forgets the folder of an attached model.
+    kinds = {
+        "mesh": (model.mesh_pathadr, spec.meshdir),
+        "hfield": (model.hfield_pathadr, spec.meshdir),
+        "texture": (model.tex_pathadr, spec.texturedir),
+    }
+    for tag, (starts, home) in kinds.items():
+        for element, start in zip(root.iterfind(f"asset/{tag}"), starts, strict=True):
+            found = Path(spec.modelfiledir, model.paths[start:].partition(b"\0")[0].decode())
+            if "file" in element.attrib and found.is_file():
+                element.set("file", os.path.relpath(found.resolve(), Path(home).resolve()) if folder else str(found))
+    for compiler in root.iterfind("compiler") if folder else ():
+        for key in {"meshdir", "texturedir"} & set(compiler.attrib):
+            compiler.set(key, os.path.relpath(Path(compiler.attrib[key]).resolve(), Path(folder or "").resolve()))
+    return xml.tostring(root, "unicode") + "\n"
