@@ -55,8 +55,11 @@ class Scoring:
 
     def scenes(self, name: str, arm: Arm) -> dict[str, str]:
         """The text of each, by its file."""
-        staged = ((it, it.twin) for it in self.models.values() if isinstance(it.twin, Staged))
-        return {str(self._scene_file(model)): twin.scene(name, arm).text for model, twin in staged}
+        return {
+            str(self._scene_file(model)): model.twin.scene(name, arm).text
+            for model in self.models.values()
+            if isinstance(model.twin, Staged)
+        }
 
     def _scene_file(self, model: Model) -> str | None:
         return f"twins/{self.stem}_{model.name}.xml" if isinstance(model.twin, Staged) else None

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+DOCS = Path(__file__).parents[2] / "docs"
 SHARED = Path(os.environ.get("ACQUIRE_SHARED") or Path(__file__).parents[3] / "shared")
 
 

@@ -18,7 +18,7 @@ from acquire.errors import BadInput
 
 # What must come back from the saved text, which MuJoCo rounds to six digits.
 _CHECKED = (
-    *("body_mass", "body_pos", "geom_size", "jnt_range", "dof_armature", "dof_damping", "dof_frictionloss"),
+    *("body_mass", "body_pos", "geom_rbound", "jnt_range", "dof_armature", "dof_damping", "dof_frictionloss"),
     *("dof_solref", "actuator_biasprm", "actuator_gear", "actuator_forcerange", "actuator_ctrllimited", "key_ctrl"),
     *("actuator_delay", "mesh_vertnum"),
 )

@@ -1,0 +1,22 @@
+"""Twins of plants that we did not write, in a robot of three joints that plain MuJoCo steps."""
+
+import pytest
+
+from tests.support import SHARED, require
+from tests.support.camera import require_libraries
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["can31", "planetary", "sticky"])
+def test_the_robot_is_as_good_as_apply_says(tmp_path, name):
+    require_libraries("cv2, mujoco, numba, scipy, jinja2")
+    require(SHARED.is_dir(), "set ACQUIRE_SHARED to the folder of the independent rig")
+    from tests.support.robots import judged, take
+
+    true_kg_m2, load = take(name, tmp_path / name, seed=3)
+    found = judged(tmp_path / name, load)
+    assert found["plain"] == pytest.approx(found["stated"], rel=0.15)
+    assert found["hooked"] <= 1.3 * found["full"]
+    assert found["actuator_inertia"]["low"] <= true_kg_m2 <= found["actuator_inertia"]["high"]
+    assert found["bracketed"] >= 0.85
+    assert found["widths"] <= 3
