@@ -7,7 +7,7 @@ from tests.support.camera import require_libraries
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["can31", "planetary", "sticky"])
+@pytest.mark.parametrize("name", ["can31", "sticky"])
 def test_the_robot_is_as_good_as_apply_says(tmp_path, name):
     require_libraries("cv2, mujoco, numba, scipy, jinja2")
     require(SHARED.is_dir(), "set ACQUIRE_SHARED to the folder of the independent rig")

@@ -36,7 +36,7 @@ class Predictor(Protocol):
 
 
 @runtime_checkable
-class Staged(Protocol):
+class Staged(Predictor, Protocol):
     """A predictor that can be saved as a MuJoCo scene."""
 
     def scene(self, name: str, arm: Arm) -> Scene: ...
