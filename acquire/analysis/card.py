@@ -6,16 +6,19 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from acquire.analysis.board_facts import board_facts
 from acquire.analysis.camera.terms import Mount, motor_terms, mounts
 from acquire.analysis.camera.witness import witness
+from acquire.analysis.datasheet import compared_with_datasheet
 from acquire.analysis.design.remedies import with_remedies
 from acquire.analysis.drift import Sitting
 from acquire.analysis.fit.hard_stop import stop_terms
 from acquire.analysis.fit.identify import Fit
-from acquire.analysis.notes import notes_on
+from acquire.analysis.notes import how_to_run, notes_on
 from acquire.analysis.pooling import pooled_fit
 from acquire.analysis.robot.export import Export, export_model
 from acquire.analysis.robot.reduced import Law
+from acquire.analysis.run_list import run_list
 from acquire.analysis.scoring import Scoring
 from acquire.analysis.split import hashes_of, in_role, role_of
 from acquire.analysis.subject import Subject
@@ -54,6 +57,10 @@ class Card:
     mounts: list[Mount]
     scoring: Scoring
     export: Export | None
+
+    @property
+    def entries(self) -> list[Entry]:
+        return self.subject.entries
 
     @functools.cached_property
     def held_out(self) -> list[Entry]:
@@ -134,7 +141,8 @@ class Card:
 
     @functools.cached_property
     def headline(self) -> dict[str, Any]:
-        verdict = self.verdict
+        verdict, station, board = self.verdict, self.subject.station, board_facts(self.subject)
+        comparisons = compared_with_datasheet(station, self.terms, board["kt_nm_a"] if board else None)
         return (
             self.identity
             | self._summary(self.scoring.medians[FULL], verdict)
@@ -147,14 +155,22 @@ class Card:
                 "drift": {"sittings": [each.as_json() for each in self.sittings]} if verdict.drifted else None,
                 "frame_by_camera": self.terms["camera_ratio"].details.get("verdict"),
                 "notes": self.notes,
+                "part": sheet.part if (sheet := station.datasheet) else None,
+                "board": board,
+                "datasheet": [dataclasses.asdict(each) for each in comparisons],
+                "sittings": [each.as_json() for each in self.sittings],
             }
         )
+
+    def how_to_run(self, name: str, for_training: bool) -> str:
+        return how_to_run(self.subject, name, "train on" if for_training else "test")
 
     def as_json(self) -> dict[str, Any]:
         return self.headline | {
             "floor": dataclasses.asdict(self.scoring.floor),
             "twin_inertia": dataclasses.asdict(self.inertia),
             "models": self.scoring.as_json(),
+            "runs": run_list(self.subject.entries, self.scoring, self.tests),
         }
 
 
@@ -170,7 +186,7 @@ def make_card(
     filmed = motor_terms(sightings, station.can_id)
     is_held_out = any(each.record["kind"] == "staircase" and each.filmed_by for each in in_role(entries, "held_out"))
     play_rad = None if is_held_out else filmed["backlash"].measured
-    fit, sittings, logs = pooled_fit(subject, tell, [Backlash(play_rad)] if play_rad else [], earlier)
+    fit, sittings, logs, apart = pooled_fit(subject, tell, [Backlash(play_rad)] if play_rad else [], earlier)
     hardstops = [entry.load() for entry in in_role(entries, "stop") if entry.record["kind"] == "hardstop"]
     fitted = with_remedies(fit, station)
     terms = fitted | stop_terms(hardstops, station, fit.torque_scale) | filmed
@@ -185,7 +201,7 @@ def make_card(
     export = Export.of(fit, arm, _law(subject), logs)
     models = {model.name: model for model in ladder(fit.actuator, terms, export_model(export), cad)}
     floor = station_floor(entry for entry in entries if entry.label in logs or role_of(entry) == "stop")
-    scoring = Scoring(subject.stem, models, logs, floor)
+    scoring = Scoring(subject.stem, models, logs, floor, apart)
     scoring.replay_all(fit.torque_scale.value, tell)
     return Card(subject, fit, sittings, logs, terms, mounts(sightings), scoring, export)
 

@@ -13,6 +13,7 @@ from acquire.analysis.direct.terms import direct_terms
 from acquire.analysis.fit.identify import Fit, identify, unfitted
 from acquire.analysis.fit.setting import Setting, general_terms
 from acquire.analysis.robot.export import Export, export_model
+from acquire.analysis.run_list import run_list
 from acquire.analysis.scoring import Scoring
 from acquire.analysis.split import hashes_of
 from acquire.analysis.terms import Measurement, is_torque
@@ -74,8 +75,8 @@ class ImportedCard:
             "floor_multiple": self.scoring.multiple(median),
             "worst_multiple": worst,
             "gate": None if worst is None else "pass" if worst <= TWIN_GRADE else "fail",
-            **dict.fromkeys(("worst_class", "shown_to_hold", "drift", "frame_by_camera", "against")),
-            **{"classes": {}, "classes_not_tested": [], "history": []},
+            **dict.fromkeys(("worst_class", "shown_to_hold", "drift", "frame_by_camera", "against", "part", "board")),
+            **{"classes": {}, "classes_not_tested": [], "history": [], "datasheet": [], "sittings": []},
             "notes": list(self._notes()),
         }
 
@@ -127,6 +128,7 @@ class ImportedCard:
             "floor": dataclasses.asdict(self.scoring.floor),
             "logs": {entry.label: {key: entry.record[key] for key in keys} for entry in self.entries},
             "models": self.scoring.as_json(),
+            "runs": run_list(self.entries, self.scoring, ()),
         }
 
 

@@ -1,5 +1,6 @@
 """What a reader must know before trusting a motor's figures."""
 
+import functools
 import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
@@ -7,6 +8,7 @@ from typing import TYPE_CHECKING
 from acquire.analysis.classes import FAST, FAST_SHARE, in_words
 from acquire.analysis.design.experiments import tests_of
 from acquire.analysis.split import in_role
+from acquire.analysis.subject import Subject
 from acquire.analysis.twin.ladder import FULL
 
 if TYPE_CHECKING:
@@ -16,8 +18,7 @@ _FIRST_SEED = 500
 
 
 def notes_on(card: "Card") -> list[str]:
-    judging = map(card.subject.entries[-1].addressed, _on_judging(card))
-    return [*drift_notes(card), *judging, *_on_models(card), *_on_terms(card), *card.subject.notes]
+    return [*drift_notes(card), *_on_judging(card), *_on_models(card), *_on_terms(card), *card.subject.notes]
 
 
 def drift_notes(card: "Card") -> Iterator[str]:
@@ -34,18 +35,22 @@ def drift_notes(card: "Card") -> Iterator[str]:
         yield "No training run was made since the drift, so the twin is from before it."
 
 
+def how_to_run(subject: Subject, name: str, purpose: str) -> str:
+    """A sentence with the command for a class of motion."""
+    station, is_training = subject.station, purpose == "train on"
+    for each in tests_of(name, _FIRST_SEED * (1 + is_training) + len(subject.entries)):
+        tape, fast_rad_s = each.tape(station), FAST_SHARE * station.limits.max_speed_rad_s
+        if tape and (name != FAST or tape.peak_speed_rad_s >= fast_rad_s):
+            chosen = each.with_options(role="train") if is_training else each
+            return subject.entries[-1].addressed(f"To {purpose} it: {chosen.command(station.can_id)}")
+    return "No multisine within this station's limits reaches it. It would take more travel or more clearance."
+
+
 def _on_judging(card: "Card") -> Iterator[str]:
     station, verdict = card.subject.station, card.verdict
-
-    def test(name: str, purpose: str) -> str:
-        for each in tests_of(name, _FIRST_SEED + len(card.subject.entries)):
-            tape, fast_rad_s = each.tape(station), FAST_SHARE * station.limits.max_speed_rad_s
-            if tape and (name != FAST or tape.peak_speed_rad_s >= fast_rad_s):
-                return f"To {purpose} it: {each.command(station.can_id)}"
-        return "No multisine within this station's limits reaches it. It would take more travel or more clearance."
-
+    test = functools.partial(how_to_run, card.subject)
     if not card.held_out:
-        remedy = f"acquire campaign characterise --can-id {station.can_id}"
+        remedy = card.subject.entries[-1].addressed(f"acquire campaign characterise --can-id {station.can_id}")
         yield f"No run is held out, so the twin is not judged. Run: {remedy}"
         return
     for name, result in verdict.classes.items():

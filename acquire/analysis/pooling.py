@@ -16,6 +16,7 @@ class Pooled(NamedTuple):
     fit: Fit
     sittings: list[Sitting]
     logs: dict[str, Log]  # Of the sittings that agree.
+    apart: dict[str, Log]  # Of the others.
 
 
 def pooled_fit(
@@ -41,4 +42,5 @@ def pooled_fit(
     agreeing = {entry.label: logs[entry.label] for each in found if not each.disagrees for entry in each.entries}
     # Where only tests were run since the change, the twin from before it is all there is.
     is_trained = any(log.role == "train" for log in agreeing.values())
-    return Pooled(fitted(agreeing) if is_trained else fit, found, agreeing)
+    apart = {name: log for name, log in logs.items() if name not in agreeing}
+    return Pooled(fitted(agreeing) if is_trained else fit, found, agreeing, apart)

@@ -16,6 +16,10 @@ from acquire.review.ledger import Ledger
 FORMAT = 1
 
 
+def stamped(content: dict[str, Any]) -> dict[str, Any]:
+    return {"format": FORMAT, "version": metadata.version("moteus-acquire")} | content
+
+
 class Results:
     """`index` is the JSON file that lists the others, so that those of a former time can be told from the user's."""
 
@@ -45,7 +49,7 @@ class Results:
         self.files[name] = content
 
     def write_json(self, name: str, content: dict[str, Any]) -> None:
-        self.write(name, encoded({"format": FORMAT, "version": metadata.version("moteus-acquire")} | content))
+        self.write(name, encoded(stamped(content)))
 
     def finish(self, content: dict[str, Any]) -> None:
         self.write_json(self._index, content | {"files": [*self.files]})

@@ -1,23 +1,27 @@
 """From a ledger to the files of a scorecard."""
 
 import contextlib
+import json
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from acquire.analysis.against import against
 from acquire.analysis.card import Card, make_card
+from acquire.analysis.checks import Advice, checked
+from acquire.analysis.curves.saved import curves_file, curves_of
 from acquire.analysis.fit.identify import Fit
 from acquire.analysis.former import INDEX, Former, read_former
 from acquire.analysis.history import keep_rounds, write_history
 from acquire.analysis.imported_card import ImportedCard, make_imported_card
 from acquire.analysis.report.page import report_html
-from acquire.analysis.results import Results
+from acquire.analysis.results import Results, stamped
 from acquire.analysis.robot.export import logs_file
 from acquire.analysis.robot.saved_logs import packed
 from acquire.analysis.split import declared_split
 from acquire.analysis.subject import subjects
 from acquire.analysis.verdict import TWIN_GRADE
 from acquire.errors import BadInput
+from acquire.evidence.record import encoded, jsonable
 from acquire.plan.rack import Rack
 from acquire.review.ledger import Ledger
 
@@ -27,17 +31,17 @@ Formers = Mapping[tuple[int, bool], Former]
 
 class Scored(NamedTuple):
     card: Card
-    against: dict[str, Any] | None
-    history: list[dict[str, Any]]
+    headline: dict[str, Any]
 
-    @property
-    def headline(self) -> dict[str, Any]:
-        return self.card.headline | {"against": self.against, "history": self.history}
+
+class Imported(NamedTuple):
+    card: ImportedCard
+    headline: dict[str, Any]
 
 
 class Scorecard(NamedTuple):
     scored: list[Scored]
-    imported: list[ImportedCard]
+    imported: list[Imported]
 
 
 def write_scorecard(
@@ -67,26 +71,35 @@ def write_scorecard(
         _write_motor(card, card.identified(card.fit), split["digest"], results)
         before = [each for each in (replaced.get(subject.key), former) if each]
         history = write_history(card, kept.get(subject.stem, ()), before, fits, split["digest"], results)
-        scored.append(Scored(card, against(card, former) if former else None, history))
-    imported = [make_imported_card(name, entries, on_progress) for name, entries in ledger.by_motor().items()]
-    for each in imported:
+        more = {"against": against(card, former) if former else None, "history": history}
+        scored.append(Scored(card, _with_checks(card, card.headline | more, ledger)))
+    imported = []
+    for name, entries in ledger.by_motor().items():
+        each = make_imported_card(name, entries, on_progress)
         _write_motor(each, each.identified(), split["digest"], results)
+        imported.append(Imported(each, _with_checks(each, each.headline, ledger)))
+    every: list[Scored | Imported] = [*scored, *imported]
+    index = {
+        "split_digest": split["digest"],
+        "twin_grade": TWIN_GRADE,
+        "stations": [head | card.as_json() for card, head in every],
+        "left_out": [{key: run[key] for key in ("name", "can_id", "reason")} for run in split["runs"] if run["reason"]],
+        "passed_over": [stray.message for stray in ledger.strays],
+    }
     on_progress("Drawing the report")
-    page = report_html(
-        [each.card for each in scored], [each.headline for each in scored], imported, split, ledger.strays
-    )
-    results.write(REPORT, page.encode(errors="replace"))
-    results.finish(
-        {
-            "split_digest": split["digest"],
-            "twin_grade": TWIN_GRADE,
-            "stations": [*(it.headline | it.card.as_json() for it in scored), *(it.as_json() for it in imported)],
-            "left_out": [
-                {key: run[key] for key in ("name", "can_id", "reason")} for run in split["runs"] if run["reason"]
-            ],
-        }
-    )
+    results.write(REPORT, report_html(results.files | {INDEX: encoded(stamped(index))}).encode(errors="replace"))
+    results.finish(index)
     return Scorecard(scored, imported)
+
+
+def _with_checks(card: Card | ImportedCard, headline: dict[str, Any], ledger: Ledger) -> dict[str, Any]:
+    advice = Advice(
+        damaged=[entry.label for entry in card.entries if entry.damage],
+        unowned=[entry.label for entry in ledger.entries if not entry.record],
+        test=card.how_to_run if isinstance(card, Card) else None,
+    )
+    terms = {name: term.as_json() for name, term in card.terms.items()}
+    return headline | {"stem": card.scoring.stem} | checked(headline, terms, advice)
 
 
 def _replaced(results: Results) -> Formers:
@@ -105,3 +118,5 @@ def _write_motor(card: Card | ImportedCard, identified: dict[str, Any], split_di
             results.write(name, text.encode())
     more = {"gate": card.headline["gate"], "export": export, "split_digest": split_digest}
     results.write_json(f"identified/{scoring.stem}.json", identified | more)
+    curves = json.dumps(jsonable(stamped(curves_of(card))), separators=(",", ":"))
+    results.write(curves_file(scoring.stem), curves.encode())

@@ -74,7 +74,8 @@ def _take_later_keys(subject: Subject, path: Path) -> None:
     load = now.load if now.load.mass_kg else was.load
     if now.load.own_inertia_kg_m2 is not None:
         load = dataclasses.replace(load, own_inertia_kg_m2=now.load.own_inertia_kg_m2)
-    subject.station = dataclasses.replace(was, cad=now.cad or was.cad, load=load, stop=stop)
+    datasheet = now.datasheet or was.datasheet
+    subject.station = dataclasses.replace(was, cad=now.cad or was.cad, load=load, stop=stop, datasheet=datasheet)
     if (load.mass_kg, load.arm_m) != (was.load.mass_kg, was.load.arm_m):
         subject.notes.append(
             f"The mass of {load.mass_kg:g} kg at {load.arm_m:g} m is from {path}, and not from the evidence. "

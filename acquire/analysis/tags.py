@@ -8,9 +8,9 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
+from acquire.analysis.camera.pictures import draw_mapping, draw_tag
 from acquire.analysis.camera.terms import Mount, mount_terms, mounts
 from acquire.analysis.camera.witness import Sighting, tags_in, witness
-from acquire.analysis.report.charts import draw_mapping, draw_tag
 from acquire.analysis.results import Results
 from acquire.analysis.split import hashes_of
 from acquire.analysis.subject import stem_of

@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
@@ -65,6 +65,12 @@ class Measurement:
         if not is_torque(self.unit) or self.value is None or self.low is None or self.high is None:
             return self
         return dataclasses.replace(self, value=self.value * factor, low=self.low * factor, high=self.high * factor)
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> Self:
+        own = {each.name for each in dataclasses.fields(cls)}
+        details = {key: value for key, value in stored.items() if key not in own}
+        return cls(**{key: stored[key] for key in stored.keys() & own}, details=details)
 
     def as_json(self) -> dict[str, Any]:
         fields = dataclasses.asdict(self)

@@ -42,7 +42,7 @@ def show_scorecard(output: Output, scorecard: "Scorecard", results: "Results") -
     elif scored:
         _show_rack(output, scored)
     if imported:
-        _show_imported(output, imported)
+        _show_imported(output, [each.card for each in imported])
     output.say(f"Report: {results.folder / REPORT}", "bold")
 
 
@@ -86,7 +86,8 @@ def _show_rack(output: Output, scored: "Sequence[Scored]") -> None:
     headings = [">CAN", "gate", "worst class", ">× floor", ">rad/s", ">N·m", "not tested"]
     output.table(headings, rows, [_STYLES[each.headline["gate"]] for each in scored])
     output.say("rad/s, N·m: shown to hold up to.  *: a stand-in floor.  s: simulated.", "dim")
-    for card, against, _ in scored:
+    for card, head in scored:
+        against = head["against"]
         lines = [*drift_notes(card), *(against_words(against) if against else ())]
         if card.headline["frame_by_camera"] == "contradicted":
             lines.append(frame_words(card.terms["camera_ratio"]) or "")
@@ -106,7 +107,7 @@ def _show_motor(output: Output, scored: "Scored") -> None:
         output.say(f"{left_out} of {len(entries)} runs were left out; the report says why.", "yellow")
     output.say("")
     _show_verdict(output, head)
-    for line in against_words(scored.against) if scored.against else ():
+    for line in against_words(head["against"]) if head["against"] else ():
         output.say(line)
 
 

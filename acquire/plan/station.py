@@ -118,6 +118,18 @@ class Cad(StationTable):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Datasheet(StationTable):
+    """What the maker says. The scorecard compares it with what was measured, and no guard reads it."""
+
+    part: str | None = None
+    ratio: Positive | None = None  # Turns of the rotor to one of the output.
+    peak_torque_nm: Positive | None = None
+    torque_constant_nm_a: Positive | None = None
+    rotor_inertia_kg_m2: Positive | None = None  # About the rotor's own axis, as makers give it.
+    backlash_rad: NonNegative | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Sim(StationTable):
     """The simulated board and plant. Nothing but the simulator reads this."""
 
@@ -170,6 +182,7 @@ class Station(StationTable):
     stop: Stop | None = None
     load: Load = Load()
     cad: Cad | None = None
+    datasheet: Datasheet | None = None
     sim: Sim = field(default_factory=Sim)
 
     def __post_init__(self) -> None:

@@ -17,8 +17,11 @@ class Response(NamedTuple):
     phase_deg: Floats
 
 
-def frequency_response(run: Run) -> Response:
-    """Over the frequencies that were played, each band's cross-spectrum over the command's power."""
+def frequency_response(run: Run, position_rad: Floats | None = None) -> Response:
+    """Over the frequencies that were played, each band's cross-spectrum over the command's power.
+
+    A twin's `position_rad`, row for row, takes the place of the run's own.
+    """
     rows = segment_rows(run, "chirp").get("chirp", np.zeros(0, np.intp))
     t_s, rate_hz = run.t_s[rows], run.record["rate_hz"]
     turning_s = t_s[1:][np.diff(np.sign(run.cmd_velocity_rad_s[rows])) > 0]
@@ -29,7 +32,7 @@ def frequency_response(run: Run) -> Response:
     # Of the slopes: the ends of an aborted chirp do not meet, and would leak into every band.
     command, motion = (
         np.fft.rfft(np.diff(np.interp(grid_s, t_s, values[rows])), 4 * len(grid_s))
-        for values in (run.cmd_position_rad, run.position_rad)
+        for values in (run.cmd_position_rad, run.position_rad if position_rad is None else position_rad)
     )
     freq_hz, power = np.fft.rfftfreq(4 * len(grid_s), 1 / rate_hz), np.abs(command) ** 2
     edges_hz = np.geomspace(0.97 * low_hz, 1.03 * high_hz, 2 + int(_BANDS_PER_OCTAVE * np.log2(high_hz / low_hz)))

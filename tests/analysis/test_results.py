@@ -6,12 +6,12 @@ import shutil
 import signal
 import subprocess
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 
 from acquire.analysis.results import Results
 from acquire.errors import BadInput
+from acquire.review.ledger import Ledger
 from tests.support.rig import program
 
 FORMAT_1 = Path(__file__).parents[1] / "evidence/format1"
@@ -22,7 +22,7 @@ def snapshot():
 
 
 def publish(content, *names):
-    results = Results(Path("out"), "index.json", SimpleNamespace(entries=[], strays=[]))
+    results = Results(Path("out"), "index.json", Ledger())
     for name in names:
         results.write(name, content)
     results.finish({})

@@ -1,85 +1,65 @@
-"""One page with no script and no link out, so that it can be mailed and kept."""
+"""The report: one page that fetches nothing, so that it can be mailed and kept."""
 
+import base64
 import functools
-import math
-from collections.abc import Sequence
-from importlib import metadata
-from typing import Any
+import gzip
+import hashlib
+import json
+from collections.abc import Mapping
+from importlib import resources
 
 import jinja2
+import vl_convert
 
-from acquire.analysis.camera.terms import frame_words
-from acquire.analysis.card import Card
+from acquire.analysis.checks import check_in_words
 from acquire.analysis.classes import in_words
-from acquire.analysis.imported_card import ImportedCard
-from acquire.analysis.report.charts import draw_tag, draw_twin, inline_svg
-from acquire.analysis.report.wording import against_words, change, figure, figures_of, range_words, remark
-from acquire.analysis.split import role_of
-from acquire.analysis.twin.ladder import FULL, Model
-from acquire.analysis.twin.scores import Score
-from acquire.analysis.verdict import TWIN_GRADE
-from acquire.analysis.workers import in_parallel
-from acquire.review.ledger import Stray
+from acquire.analysis.former import INDEX
+from acquire.analysis.report import wording
+from acquire.analysis.report.benches import bench_of
+from acquire.analysis.report.motor import Motor
+from acquire.analysis.report.parameters import parameter_groups
+
+_OWN_SCRIPTS = ("tables.js", "charts.js", "traces.js", "views.js")
 
 
-def held_out_tests(card: Card) -> dict[str, list[str]]:
-    """Each called after its class and its first run."""
-    return {f"{in_words(test.in_class)}: {test.runs[0]}": test.runs for test in card.tests}
-
-
-def ranked(card: Card) -> list[tuple[Model, Score | None]]:
-    scored = [
-        (model, card.scoring.medians[model.name]) for model in card.scoring.models.values() if model.group != "ablation"
-    ]
-    return sorted(scored, key=lambda pair: (not pair[1], pair[1].angle_rad.rms if pair[1] else 0.0))
-
-
-def bar_end_rad(card: Card, scores: Sequence[Score | None]) -> float:
-    """What a full bar stands for: room for the longest, and for the gate."""
-    lengths = [score.angle_rad.rms for score in scores if score and math.isfinite(score.angle_rad.rms)]
-    return 1.05 * max(*lengths, TWIN_GRADE * (card.scoring.floor.floor_mrad or 0.0) / 1e3, 1e-9)
-
-
-def tag_chart(card: Card) -> str:
-    return inline_svg(functools.partial(draw_tag, *card.mounts[0].best)) if card.mounts else ""
-
-
-def report_html(
-    cards: Sequence[Card],
-    headlines: Sequence[dict[str, Any]],
-    imported: Sequence[ImportedCard],
-    split: dict[str, Any],
-    strays: Sequence[Stray],
-) -> str:
+def report_html(files: Mapping[str, bytes]) -> str:
+    """From the JSON files of a scorecard alone, by their names within its folder."""
+    index = json.loads(files[INDEX])
+    motors = sorted(
+        (Motor(head, json.loads(files[f"identified/{head['stem']}.json"])) for head in index["stations"]),
+        key=lambda motor: motor.urgency,
+    )
+    own = "\n".join((resources.files(__package__) / "scripts" / name).read_text("utf-8") for name in _OWN_SCRIPTS)
+    scripts = [_chart_library(), own]
     pages = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__), autoescape=True, trim_blocks=True, lstrip_blocks=True
+        loader=jinja2.PackageLoader(__package__),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        undefined=jinja2.StrictUndefined,
     )
-    pages.filters |= {"figure": figure, "change": change, "class_name": in_words}
-    curves = {label: each for card in cards for label, each in card.scoring.curves.items()}
-    charts = in_parallel(lambda each: inline_svg(functools.partial(draw_twin, each)), list(curves.values()))
+    pages.filters |= {"figure": wording.figure, "class_name": in_words, "check_name": check_in_words}
+    pages.globals |= {"wording": wording, "twin_grade": index["twin_grade"]}
+    owned = {run["name"] for motor in motors for run in motor.head["runs"]}
     return pages.get_template("report.html").render(
-        cards=cards,
-        headlines=headlines,
-        imported=imported,
-        charts=dict(zip(curves, charts, strict=True)),
-        split=split,
-        strays=strays,
-        version=metadata.version("moteus-acquire"),
-        FULL=FULL,
-        TWIN_GRADE=TWIN_GRADE,
-        **{
-            helper.__name__: helper
-            for helper in (
-                against_words,
-                range_words,
-                figures_of,
-                frame_words,
-                remark,
-                tag_chart,
-                held_out_tests,
-                ranked,
-                bar_end_rad,
-                role_of,
-            )
-        },
+        index=index,
+        motors=motors,
+        bench_of=bench_of,
+        parameter_groups=parameter_groups(motors),
+        unowned=[run for run in index["left_out"] if run["name"] not in owned],
+        data={"twinGrade": index["twin_grade"], "motors": [motor.chart_data() for motor in motors]},
+        # They are most of the page, and are unpacked only when a motor's charts are looked at.
+        curves={it.stem: _base64(gzip.compress(files[f"curves/{it.stem}.json"], 6, mtime=0)) for it in motors},
+        scripts=scripts,
+        script_hashes=[_base64(hashlib.sha256(script.encode()).digest()) for script in scripts],
     )
+
+
+@functools.cache
+def _chart_library() -> str:
+    """Vega, Vega-Lite and Vega-Embed."""
+    return vl_convert.javascript_bundle(None)  # type: ignore[arg-type]  # None asks for the standard bundle.
+
+
+def _base64(content: bytes) -> str:
+    return base64.b64encode(content).decode()

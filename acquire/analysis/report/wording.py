@@ -21,10 +21,6 @@ def figure(value: float | None, factor: float = 1.0, digits: int = 3) -> str:
     return f"{value:.{max(0, digits - 1 - math.floor(math.log10(abs(value))))}f}".replace("-", "−")
 
 
-def change(value: float, factor: float) -> str:
-    return f"{round(value * factor, 2) + 0.0:+.2f}".replace("-", "−") if math.isfinite(value) else NOTHING
-
-
 def figures_of(term: Measurement) -> list[str]:
     """Its value, low and high, to the place that shows the width of its interval."""
     if term.value is None or term.low is None or term.high is None or term.high <= term.low:

@@ -10,13 +10,9 @@ from acquire.analysis.bootstrap import RESAMPLES, block_counts, block_sums
 from acquire.analysis.twin.replay import Replayed
 from acquire.logs.log import Log
 from acquire.plan.tape import Floats
-from acquire.review.thinning import extremes
 
 _BLOCK_S = 1.0
 _FEWEST_BLOCKS, _MOST_BLOCKS = 4, 400
-_MOST_POINTS = 700
-
-Curve = tuple[Floats, Floats]
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,33 +38,12 @@ class Score:
     torque_nm: Error
 
 
-@dataclass(frozen=True)
-class Curves:
-    """Against time, thinned. Each pair is real, then twin."""
-
-    angle_rad: tuple[Curve, Curve]
-    torque_nm: tuple[Curve, Curve]
-    error_rad: Curve
-
-
 def score(log: Log, replayed: Replayed, torque_scale: float) -> Score:
     rows, count = log.scored, int(log.scored.sum())
     block_rows = np.clip(_BLOCK_S * log.rate_hz, count / _MOST_BLOCKS, count / _FEWEST_BLOCKS)
     return Score(
         _error((log.position_rad - replayed.position_rad)[rows], block_rows),
         _error((log.torque_nm - replayed.torque_nm)[rows] * torque_scale, block_rows),
-    )
-
-
-def curves(log: Log, replayed: Replayed, torque_scale: float) -> Curves:
-    def thinned(values: Floats) -> Curve:
-        shown = extremes(values[log.scored], _MOST_POINTS)
-        return log.t_s[log.scored][shown], values[log.scored][shown]
-
-    return Curves(
-        (thinned(log.position_rad - log.origin_rad), thinned(replayed.position_rad - log.origin_rad)),
-        (thinned(log.torque_nm * torque_scale), thinned(replayed.torque_nm * torque_scale)),
-        thinned(log.position_rad - replayed.position_rad),
     )
 
 

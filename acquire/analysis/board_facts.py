@@ -1,0 +1,32 @@
+"""Which board a motor's runs were made on, and what its calibration says of the motor."""
+
+import math
+from typing import Any
+
+from acquire.analysis.subject import Subject
+from acquire.model.controllers.settings import torque_constant_nm_a
+from acquire.protocol.firmware import describe_version
+
+
+def board_facts(subject: Subject) -> dict[str, Any] | None:
+    """As the newest usable run found it. The calibration is of the bare motor, before any gear."""
+    usable = [entry.record for entry in subject.entries if not entry.left_out_because]
+    if not usable:
+        return None
+    board, gains = usable[-1]["board"], usable[-1]["gains"]
+    settings = board["settings"]
+    resistance_ohm, bandwidth_hz = settings.get("motor.resistance_ohm"), settings.get("servo.pid_dq_hz")
+    if not bandwidth_hz and resistance_ohm and settings.get("servo.pid_dq.ki"):
+        bandwidth_hz = settings["servo.pid_dq.ki"] / resistance_ohm / math.tau
+    return {
+        "serial": board["serial"],
+        "family": board.get("family"),
+        "firmware": describe_version(board["firmware"]),
+        "kt_nm_a": torque_constant_nm_a(settings) or None,
+        "kv_rpm_v": settings.get("motor.Kv") or None,
+        "resistance_ohm": resistance_ohm or None,
+        "inductance_h": settings.get("motor.inductance_q_H") or None,
+        "current_loop_hz": bandwidth_hz or None,
+        "kp_nm_rad": gains["kp_nm_rad"],
+        "kd_nm_s_rad": gains["kd_nm_s_rad"],
+    }

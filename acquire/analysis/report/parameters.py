@@ -1,0 +1,92 @@
+"""The motors' figures side by side, each with where it is from."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from acquire.analysis.report.motor import Json, Motor
+from acquire.analysis.report.wording import NOTHING, figure, figures_of, remark
+from acquire.analysis.terms import Measurement
+from acquire.model.terms import known_terms
+
+_GROUPS = ("friction", "capture", "drivetrain", "driver", "bench")
+_NOT_OF_A_TERM = {"actuator_inertia": "drivetrain", "lag": "driver"}  # The others are the bench's.
+_BOARD = {
+    "kt_nm_a": ("Kt", "N·m/A"),
+    "kv_rpm_v": ("Kv", "rpm/V"),
+    "resistance_ohm": ("resistance", "Ω"),
+    "inductance_h": ("inductance", "H"),
+    "current_loop_hz": ("current loop", "Hz"),
+}
+_DATASHEET = {
+    "ratio": "ratio",
+    "peak_torque_nm": "peak torque",
+    "torque_constant_nm_a": "torque constant",
+    "rotor_inertia_kg_m2": "rotor inertia",
+    "backlash_rad": "backlash, at most",
+}
+
+
+class Cell(NamedTuple):
+    value: str = NOTHING
+    interval: str = ""
+    basis: str = ""
+    words: str = ""  # The method, or why there is no value.
+
+
+class Row(NamedTuple):
+    name: str
+    unit: str
+    cells: list[Cell]
+
+
+def parameter_groups(motors: Sequence[Motor]) -> dict[str, list[Row]]:
+    group_of = _NOT_OF_A_TERM | {
+        name: term.group
+        for term in known_terms().values()
+        for name in (term.name, *(it.name for it in term.quantities))
+    }
+    groups: dict[str, list[Row]] = {name: [] for name in _GROUPS}
+    units = {name: term["unit"] for motor in reversed(motors) for name, term in motor.identified["terms"].items()}
+    for name, unit in units.items():
+        groups[group_of.get(name, "bench")].append(Row(name, unit, [_term(motor, name, unit) for motor in motors]))
+    groups["driver"] += [Row(*heading, [_setting(motor, key) for motor in motors]) for key, heading in _BOARD.items()]
+    for key, name in _DATASHEET.items():
+        found = [next((it for it in motor.head["datasheet"] if it["key"] == key), None) for motor in motors]
+        if first := next(filter(None, found), None):
+            groups["drivetrain"].append(Row(name, first["unit"], [_from_datasheet(each) for each in found]))
+    return groups
+
+
+def _term(motor: Motor, name: str, unit: str) -> Cell:
+    if not (stored := motor.identified["terms"].get(name)):
+        return Cell(words="It does not apply to this motor's logs.")
+    term, chosen = Measurement.from_json(stored), motor.head.get("twin_inertia", {})
+    (value, low, high), own_unit = figures_of(term), "" if term.unit == unit else f" {term.unit}"
+    if term.status == "measured":
+        words = ". ".join(filter(None, [term.method, remark(term), term.reason]))
+        return Cell(value + own_unit, f"{low} to {high}", "measured", words)
+    if term.value is not None and _is_in_twin(motor, name):
+        return Cell(value + own_unit, f"{low} to {high}", "estimate", term.reason or "")
+    if name == "inertia" and chosen.get("chosen_because"):
+        return Cell(figure(chosen["value"]), "", "chosen", f"It is chosen: {chosen['chosen_because']}.")
+    lack = "not found" if term.details.get("absent") else term.status.replace("_", " ")
+    return Cell(basis=lack, words=term.reason or "")
+
+
+def _is_in_twin(motor: Motor, name: str) -> bool:
+    terms = [known_terms()[each] for each in (motor.identified["twin"] or {}).get("terms", ())]
+    return any(name in (term.name, *(quantity.name for quantity in term.quantities)) for term in terms)
+
+
+def _setting(motor: Motor, key: str) -> Cell:
+    if not (board := motor.head["board"]) or board[key] is None:
+        return Cell(words="The board does not store it." if board else "No board was read.")
+    return Cell(figure(board[key]), "", "board setting", "From the board's calibration, of the motor before its gear.")
+
+
+def _from_datasheet(comparison: Json | None) -> Cell:
+    if not comparison:
+        return Cell(words="The station's [datasheet] does not give it.")
+    found = f"Here it is {figure(comparison['value'])}: {comparison['basis']}." if comparison["value"] else ""
+    verdict = comparison["verdict"].replace("not_run", "not measured")
+    return Cell(f"{comparison['datasheet']:g}", verdict, "datasheet", found)

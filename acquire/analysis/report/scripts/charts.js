@@ -1,0 +1,144 @@
+// The Vega-Lite charts, but for those of one run.
+
+const { motors, twinGrade } = JSON.parse(document.getElementById("data").textContent);
+const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
+const axis = (field, title, more) => ({ field, title, type: "quantitative", ...more });
+const series = (field, names, colours) => ({ field, title: null, scale: { domain: names, range: colours.map(colour) } });
+const counted = (field, title) => axis(field, title, { axis: { tickMinStep: 1, format: "d" }, scale: { zero: false, nice: false, padding: 12 } });
+const onLogScale = { scale: { type: "log", nice: false, padding: 12 }, axis: { format: "~g" } };
+
+async function embed(element, spec) {
+  const [ink, soft, line] = ["ink", "soft", "line"].map(colour);
+  const config = {
+    background: null,
+    font: "system-ui, sans-serif",
+    view: { stroke: line },
+    axis: { labelColor: soft, titleColor: soft, gridColor: line, domainColor: line, tickColor: line, labelFontSize: 11, titleFontWeight: "normal" },
+    legend: { orient: "top", labelColor: ink, labelFontSize: 12, symbolOpacity: 1, columns: Math.floor(element.clientWidth / 125) },
+    title: { color: ink, anchor: "start" },
+  };
+  const sized = { width: element.clientWidth, autosize: { type: "fit-x", contains: "padding" }, height: 200, ...spec };
+  element.chart?.finalize();
+  // With `ast`, Vega evaluates no strings as code, which the page's policy forbids.
+  element.chart = await vegaEmbed(element, sized, { config, ast: true, actions: false, renderer: "svg" });
+  return element.chart.view;
+}
+
+function sayInstead(element, words) {
+  element.replaceChildren(Object.assign(document.createElement("p"), { className: "soft", textContent: words }));
+}
+
+const unpacking = new Map();
+function curvesOf(stem) {
+  if (!unpacking.has(stem)) {
+    const packed = [...document.querySelectorAll("[data-curves]")].find((each) => each.dataset.curves === stem);
+    const bytes = Uint8Array.from(atob(packed.textContent), (letter) => letter.charCodeAt(0));
+    unpacking.set(stem, new Response(new Response(bytes).body.pipeThrough(new DecompressionStream("gzip"))).json());
+  }
+  return unpacking.get(stem);
+}
+
+// Each motor has only some of the rungs, so a rung goes in after the one that it follows.
+function rungOrder(shown) {
+  const order = [];
+  for (const { ladder } of shown) {
+    ladder.forEach(({ model }, at) => {
+      if (!order.includes(model)) order.splice(at ? order.indexOf(ladder[at - 1].model) + 1 : 0, 0, model);
+    });
+  }
+  return order;
+}
+
+async function drawLadder(element, state) {
+  const shown = motors.filter(({ stem }) => !state.motor || stem === state.motor);
+  const order = rungOrder(shown);
+  const values = shown.flatMap(({ stem, label, ladder }) => ladder.map((rung) => ({ stem, label, ...rung })));
+  if (!values.length) return sayInstead(element, "No held-out run has a floor, so there is nothing to compare.");
+  const encoding = {
+    x: axis("multiple", "worst test, floors", onLogScale),
+    y: { field: "model", title: null, sort: order, scale: { domain: order } },
+    color: { field: "label", title: null, scale: { domain: motors.map(({ label }) => label), scheme: "tableau10" }, legend: { values: shown.map(({ label }) => label) } },
+  };
+  const tooltip = [{ field: "label", title: "motor" }, { field: "model" }, axis("multiple", "floors", { format: ".3~g" })];
+  const view = await embed(element, {
+    height: 30 * order.length,
+    data: { values },
+    layer: [
+      { data: { values: [{ multiple: twinGrade }] }, mark: { type: "rule", color: colour("ink"), strokeDash: [5, 4] }, encoding: { x: encoding.x } },
+      { transform: [{ filter: { field: "group", equal: "ladder" } }], mark: { type: "line", orient: "horizontal" }, encoding },
+      { mark: { type: "circle", size: 80, opacity: 1, cursor: "pointer" }, encoding: { ...encoding, tooltip } },
+    ],
+  });
+  view.addEventListener("click", (_, item) => item?.datum?.stem && go({ motor: item.datum.stem }));
+}
+
+async function drawRuns(element, _, motor) {
+  if (!motor.runs.length) return sayInstead(element, "No run could be replayed.");
+  const kindOf = (run) => (run.drifted ? "before the drift" : run.role === "held_out" ? "held out" : "training");
+  const values = motor.runs.map((run, at) => ({ ...run, order: at + 1, kind: kindOf(run), floor: "its floor" }));
+  const kinds = ["training", "held out", "before the drift", "its floor"];
+  const colours = (field) => series(field, kinds, ["soft", "real", "fail", "pass"]);
+  const x = counted("order", "run, in the order taken");
+  const tooltip = [{ field: "test" }, { field: "name", title: "file" }, { field: "started" }, axis("error_mrad", "mrad", { format: ".3~g" })];
+  const view = await embed(element, {
+    height: 150,
+    data: { values },
+    layer: [
+      {
+        transform: [{ filter: { field: "floor_mrad", valid: true } }],
+        mark: { type: "tick", orient: "horizontal", thickness: 2, size: 12 },
+        encoding: { x, y: axis("floor_mrad", "error, mrad", onLogScale), color: colours("floor") },
+      },
+      {
+        mark: { type: "circle", size: 60, opacity: 1, cursor: "pointer" },
+        encoding: { x, y: axis("error_mrad", "error, mrad", onLogScale), color: colours("kind"), tooltip },
+      },
+    ],
+  });
+  view.addEventListener("click", (_, item) => item?.datum?.test && go({ view: "motor", motor: motor.stem, run: item.datum.name }));
+}
+
+async function drawRounds(element, _, motor) {
+  await embed(element, {
+    title: "Each round's twin on held-out runs",
+    height: 150,
+    data: { values: motor.rounds.filter((each) => each.twin_error_mrad) },
+    mark: { type: "line", color: colour("twin"), point: { color: colour("twin") }, tooltip: true },
+    encoding: { x: counted("round", "round"), y: axis("twin_error_mrad", "error, mrad") },
+  });
+}
+
+// Each has its title, its axes, and what it lacks when it is missing.
+const PHYSICS = {
+  friction_by_speed: ["Friction against speed", "speed, rad/s", "torque, N·m", "No run slides for long enough, with a logged torque."],
+  friction_by_load: ["Friction against load", "the bench's load, N·m", "friction, N·m", "No load was seen on the bench."],
+  gain_db: ["Frequency response", "frequency, Hz", "gain, dB", "There is no chirp."],
+  phase_deg: ["Its phase", "frequency, Hz", "phase, degrees"],
+  ripple: ["Ripple", "the rotor's angle, rad", "torque, N·m", "There is too little slow motion."],
+  tag: ["The camera's tag against the encoder", "encoder, rad", "tag − slope × encoder, arcmin"],
+};
+
+async function drawPhysics(element, _, motor) {
+  const { name } = element.dataset;
+  const [title, xTitle, yTitle, lack] = PHYSICS[name];
+  const curves = (await curvesOf(motor.stem)).physics[name];
+  element.hidden = !curves && !lack;
+  if (!curves) return sayInstead(element, `${title}: not drawn. ${lack}`);
+  const values = Object.entries(curves).flatMap(([whose, { x, y }]) => x.map((_, at) => ({ whose, x: x[at], y: y[at] })));
+  const names = Object.keys(curves);
+  const encoding = {
+    x: axis("x", xTitle, xTitle.includes("Hz") ? onLogScale : { scale: { zero: false } }),
+    y: axis("y", yTitle),
+    color: series("whose", names, name === "tag" ? ["soft", "real", "twin"] : ["real", "twin"]),
+  };
+  const isTwin = { field: "whose", equal: "twin" };
+  await embed(element, {
+    title,
+    data: { values },
+    encoding,
+    layer: [
+      { transform: [{ filter: { not: isTwin } }], mark: { type: "circle", size: values.length > 200 ? 14 : 45, opacity: 0.9, tooltip: true } },
+      { transform: [{ filter: isTwin }], mark: { type: "line", strokeWidth: 1.5 } },
+    ],
+  });
+}

@@ -1,0 +1,64 @@
+// One run against time: the measurement, two models, and their errors.
+
+const MOST_POINTS = 1200;
+
+function unpacked({ step, changes }) {
+  let sum = 0;
+  return changes.map((change) => (sum += change) * step);
+}
+
+// The lowest and the highest of each stretch, so that no spike is lost.
+function thinned(whose, times, values, first, end) {
+  const size = Math.ceil((2 * (end - first)) / MOST_POINTS);
+  const points = [];
+  for (let start = first; start < Math.min(end, values.length); start += size) {
+    let [low, high] = [start, start];
+    for (let at = start; at < Math.min(start + size, end, values.length); at++) {
+      if (values[at] < values[low]) low = at;
+      if (values[at] > values[high]) high = at;
+    }
+    for (const at of new Set([low, high])) points.push({ whose, t: times[at], y: values[at] });
+  }
+  return points;
+}
+
+async function drawTraces(element, state, motor) {
+  const { run, a, b } = element.closest("article").querySelector("form").elements;
+  const trace = (await curvesOf(motor.stem)).traces[run.value];
+  const times = unpacked(trace.t_s);
+  const angles = unpacked(trace.angle_rad);
+  let [first, end] = [times.findIndex((t) => !(t < state.from)), times.findLastIndex((t) => !(t > state.to)) + 1];
+  if (first < 0 || end - first < 2) [first, end] = [0, times.length];
+  const line = (whose, values) => thinned(whose, times, values, first, end);
+
+  const chosen = [...new Set([a.value, b.value])];
+  const misses = chosen.filter((name) => name in trace.miss_rad).map((name) => [name, unpacked(trace.miss_rad[name])]).reverse();
+  const panels = [
+    ["angle, rad", [...line("measured", angles), ...misses.flatMap(([name, miss]) => line(name, miss.map((each, at) => angles[at] - each)))]],
+    ["measured − model, mrad", misses.flatMap(([name, miss]) => line(name, miss.map((each) => 1e3 * each)))],
+    ["torque, N·m", ["measured", ...chosen].filter((name) => name in trace.torque_nm).flatMap((name) => line(name, unpacked(trace.torque_nm[name])))],
+  ].filter(([, values]) => values.length);
+  if (element.children.length !== panels.length + 1) {
+    element.replaceChildren(...panels.map(() => document.createElement("div")), Object.assign(document.createElement("p"), { className: "soft" }));
+  }
+  const missing = chosen.filter((name) => !(name in trace.miss_rad));
+  element.lastChild.textContent = `Of the models' torques, only the full twin's is kept.${missing.length ? ` ${missing.join(" and ")} was not replayed on this run.` : ""}`;
+
+  for (const [at, [title, values]] of panels.entries()) {
+    const view = await embed(element.children[at], {
+      height: 150,
+      data: { values },
+      params: [{ name: "zoom", select: { type: "interval", encodings: ["x"] } }],
+      mark: { type: "line", strokeWidth: 1.2, clip: true },
+      encoding: {
+        x: axis("t", at === panels.length - 1 ? "time, s" : null, { scale: { domain: [times[first], times[end - 1]], nice: false, zero: false } }),
+        y: axis("y", title, { scale: { zero: false }, axis: { minExtent: 48 } }),
+        color: { ...series("whose", ["measured", ...chosen], ["real", "twin", "other"]), ...(at ? { legend: null } : {}) },
+      },
+    });
+    element.children[at].onpointerup = () => {
+      const [from, to] = view.signal("zoom").t ?? [];
+      if (to > from) go({ from: from.toFixed(3), to: to.toFixed(3) });
+    };
+  }
+}
