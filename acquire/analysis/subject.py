@@ -72,8 +72,8 @@ def _take_later_keys(subject: Subject, path: Path) -> None:
         gates = {key: getattr(now.stop, key) for key in ("repeat_gate_rad", "stiffness_gate_nm_rad")}
         stop = dataclasses.replace(stop, **gates)
     load = now.load if now.load.mass_kg else was.load
-    if now.load.own_inertia_kg_m2 is not None:
-        load = dataclasses.replace(load, own_inertia_kg_m2=now.load.own_inertia_kg_m2)
+    own_kg_m2 = was.load.own_inertia_kg_m2 if now.load.own_inertia_kg_m2 is None else now.load.own_inertia_kg_m2
+    load = dataclasses.replace(load, own_inertia_kg_m2=own_kg_m2)
     datasheet = now.datasheet or was.datasheet
     subject.station = dataclasses.replace(was, cad=now.cad or was.cad, load=load, stop=stop, datasheet=datasheet)
     if (load.mass_kg, load.arm_m) != (was.load.mass_kg, was.load.arm_m):

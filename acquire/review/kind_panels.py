@@ -2,10 +2,13 @@
 
 from collections.abc import Callable, Sequence
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+from numpy.typing import NDArray
 
 from acquire.evidence.run import Run, segment_rows
+from acquire.plan.tape import Floats
 from acquire.review.response import frequency_response
 
 ANGLE, TORQUE = "angle from the origin, rad", "torque, N·m"
@@ -14,14 +17,37 @@ _MOST_DOTS = 400  # For each segment.
 
 
 def _torque_against_speed(panels: Sequence[Axes], run: Run, colour: str) -> None:
-    for rows in segment_rows(run, "plateau").values():
-        rows = rows[run.t_s[rows] >= run.t_s[rows[0]] + _SETTLING_S]
-        if len(rows):
-            speed_rad_s, torque_nm = run.velocity_rad_s[rows], run.torque_nm[rows]
-            every = 1 + len(rows) // _MOST_DOTS
-            panels[0].plot(speed_rad_s[::every], torque_nm[::every], ".", color=colour, markersize=2, alpha=0.2)
-            panels[0].plot(speed_rad_s.mean(), torque_nm.mean(), "o", color=colour, markeredgecolor="black", zorder=3)
-    panels[0].set(title="Plateaus: samples and means", xlabel="speed, rad/s", ylabel=TORQUE)
+    plateaus = _settled_plateaus(run)
+    titles = "Plateaus, as measured", "With gravity or a cable's pull taken out"
+    for panel, title, torque_nm in zip(panels, titles, (run.torque_nm, friction_nm(run)), strict=True):
+        panel.set(title=title, xlabel="speed, rad/s", ylabel=TORQUE)
+        if torque_nm is None:
+            panel.text(0.5, 0.5, "That takes motion both ways.", ha="center", transform=panel.transAxes)
+            continue
+        for rows in plateaus:
+            shown = rows[:: 1 + len(rows) // _MOST_DOTS]
+            panel.plot(run.velocity_rad_s[shown], torque_nm[shown], ".", color=colour, markersize=2, alpha=0.2)
+            means = run.velocity_rad_s[rows].mean(), torque_nm[rows].mean()
+            panel.plot(*means, "o", color=colour, markeredgecolor="black", zorder=3)
+
+
+def _settled_plateaus(run: Run) -> list[NDArray[np.intp]]:
+    settled = (rows[run.t_s[rows] >= run.t_s[rows[0]] + _SETTLING_S] for rows in segment_rows(run, "plateau").values())
+    return [rows for rows in settled if len(rows)]
+
+
+def friction_nm(run: Run) -> Floats | None:
+    """A friction run's torque, less the load that goes with the angle. Friction is the part that turns with the way."""
+    rows = np.concatenate([np.zeros(0, np.intp), *_settled_plateaus(run)])
+    speed_rad_s = run.cmd_velocity_rad_s[rows]
+    if not (speed_rad_s > 0).any() or not (speed_rad_s < 0).any():
+        return None
+    sizes_rad_s = np.abs(speed_rad_s).round(3)
+    by_speed = np.sign(speed_rad_s)[:, None] * (sizes_rad_s[:, None] == np.unique(sizes_rad_s))
+    load = np.column_stack([np.ones(len(run.t_s)), np.sin(run.position_rad), np.cos(run.position_rad)])
+    amounts_nm = np.linalg.lstsq(np.hstack([load[rows], by_speed]), run.torque_nm[rows])[0]
+    found_nm: Floats = run.torque_nm - load @ amounts_nm[:3]
+    return found_nm
 
 
 def _torque_against_angle(panels: Sequence[Axes], run: Run, colour: str) -> None:
@@ -59,7 +85,7 @@ def _bode(panels: Sequence[Axes], run: Run, colour: str) -> None:
 
 # By kind: how many panels, and what draws one run into them.
 KIND_PANELS: dict[str, tuple[int, Callable[[Sequence[Axes], Run, str], None]]] = {
-    "friction": (1, _torque_against_speed),
+    "friction": (2, _torque_against_speed),
     "gravity": (1, _torque_against_angle),
     "hardstop": (2, _pressing),
     "chirp": (2, _bode),

@@ -111,7 +111,7 @@ def test_each_joint_may_have_its_own_gains_and_what_was_not_shown_is_said(apply,
     result = apply("--joint", f"hip={saved_twin}", "--kp-nm-rad", "10,80").result
     assert [(each["controls"], each["kp_nm_rad"]) for each in result["joints"]] == [([0, 1, 2], 10), ([3, 4, 5], 80)]
     assert [note for note in result["notes"] if "kp_nm_rad" in note] == [
-        "hip: No run had a kp_nm_rad over 15, so the stated error is not shown for this one."
+        "hip: The runs had a kp_nm_rad of 10 to 15, so the stated error is not shown for this one."
     ]
 
 
@@ -156,3 +156,41 @@ def test_the_manuals_lines_go_from_a_scorecard_to_a_stepping_robot(bench, robot,
     for text in (script, hooked):
         exec(text, names := {})
         assert names["data"].joint("knee").qpos[0] == pytest.approx(0.3, abs=0.01)
+
+
+def test_a_file_that_the_robot_includes_is_never_overwritten(apply):
+    apply()
+    before = Path("new/leg.xml").read_text()
+    Path("new/scene.xml").write_text('<mujoco><include file="leg.xml"/></mujoco>')
+    assert "is a part of" in apply(model="new/scene.xml").error
+    assert Path("new/leg.xml").read_text() == before
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ('integrator="implicitfast"/>', '><flag frictionloss="disable"/></option>', 'frictionloss="disable"'),
+        ('damping="3"', 'springdamper="0.1 1"', "springdamper of knee"),
+    ],
+)
+def test_a_setting_that_would_switch_off_a_part_of_the_twin_is_refused(apply, robot, old, new, words):
+    robot.write_text(LEG.replace(old, new))
+    assert words in apply().error
+
+
+def test_a_twin_never_lands_in_a_group_that_is_switched_off_and_a_tendons_actuator_is_named(apply, robot):
+    tendon = '<tendon><fixed name="t"><joint joint="knee" coef="1"/></fixed></tendon><actuator><motor tendon="t"/>'
+    text = LEG.replace('name="knee_motor"', 'name="knee_motor" group="1"').replace("<actuator>", tendon)
+    robot.write_text(text.replace("<option", '<option actuatorgroupdisable="1"').replace('ctrl="', 'ctrl="0 '))
+    result = apply().result
+    model, data = loaded()
+    data.ctrl[result["joints"][0]["controls"][0]] = 0.3
+    step(model, data, 500)
+    assert data.joint("knee").qpos == pytest.approx(0.3, abs=0.02)
+    assert "through a tendon" in " ".join(result["notes"])
+
+
+def test_gains_and_a_cap_that_no_run_had_are_said_to_be_unproven(apply):
+    assert "stated error" not in " ".join(apply().result["notes"])
+    notes = apply("--kp-nm-rad", 0.05, "--cap-nm", 0.01).result["notes"]
+    assert [words in " ".join(notes) for words in ("had a kp_nm_rad", "had a kd", "this cap")] == [True, False, True]

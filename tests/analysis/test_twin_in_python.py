@@ -1,5 +1,7 @@
 """`acquire.load_twin`."""
 
+import json
+
 import numpy as np
 import pytest
 
@@ -87,3 +89,53 @@ def test_draws_are_seeded_and_spread_around_the_twin(saved_twin):
 def test_a_bad_call_is_bad_input(saved_twin, call):
     with pytest.raises(acquire.BadInput):
         call(acquire.load_twin(saved_twin))
+
+
+def edited(path, change):
+    stored = json.loads(path.read_text())
+    change(stored)
+    path.write_text(json.dumps(stored))
+    return path
+
+
+def mounted(twin, joint='<joint name="a"/>'):
+    import mujoco
+
+    spec = mujoco.MjSpec.from_string(f"<mujoco><worldbody><body>{joint}{LINK}</body></worldbody></mujoco>")
+    twin.apply(spec, "a")
+    return spec.compile()
+
+
+def test_draws_of_a_term_that_is_near_zero_stay_within_its_doubt(saved_twin):
+    twin = acquire.load_twin(edited(saved_twin, lambda it: it["twin"]["terms"]["viscous"].update(slope_nm_s_rad=1e-5)))
+    dampings = [mounted(each).dof_damping[0] for each in twin.draw(20, seed=1)]
+    assert dampings == pytest.approx([mounted(twin).dof_damping[0]] * 20, abs=0.006)
+
+
+def test_loading_a_twin_whose_load_was_not_declared_warns(saved_twin):
+    with pytest.warns(UserWarning, match="includes whatever was on the bench's shaft"):
+        acquire.load_twin(edited(saved_twin, lambda it: it["export"]["arm"].update(known=False)))
+
+
+def test_the_hook_keeps_the_joints_own_torque_limit(saved_twin):
+    import mujoco
+
+    twin = acquire.load_twin(saved_twin)
+    model = mounted(twin, '<joint name="a" actuatorfrcrange="-0.05 0.05"/>')
+    data, hook, torques_nm = mujoco.MjData(model), twin.hook(model, "a"), []
+    data.ctrl[0] = 1.5
+    for _ in range(50):
+        torques_nm.append(hook(data))
+        mujoco.mj_step(model, data)
+    assert torques_nm[-1] == pytest.approx(0.05, rel=0.1)
+
+
+def test_a_weight_on_a_shaft_that_is_declared_bare_is_not_taken_for_the_actuators_inertia(saved_twin):
+    from acquire.analysis.terms import Measurement
+    from acquire.analysis.twin.arm import Arm, actuator_inertia
+    from acquire.plan.station import Load
+
+    terms = {name: Measurement.from_json(term) for name, term in json.loads(saved_twin.read_text())["terms"].items()}
+    load = Load(own_inertia_kg_m2=6e-5)
+    found = actuator_inertia(terms, Arm.of(load, terms, terms["inertia"].value), load)
+    assert (found.status, "give mass_kg and arm_m" in found.reason) == ("refused", True)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 
 import acquire
 from acquire.review.export import as_text
@@ -121,3 +122,17 @@ def test_outputs_never_share_a_name_or_replace_evidence(bench):
     assert bench.acquire("export", "ev/a.json", "--out", "ev/a.tape.csv").exit == 2
     assert bench.acquire("export", "ev", "--out", "one.csv").exit == 2
     assert bench.acquire("verify", "ev").exit == 0
+
+
+def test_the_friction_plot_of_a_pendulum_shows_its_friction_without_gravity(bench):
+    from acquire.review.kind_panels import KIND_PANELS
+
+    bench.station(21, sim={"coulomb_nm": 0.02, "viscous_nm_s_rad": 0.004, "friction_wander": 0.0, "cogging": []})
+    run = acquire.load(bench.run("friction", "--rate-hz", 100, can_id=21).paths[0])
+    count, draw = KIND_PANELS["friction"]
+    draw(panels := Figure().subplots(count), run, "red")
+    as_measured, alone = (
+        np.array([it.get_xydata()[0] for it in each.lines if it.get_marker() == "o"]) for each in panels
+    )
+    true_nm = 0.02 * np.sign(alone[:, 0]) + 0.004 * alone[:, 0]
+    assert np.abs(alone[:, 1] - true_nm).max() < 0.005 < 0.015 < np.abs(as_measured[:, 1] - true_nm).max()

@@ -15,6 +15,7 @@ from acquire.analysis.robot.reduced import Law, Stepping, left_out
 from acquire.analysis.robot.saved_twin import SavedTwin
 from acquire.analysis.twin.model_file import LOADING_ERRORS, one_line, read_model, saved_text, warnings_heard
 from acquire.errors import BadInput
+from acquire.logs.log import Log
 
 # What must come back from the saved text, which MuJoCo rounds to six digits.
 _CHECKED = (
@@ -56,13 +57,14 @@ def applied(
         try:
             spec = read_model(robot)
             spec.compile()
+            _check_not_included(out, robot)
         except LOADING_ERRORS as error:
             raise BadInput(f"MuJoCo cannot load {robot}: {one_line(error)}. Mend it, or check the path.") from error
         spec.option.timestep = timestep_s or spec.option.timestep
         stepping = stepping_of(spec.option)
         for choice in chosen:
             check_hinge(spec, choice.joint)
-        had = {choice.joint: len(actuators_on(spec, choice.joint)) for choice in chosen}
+        had = {choice.joint: [it.gear[0] for it in actuators_on(spec, choice.joint)] for choice in chosen}
         try:
             for choice in chosen:
                 on_progress(f"Fitting {choice.joint} for steps of {stepping.timestep_s * 1e3:g} ms")
@@ -84,6 +86,11 @@ def applied(
         notes.append('MuJoCo dropped the visual meshes. To keep them, give its compiler discardvisual="false".')
     notes += _by_joints({it.joint: [*_on_twin(it, stepping), *_on_joint(it, model, had[it.joint])] for it in chosen})
     return Applied(text, stepping, joints, notes)
+
+
+def _check_not_included(out: Path, robot: Path) -> None:
+    if out.exists() and out.resolve() in (Path(each).resolve() for each in mujoco.mju_getXMLDependencies(str(robot))):
+        raise BadInput(f"--out {out} is a part of {robot}, which is never overwritten. Choose another name.")
 
 
 def _check_saved(text: str, model: mujoco.MjModel) -> None:
@@ -118,31 +125,54 @@ def _on_twin(choice: Choice, stepping: Stepping) -> Iterator[str]:
         yield "No run was held out, so the twin has not been judged."
     elif twin.identified.get("gate") == "fail":
         yield "The twin failed its gate. See its report."
-    if not twin.arm.known and terms["inertia"]["value"]:
-        yield f"The armature includes whatever was on the bench's shaft. {terms['actuator_inertia']['reason']}"
-    elif terms["actuator_inertia"]["status"] != "measured":
-        yield f"The armature was not measured. {terms['actuator_inertia']['reason']}"
+    own, armature_kg_m2 = terms["actuator_inertia"], twin.on_bench(stepping).reduced.armature_kg_m2
+    if twin.armature_doubt:
+        yield twin.armature_doubt
+    elif not own["low"] <= armature_kg_m2 <= own["high"]:
+        yield f"The armature makes up for the terms left out. The measured inertia is {own['value']:.3g} kg·m²."
     if terms["torque_scale"]["status"] != "measured":
         unit = twin.actuator.controller.torque_unit
         yield f"Torques are in {unit} as the controller counts them, since no known mass has confirmed them."
     if not twin.logs:
         yield f"{twin.logs_path} is missing or changed, so nothing was fitted or scored for this model's time step."
         return
-    for at, name in ((3, "kp_nm_rad"), (4, "kd_nm_s_rad")):
-        if getattr(choice.law, name) > _GAINS_MARGIN * (most := max(log.commands[at].max() for log in twin.logs)):
-            yield f"No run had a {name} over {most:.3g}, so the stated error is not shown for this one."
+    yield from _on_law(choice.law, twin.logs)
 
 
-def _on_joint(choice: Choice, model: mujoco.MjModel, actuators_before: int) -> Iterator[str]:
+def _on_law(law: Law, logs: Sequence[Log]) -> Iterator[str]:
+    """The stated error is that of the runs, with their own gains and cap."""
+    for name in ("kp_nm_rad", "kd_nm_s_rad"):
+        had = [getattr(log.commands, name)[log.scored].max() for log in logs]
+        if not min(had) / _GAINS_MARGIN <= getattr(law, name) <= max(had) * _GAINS_MARGIN:
+            span = " to ".join(dict.fromkeys(f"{each:.3g}" for each in (min(had), max(had))))
+            yield f"The runs had a {name} of {span}, so the stated error is not shown for this one."
+    needed_nm = max((np.quantile(np.abs(it.torque_nm[it.scored]), 0.99) for it in logs if it.has_torque), default=0.0)
+    if law.cap_nm * _GAINS_MARGIN < needed_nm:
+        yield f"The runs needed {needed_nm:.3g} N·m, so the stated error is not shown for this cap."
+
+
+def _on_joint(choice: Choice, model: mujoco.MjModel, gears_before: list[float]) -> Iterator[str]:
     joint, stepping = model.joint(choice.joint), stepping_of(model.opt)
     law = choice.law.times(choice.twin.actuator.torque_scale)
-    if actuators_before:
-        yield f"Its {'actuator was' if actuators_before == 1 else f'{actuators_before} actuators were'} replaced."
+    if count := len(gears_before):
+        yield f"Its {'actuator was' if count == 1 else f'{count} actuators were'} replaced."
+    if any(gear < 0 for gear in gears_before):
+        yield "Its actuator had a negative gear. The new controls go the way of the joint."
+    if _is_pulled_by_a_tendon(model, joint.id):
+        yield "An actuator also drives it through a tendon. That was kept, and acts beside the twin."
     if stepping.least_inertia_kg_m2(law.kp_nm_rad, law.kd_nm_s_rad) > 1 / joint.invweight0[0]:
         other = "" if stepping.integrator.startswith("implicit") else ', or set integrator="implicitfast"'
         yield f"These gains may ring or blow up on so light a link. Shorten the time step{other}."
     if model.jnt_actfrclimited[joint.id] and (most_nm := model.jnt_actfrcrange[joint.id, 1]) < law.cap_nm:
         yield f"The joint's own limit of {most_nm:g} N·m is under the cap, and was kept."
+    if choice.twin.on_bench(stepping).reduced.delay_steps:
+        yield "After a reset, a delayed actuator pulls toward zero unless you call mj_initCtrlHistory."
+
+
+def _is_pulled_by_a_tendon(model: mujoco.MjModel, joint: int) -> bool:
+    wraps_it = (model.wrap_type == mujoco.mjtWrap.mjWRAP_JOINT) & (model.wrap_objid == joint)
+    driven = model.actuator_trnid[model.actuator_trntype == mujoco.mjtTrn.mjTRN_TENDON, 0]
+    return any(wraps_it[model.tendon_adr[each] :][: model.tendon_num[each]].any() for each in driven)
 
 
 def _by_joints(notes: Mapping[str, list[str]]) -> Iterator[str]:

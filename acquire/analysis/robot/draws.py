@@ -61,7 +61,8 @@ def _changed(twin: Actuator, covariance: Mapping[str, Any], changes: list[float]
     counted = drawn = twin.as_counted()
     for name, (low, high), change in zip(covariance["parameters"], covariance["bounds"], changes, strict=True):
         term, field = drawn.by_name[name.partition(".")[0]], name.partition(".")[2]
-        value = float(np.clip(getattr(term, field) + change, low, high))
+        low, high = -math.inf if low is None else low, math.inf if high is None else high  # JSON has no infinity.
+        value = min(max(getattr(term, field) + change, low), high)
         drawn = drawn.with_terms(dataclasses.replace(term, **{field: value}))
     rubbing = (drawn.by_name[name] for name in drawn.in_groups("friction", "capture"))
     drawn = drawn.with_terms(*(term.with_torques_times(friction_factor) for term in rubbing))

@@ -37,6 +37,7 @@ class Hook:
         actuator = _mounted_actuator(model, joint)
         self._model, self._sign, self._offset_rad = model, sign, offset_rad
         self._angle, self._dof = model.joint(joint).qposadr[0], model.joint(joint).dofadr[0]
+        self._hinge = model.joint(joint).id
         self._actuator, self._controls = actuator, controls_of(model, actuator)
         whole = twin.by_name[Inertia.name]
         assert isinstance(whole, Inertia)
@@ -75,6 +76,8 @@ class Hook:
         kp_nm_rad, kd_nm_s_rad = (-model.actuator_biasprm[self._actuator, 1:3]).tolist()
         is_capped = model.actuator_forcelimited[self._actuator]
         cap_nm = model.actuator_forcerange[self._actuator, 1] if is_capped else math.inf
+        if model.jnt_actfrclimited[self._hinge]:
+            cap_nm = min(cap_nm, np.abs(model.jnt_actfrcrange[self._hinge]).min())
         torques = (each / scale for each in (sign * feedforward_nm, kp_nm_rad, kd_nm_s_rad, cap_nm))
         return [sign * (wanted_rad - self._offset_rad), sign * wanted_rad_s, *torques]
 

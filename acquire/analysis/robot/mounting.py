@@ -15,6 +15,7 @@ from acquire.plan.textfile import suggest
 _POSITION_VELOCITY_FEEDFORWARD = 0b111
 # With MuJoCo's soft default, a light hinge creeps under a torque that it should hold. Two steps is its stiffest.
 _STICKING_STEPS, _STICKING_IMPEDANCE = 2, (0.9999, 0.9999, 0.001, 0.5, 2.0)
+_NEEDED_FLAGS = ("actuation", "constraint", "frictionloss", "damper")
 # What an actuator may have had, or may inherit from the model's defaults.
 _ZEROED = ("gear", "damping", "ctrlrange", "velrange", "ffrange", "actrange", "gainprm", "biasprm", "dynprm")
 
@@ -27,6 +28,11 @@ def check_hinge(spec: mujoco.MjSpec, name: str) -> None:
     if name not in (hinges := hinges_of(spec)):
         remedy = suggest(name, hinges) if hinges else "Give each hinge a name."
         raise BadInput(f"The model has no hinge called {name}. {remedy}")
+    for flag in _NEEDED_FLAGS:
+        if spec.option.disableflags & int(getattr(mujoco.mjtDisableBit, f"mjDSBL_{flag.upper()}")):
+            raise BadInput(f'The model has {flag}="disable", which would switch off a part of the twin. Enable it.')
+    if all(spec.joint(name).springdamper):
+        raise BadInput(f"The springdamper of {name} would replace the twin's damping. Give it a stiffness instead.")
 
 
 def actuators_on(spec: mujoco.MjSpec, joint: str) -> list[mujoco.MjsActuator]:
@@ -42,6 +48,8 @@ def mount(spec: mujoco.MjSpec, name: str, reduced: Reduced, law: Law) -> str:
     joint.solref_friction, joint.solimp_friction = (_STICKING_STEPS * step_s, 1.0), _STICKING_IMPEDANCE
     with _keyframes_kept(spec, name):
         actuator, *others = actuators_on(spec, name) or [spec.add_actuator(target=name, trntype=ON_A_JOINT[0])]
+        groups = [actuator.group, *(each.group for each in others), *range(32)]
+        actuator.group = next(each for each in groups if not spec.option.disableactuator >> each & 1)
         for other in others:
             spec.delete(other)
         taken = {each.name for each in spec.actuators}

@@ -78,9 +78,10 @@ class Reduced:
         )
 
     def moved_like(self, was: "Reduced", now: "Reduced") -> Self:
-        """Each figure changes by the share that it does from `was` to `now`."""
+        """Each figure changes by as much as it does from `was` to `now`."""
         amounts = zip(*(dataclasses.astuple(each)[:3] for each in (self, was, now)), strict=True)
-        armature, damping, friction = (max(0.0, own * new / old) if old else own for own, old, new in amounts)
+        armature, damping, friction = (max(own + new - old, 0.0) for own, old, new in amounts)
+        armature = max(armature, self.armature_kg_m2 * now.armature_kg_m2 / was.armature_kg_m2 / 2)
         return type(self)(armature, damping, friction, max(0, self.delay_steps + now.delay_steps - was.delay_steps))
 
 

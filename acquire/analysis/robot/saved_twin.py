@@ -44,7 +44,7 @@ class SavedTwin:
             raise BadInput(f"{path} is no twin, or was changed. Give a file of a scorecard's identified/.") from error
 
     def _read(self, identified: dict[str, Any]) -> None:
-        self.identified, self.own_inertia = identified, identified["terms"].get("actuator_inertia")
+        self.identified, self._terms = identified, identified["terms"]
         if not identified.get("export"):
             raise BadInput(f"{self.path} {_why_no_export(identified)}")
         self.export, self.actuator = identified["export"], Actuator.from_json(identified["twin"])
@@ -57,6 +57,13 @@ class SavedTwin:
             self.path.parent.parent / self.export["logs"]["file"],
             self.export["logs"]["sha256"],
         )
+
+    @property
+    def armature_doubt(self) -> str | None:
+        own = self._terms["actuator_inertia"]
+        if not self.arm.known and self._terms["inertia"]["value"]:
+            return f"The armature includes whatever was on the bench's shaft. {own['reason']}"
+        return None if own["status"] == "measured" else f"The armature was not measured. {own['reason']}"
 
     @functools.cached_property
     def logs(self) -> list[Log]:

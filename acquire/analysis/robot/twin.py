@@ -3,6 +3,7 @@
 import dataclasses
 import math
 import os
+import warnings
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
@@ -52,7 +53,7 @@ class Twin:
 
     @property
     def inertia_kg_m2(self) -> float:
-        """The actuator's own, without the bench's arm."""
+        """The actuator's own, without the bench's arm. `load_twin` warns where the two cannot be told apart."""
         return self._own_figures(Stepping()).armature_kg_m2
 
     def simulate(
@@ -135,7 +136,10 @@ class Twin:
 
 def load_twin(path: str | os.PathLike[str]) -> Twin:
     """From a file of a scorecard's folder `identified/`."""
-    return Twin(SavedTwin(user_path(os.fspath(path))))
+    saved = SavedTwin(user_path(os.fspath(path)))
+    if words := saved.armature_doubt:
+        warnings.warn(f"{saved.path}: {words}", stacklevel=2)
+    return Twin(saved)
 
 
 def _off_the_rack(twin: Actuator) -> Actuator:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from acquire.analysis.terms import WIDEST_SHARE, Measurement
-from acquire.plan.station import Load
+from acquire.plan.station import GRAVITY_M_S2, Load
 
 _METHOD = "inertia, less the declared load's: mass_kg × arm_m², and own_inertia_kg_m2"
 _LEAST_OWN_SHARE = 0.02  # Of the whole inertia. With less left over, the load is declared wrongly.
@@ -14,6 +14,8 @@ _TO_DECLARE = (
     "give mass_kg and arm_m under [load] in the station's file, or own_inertia_kg_m2, which is 0 for a bare shaft, "
     "and score the same runs again"
 )
+_TO_WEIGH = "give mass_kg and arm_m under [load] in the station's file, and score the same runs again"
+_USUAL_ARM_M = 0.05
 _TO_IMPORT = "import the logs again with --mass-kg and --arm-m"
 
 
@@ -28,10 +30,17 @@ class Arm:
     @classmethod
     def of(cls, load: Load, terms: Mapping[str, Measurement], whole_kg_m2: float | None) -> Self:
         """A mass that the torque scale has refused is wrong, or in the wrong unit."""
-        if not (terms["torque_scale"].measured if load.mass_kg else load.own_inertia_kg_m2 is not None):
+        is_whole = load.own_inertia_kg_m2 is not None and not _hangs(terms)
+        if not (terms["torque_scale"].measured if load.mass_kg else is_whole):
             return cls()
         is_sound = whole_kg_m2 and _declared_kg_m2(load) < (1 - _LEAST_OWN_SHARE) * whole_kg_m2
         return cls(True, _declared_kg_m2(load), load.arm_m) if is_sound else cls()
+
+
+def _hangs(terms: Mapping[str, Measurement]) -> bool:
+    """Whether there is more weight on the shaft than a slight imbalance."""
+    moment_kg_m = (terms["gravity"].measured or 0.0) / GRAVITY_M_S2
+    return moment_kg_m * _USUAL_ARM_M > _LEAST_OWN_SHARE * (terms["inertia"].value or 0.0)
 
 
 def _declared_kg_m2(load: Load) -> float:
@@ -59,13 +68,11 @@ def actuator_inertia(terms: Mapping[str, Measurement], arm: Arm, load: Load | No
 def _why_not_apart(terms: Mapping[str, Measurement], load: Load | None, whole_kg_m2: float) -> str:
     if load and load.mass_kg and not terms["torque_scale"].measured:
         return "The declared mass was not borne out, so it cannot be taken off. To settle it: see torque_scale."
-    if load and _declared_kg_m2(load):
+    if load and _declared_kg_m2(load) and (load.mass_kg or not _hangs(terms)):
         return (
             f"The declared load has {_declared_kg_m2(load):.3g} kg·m², and all that turns only {whole_kg_m2:.3g}. "
             "To settle it: correct [load], or measure with a shorter arm."
         )
-    seen = "A load hangs on the shaft and is" if terms["gravity"].measured else "What is on the shaft is"
-    return (
-        f"{seen} not declared, so its inertia and the actuator's cannot be told apart. "
-        f"To settle it: {_TO_DECLARE if load else _TO_IMPORT}."
-    )
+    seen = "A load hangs on the shaft and is" if _hangs(terms) else "What is on the shaft is"
+    remedy = _TO_IMPORT if not load else _TO_WEIGH if _hangs(terms) else _TO_DECLARE
+    return f"{seen} not declared, so its inertia and the actuator's cannot be told apart. To settle it: {remedy}."

@@ -35,11 +35,10 @@ def one_line(words: object) -> str:
 def read_model(path: Path) -> mujoco.MjSpec:
     """It compiles from any working folder."""
     whole = path.absolute()
-    with contextlib.chdir(whole.parent):
-        if whole.suffix in (".xml", ".urdf"):  # It goes by the ending, and knows no others.
-            spec = mujoco.MjSpec.from_file(str(whole))
-        else:
-            spec = mujoco.MjSpec.from_string(whole.read_text("utf-8-sig"))
+    if whole.suffix in (".xml", ".urdf"):
+        spec = mujoco.MjSpec.from_file(str(whole))
+    else:  # It goes by the ending, and knows no others.
+        spec = mujoco.MjSpec.from_file(f"{whole}.xml", include={f"{whole}.xml": whole.read_bytes()})
     spec.modelfiledir = f"{whole.parent}/"
     if spec.meshes or spec.textures or spec.hfields or spec.skins:
         spec.meshdir, spec.texturedir = str(whole.parent / spec.meshdir), str(whole.parent / spec.texturedir)

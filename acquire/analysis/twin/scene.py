@@ -14,6 +14,7 @@ from acquire.plan.station import GRAVITY_M_S2
 JOINT = "output"
 _LONGEST_ARM_M = 0.1
 _LOAD_SHARE = 0.1  # Of the inertia, what is given to a load that is not known.
+_LEAST_KG_M2 = 1e-14  # MuJoCo refuses a body with much less.
 _LEAST_SHARE = 1e-3  # MuJoCo needs every body to have some inertia.
 _PLAY_SETTLING_S = 0.01
 # With MuJoCo's soft default, a light hinge creeps at 0.4 rad/s under a torque that it should hold.
@@ -112,7 +113,7 @@ def _add_mechanism(world: xml.Element, mechanics: Mechanics, arm: Arm) -> None:
         damping = load_kg_m2 / _PLAY_SETTLING_S
         _add(body, "joint", name="backlash", axis=(0, 1, 0), range=(-half_rad, half_rad), damping=damping, **stiff)
     centre_m = (arm_m * math.sin(bottom_rad), 0.0, -arm_m * math.cos(bottom_rad))
-    own_kg_m2 = max(load_kg_m2 - moment_kg_m * arm_m, _LEAST_SHARE * load_kg_m2)
+    own_kg_m2 = max(load_kg_m2 - moment_kg_m * arm_m, _LEAST_SHARE * load_kg_m2, _LEAST_KG_M2)
     _add(body, "inertial", pos=centre_m, mass=moment_kg_m / arm_m if arm_m else 0.1, diaginertia=(own_kg_m2,) * 3)
     pointer_m = (0, 0, 0, _LONGEST_ARM_M * math.sin(bottom_rad), 0, -_LONGEST_ARM_M * math.cos(bottom_rad))
     _add(body, "geom", type="capsule", fromto=pointer_m, size=0.005, contype=0, conaffinity=0)
