@@ -195,6 +195,6 @@ def _datasheet(comparisons: Sequence[Json]) -> Check:
             return Check("failed", f"Wrong ratio. {finding}", "Correct [frame] or [datasheet] in the station's file.")
         return Check("failed", finding, "Check the part, the board's calibration and the station's file.")
     for verdict, words in (("undecided", "Too loose to tell"), ("agrees", "These agree")):
-        if keys := [each["key"] for each in by_verdict[verdict]]:
+        if keys := [f"{each['key']} ({each['basis']})" for each in by_verdict[verdict]]:
             return Check(_STATUS.get(verdict, "undecided"), f"{words}: {', '.join(keys)}.")
     return Check("not_run", "None of its figures was measured." if comparisons else "There is no [datasheet].")

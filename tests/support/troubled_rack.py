@@ -30,8 +30,8 @@ def _station(folder, can_id, wear=1.0):
     path.unlink()
 
 
-def take(folder, can_id):
-    """Leave one motor's runs under folder/evidence."""
+def take(folder, can_id, steps=None):
+    """Leave one motor's runs under folder/evidence. The `steps` are those of `characterise`, unless given."""
 
     def run(*words, sitting="monday"):
         places = ["--stations", folder / "stations", "--out", folder / "evidence" / sitting]
@@ -40,11 +40,11 @@ def take(folder, can_id):
             assert main.run([*map(str, [*words, *flags])]) == 0
 
     _station(folder, can_id)
-    steps = tomlkit.parse((shipped("stations") / "campaigns/characterise.toml").read_text()).unwrap()["step"]
+    steps = steps or tomlkit.parse((shipped("stations") / "campaigns/characterise.toml").read_text()).unwrap()["step"]
     steps = [step for step in steps if not (can_id == UNTESTED and step.get("kp_scale") == 0.25)]
     (campaign := folder / f"campaign{can_id}.toml").write_text(tomlkit.dumps({"step": steps}))
     run("campaign", campaign)
-    if can_id in (WRONG_RATIO, 1):
+    if can_id == WRONG_RATIO:
         run("staircase", "--camera", "--levels", 6, "--hold-s", 0.5)
     if can_id == WORN:
         _station(folder, can_id, wear=1.4)

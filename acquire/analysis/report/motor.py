@@ -56,6 +56,14 @@ class Motor:
         days = sorted({run["started"][:10] for run in self.head["runs"] if run["started"]})
         return " to ".join(dict.fromkeys(days[:1] + days[-1:]))
 
+    @property
+    def notes(self) -> list[str]:
+        """Without those that a check has said."""
+        commands = [
+            it["remedy"].partition(": ")[2] or it["remedy"] for it in self.head["checks"].values() if it["remedy"]
+        ]
+        return [note for note in self.head["notes"] if not note.endswith(tuple(commands))]
+
     def models(self, *groups: str) -> dict[str, Json]:
         """Those that were scored."""
         return {name: it for name, it in self.head["models"].items() if it["group"] in groups and it["runs"]}

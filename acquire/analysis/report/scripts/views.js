@@ -25,7 +25,8 @@ function showState(state) {
   for (const input of all("input")) input.value = state[input.name] ?? "";
   for (const select of all("select")) {
     const options = [...select.options];
-    const chosen = options.find((each) => each.value === state[select.name]) ?? options.find((each) => each.defaultSelected);
+    const wanted = select.name === "motor" && state.view === "motor" ? (state.motor ?? motors[0].stem) : state[select.name];
+    const chosen = options.find((each) => each.value === wanted) ?? options.find((each) => each.defaultSelected);
     select.selectedIndex = chosen?.index ?? 0;
   }
 }
