@@ -87,8 +87,8 @@ def _stiffness(log: Log) -> tuple[Floats, Floats]:
 
 
 def _bench_load_nm(twin: Actuator, log: Log, angles_rad: Floats) -> Floats:
-    terms, joint = twin.only(twin.in_groups("bench")).terms, first_joint(log)
-    Plant(terms, joint)
+    joint = first_joint(log)
+    terms = Plant(twin.only(twin.in_groups("bench")).terms, joint).terms
     grid_rad, loads_nm = np.linspace(angles_rad.min(), angles_rad.max(), 500), []
     for angle_rad in grid_rad:
         joint.angle_rad = joint.output_rad = angle_rad
