@@ -1,13 +1,23 @@
-"""Draw docs/kinds.svg from the kinds themselves: python -m tests.support.pictures"""
+"""Draw docs/kinds.svg and docs/countdown.png from the program itself: python -m tests.support.pictures"""
 
-from pathlib import Path
+import contextlib
+import io
+import tempfile
+from types import SimpleNamespace
 
 import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
+from rich.console import Console
+from rich.terminal_theme import MONOKAI
 
+from acquire.bench.api import run_kind
 from acquire.bench.steps import build_step, find_kind
+from acquire.cli.screen import RunScreen
+from acquire.session import events
+from tests.support import DOCS
 from tests.support.bench import station
+from tests.support.browser import chromium
 
 SHOWN = [
     ("tape", 14, {"speed": "medium"}),
@@ -44,9 +54,27 @@ def draw(axes, kind, can_id, options):
     axes.set(xlabel="time, s", ylabel="command, rad")
 
 
+def draw_countdown():
+    console, told = Console(file=io.StringIO(), record=True, force_terminal=True, width=84), []
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        run_kind("tape", {"can_id": 14, "dry_run": True, "fast": True, "out": "evidence"}, told.append)
+    screen = RunScreen(SimpleNamespace(console=console, show=console.print))
+    screen._draw = console.print
+    screen(next(each for each in told if isinstance(each, events.Briefing)))
+    screen(next(each for each in told if isinstance(each, events.Countdown) and each.seconds_left == 3))
+    with chromium() as browser:
+        page = browser.new_page()
+        page.set_content(console.export_html(theme=MONOKAI))
+        page.add_style_tag(
+            content="pre {display: inline-block; padding: 1em; font: 14px/1.15 monospace} code {font: inherit}"
+        )
+        page.locator("pre").screenshot(path=DOCS / "countdown.png")
+
+
 if __name__ == "__main__":
+    draw_countdown()
     matplotlib.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "kinds", "font.size": 8})
     figure = Figure(figsize=(10, 6.5), layout="constrained")
     for axes, shown in zip(figure.subplots(3, 3).flat, SHOWN, strict=False):
         draw(axes, *shown)
-    figure.savefig(Path(__file__).parents[2] / "docs/kinds.svg", metadata={"Date": None})
+    figure.savefig(DOCS / "kinds.svg", metadata={"Date": None})

@@ -23,7 +23,8 @@ from acquire.plan.tape import Floats
 _SLIDING_RAD_S = 0.02
 _STEADY_SHARE = 0.7  # Of the sliding samples, those with the least acceleration are used.
 _FEWEST_SAMPLES = 8  # In a bin.
-_SPEED_BINS, _LOAD_BINS, _ANGLE_BINS = 20, 12, 400
+_SLOW_SHARE = 0.8  # At the highest speeds, smoothing hides the ripple.
+_SPEED_BINS, _LOAD_BINS, _MOST_ANGLE_BINS, _SAMPLES_PER_ANGLE = 20, 12, 400, 80
 
 
 class _Samples(NamedTuple):
@@ -46,7 +47,8 @@ def friction_curves(twin: Actuator, logs: Mapping[str, Log], replays: Mapping[st
         return {}
     real = sides["measured"]
     sizes_rad_s = np.geomspace(_SLIDING_RAD_S, np.abs(real.speed_rad_s).max(), _SPEED_BINS)
-    slow_rad_s = np.median(np.abs(real.speed_rad_s))
+    slow_rad_s = np.quantile(np.abs(real.speed_rad_s), _SLOW_SHARE)
+    angle_bins = min(_MOST_ANGLE_BINS, len(real.rotor_rad) // _SAMPLES_PER_ANGLE + 2)
     found: dict[str, Any] = {"friction_by_speed": {}, "friction_by_load": {}, "ripple": {}}
     for whose, it in sides.items():
         by_speed = _binned(it.speed_rad_s, it.friction_nm, np.r_[-sizes_rad_s[::-1], sizes_rad_s])
@@ -57,7 +59,7 @@ def friction_curves(twin: Actuator, logs: Mapping[str, Log], replays: Mapping[st
         found["friction_by_load"][whose] = _binned(load_nm, it.friction_nm * np.sign(it.speed_rad_s), edges_nm)
         slow = np.abs(it.speed_rad_s) <= slow_rad_s
         rest_nm = it.friction_nm - np.interp(it.speed_rad_s, by_speed["x"], by_speed["y"])
-        edges_rad = np.linspace(real.rotor_rad.min(), real.rotor_rad.max() + 1e-9, _ANGLE_BINS)
+        edges_rad = np.linspace(real.rotor_rad.min(), real.rotor_rad.max() + 1e-9, angle_bins)
         found["ripple"][whose] = _binned(it.rotor_rad[slow], rest_nm[slow], edges_rad)
     return {name: curves for name, curves in found.items() if len(curves["measured"]["x"]) > 2}
 

@@ -49,10 +49,11 @@ async function drawTraces(element, state, motor) {
       height: 150,
       data: { values },
       params: [{ name: "zoom", select: { type: "interval", encodings: ["x"] } }],
-      mark: { type: "line", strokeWidth: 1.2, clip: true },
+      mark: { type: "line", clip: true },
       encoding: {
         x: axis("t", at === panels.length - 1 ? "time, s" : null, { scale: { domain: [times[first], times[end - 1]], nice: false, zero: false } }),
         y: axis("y", title, { scale: { zero: false }, axis: { minExtent: 48 } }),
+        strokeWidth: { condition: { test: { field: "whose", equal: "measured" }, value: at ? 1 : 4 }, value: 1.2 },
         color: { ...series("whose", ["measured", ...chosen], ["real", "twin", "other"]), ...(at ? { legend: null } : {}) },
       },
     });
