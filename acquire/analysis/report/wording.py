@@ -23,7 +23,7 @@ def figure(value: float | None, factor: float = 1.0, digits: int = 3) -> str:
 
 def figures_of(term: Measurement) -> list[str]:
     """Its value, low and high, to the place that shows the width of its interval."""
-    if term.value is None or term.low is None or term.high is None or term.high <= term.low:
+    if term.value is None or term.low is None or term.high is None or not 0 < term.high - term.low < 1e6:
         return [figure(each) for each in (term.value, term.low, term.high)]
     places = max(0, 1 - math.floor(math.log10(term.high - term.low)))
     return [f"{each:.{places}f}".replace("-", "−") for each in (term.value, term.low, term.high)]

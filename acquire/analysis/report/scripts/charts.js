@@ -131,14 +131,14 @@ async function drawPhysics(element, _, motor) {
     y: axis("y", yTitle),
     color: series("whose", names, name === "tag" ? ["soft", "real", "twin"] : ["real", "twin"]),
   };
-  const isTwin = { field: "whose", equal: "twin" };
+  const of = (whose, mark) => ({ transform: [{ filter: { field: "whose", equal: whose } }], mark });
   await embed(element, {
     title,
     data: { values },
     encoding,
     layer: [
-      { transform: [{ filter: { not: isTwin } }], mark: { type: "circle", size: values.length > 200 ? 14 : 45, opacity: 0.9, tooltip: true } },
-      { transform: [{ filter: isTwin }], mark: { type: "line", strokeWidth: 1.5 } },
+      ...names.filter((whose) => whose !== "twin").map((whose) => of(whose, { type: "circle", size: curves[whose].x.length > 100 ? 14 : 50, opacity: 0.9, tooltip: true })),
+      ...(curves.twin ? [of("twin", { type: "line", strokeWidth: 1.5 })] : []),
     ],
   });
 }
