@@ -1,7 +1,7 @@
 """Every way a command can fail, each with its exit code."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from signal import Signals
 from typing import Literal
@@ -20,6 +20,10 @@ class Finding:
 
     def __str__(self) -> str:
         return f"{self.message} {self.remedy}".strip()
+
+    def of_board(self, can_id: int) -> "Finding":
+        """For where several boards are checked at once."""
+        return replace(self, message=f"CAN {can_id}: {self.message}")
 
 
 def conf_lines(findings: Iterable[Finding]) -> dict[str, list[str]]:
@@ -77,7 +81,8 @@ class StopNotConfirmed(AcquireError):
     """The motor may still be energised: cut the power."""
 
     exit_code = 5
-    can_id: int | None = None
+    can_id: int | None = None  # The first of `can_ids`.
+    can_ids: Sequence[int] = ()
 
 
 class Interrupted(AcquireError):

@@ -16,11 +16,13 @@ _FIGURES = ("value", "low", "high", "status")
 
 def against(card: Card, former: Former) -> dict[str, Any]:
     old, new = former.identified["terms"], {name: term.as_json() for name, term in card.terms.items()}
-    changed = [name for name in new if name in old and name not in _OF_THE_RUNS and _has_moved(name, old, new)]
+    compared = [name for name in new if name in old and name not in _OF_THE_RUNS and _are_known(old[name], new[name])]
+    changed = [name for name in compared if _has_moved(name, old, new)]
     twin = former.twin(card.fit.actuator.controller) if card.fit.actuator else None
     return {
         "scorecard": former.path,
         **card.summary_of(twin),
+        "compared": compared,
         "changed": changed,
         "terms": {
             name: {when: {key: terms[name][key] for key in _FIGURES} for when, terms in (("was", old), ("now", new))}
@@ -30,10 +32,12 @@ def against(card: Card, former: Former) -> dict[str, Any]:
     }
 
 
-def _has_moved(name: str, old: Mapping[str, Any], new: Mapping[str, Any]) -> bool:
+def _are_known(old: Mapping[str, Any], new: Mapping[str, Any]) -> bool:
     """One that is refused still bounds the effect, so a term that appears or vanishes counts too."""
-    if "measured" not in (old[name]["status"], new[name]["status"]) or None in (old[name]["low"], new[name]["low"]):
-        return False
+    return "measured" in (old["status"], new["status"]) and None not in (old["low"], new["low"])
+
+
+def _has_moved(name: str, old: Mapping[str, Any], new: Mapping[str, Any]) -> bool:
     # Where only one of them knew the true torque, both are compared as the board counts it.
     scales = [each["torque_scale"] for each in (old, new)]
     converts = is_torque(new[name]["unit"]) and scales[0]["status"] != scales[1]["status"]

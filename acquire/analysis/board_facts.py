@@ -7,6 +7,14 @@ from acquire.analysis.subject import Subject
 from acquire.model.controllers.settings import torque_constant_nm_a
 from acquire.protocol.firmware import describe_version
 
+CALIBRATION = {
+    "kt_nm_a": ("Kt", "N·m/A"),
+    "kv_rpm_v": ("Kv", "rpm/V"),
+    "resistance_ohm": ("resistance", "Ω"),
+    "inductance_h": ("inductance", "H"),
+    "current_loop_hz": ("current loop", "Hz"),
+}
+
 
 def board_facts(subject: Subject) -> dict[str, Any] | None:
     """As the newest usable run found it. The calibration is of the bare motor, before any gear."""

@@ -162,6 +162,13 @@ class Card:
             }
         )
 
+    @property
+    def why_untrained(self) -> tuple[str, str]:
+        """And what to do about it."""
+        lack = "There is no training run" if self.logs else "None of its runs can be used"
+        command = f"To measure it: acquire campaign characterise --can-id {self.subject.station.can_id}"
+        return f"{lack}, so no twin was fitted.", self.entries[-1].addressed(command)
+
     def how_to_run(self, name: str, for_training: bool) -> str:
         return how_to_run(self.subject, name, "train on" if for_training else "test")
 

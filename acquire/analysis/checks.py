@@ -16,8 +16,19 @@ CLASSES = (SLOW, FAST, REVERSING, SOFT, SWING)
 
 # A failure may be the cause of those after it.
 _CAUSES_FIRST = ("evidence_whole", "frame_confirmed", "no_drift", "datasheet", "torque_calibrated", *CLASSES, "stop")
-_NEEDED_FOR_A_VERDICT = (*CLASSES, "floor_from_repeats")
-_OF_THE_BENCH = ("gravity", "gravity_bottom", "spring")
+_NEEDED_FOR_A_VERDICT = ("evidence_whole", *CLASSES, "floor_from_repeats")
+# They move with the load, the frame or the calibration, and not with wear.
+_NO_SIGN_OF_WEAR = (
+    "gravity",
+    "gravity_bottom",
+    "spring",
+    "inertia",
+    "actuator_inertia",
+    "camera_ratio",
+    "torque_scale",
+)
+_WORTH_NAMING = 0.05  # A change of friction.
+_OPTIONAL = {"no_drift": "drift", "frame_confirmed": "the ratio", "torque_calibrated": "true torque"}
 _STATUS: dict[str | None, Status] = {
     **dict.fromkeys(("pass", "confirmed", "agrees"), "passed"),
     **dict.fromkeys(("fail", "contradicted", "disagrees"), "failed"),
@@ -37,6 +48,7 @@ class Advice:
 
     damaged: Sequence[str]
     unowned: Sequence[str]  # Files that are too damaged to say whose they are.
+    untrained: Check | None  # Why no twin was fitted.
     test: Callable[[str, bool], str] | None  # Imported logs have no classes. True asks for training.
 
 
@@ -54,7 +66,7 @@ def checked(head: Json, terms: Mapping[str, Json], advice: Advice) -> dict[str, 
     }
     return {
         "checks": {name: dataclasses.asdict(check) for name, check in checks.items()},
-        "next_step": _next_step(head, checks),
+        "next_step": _next_step(head, checks, advice.untrained),
     }
 
 
@@ -62,19 +74,28 @@ def check_in_words(name: str) -> str:
     return in_words(name) if name in CLASSES else name.replace("_", " ")
 
 
-def _next_step(head: Json, checks: Mapping[str, Check]) -> dict[str, Any]:
-    failed = [name for name in _CAUSES_FIRST if checks[name].status == "failed"]
-    lacking = [name for name in _NEEDED_FOR_A_VERDICT if checks[name].status != "passed" and checks[name].remedy]
-    if names := failed or lacking:
-        state, check = "needs_work" if failed else "incomplete", checks[names[0]]
-        return {"state": state, "check": names[0], "finding": check.finding, "remedy": check.remedy}
-    if head["gate"] == "pass":
-        finding, remedy = "The twin passes every test.", "Put it into your robot with acquire apply."
-        return {"state": "ready", "check": None, "finding": finding, "remedy": remedy}
+def _next_step(head: Json, checks: Mapping[str, Check], untrained: Check | None) -> dict[str, Any]:
+    def step(state: str, name: str | None, check: Check) -> dict[str, Any]:
+        return {"state": state, "check": name, "finding": check.finding, "remedy": check.remedy}
+
+    for name in _CAUSES_FIRST:
+        if checks[name].status == "failed" and not (untrained and name in CLASSES):
+            return step("needs_work", name, checks[name])
+    if untrained:
+        return step("incomplete", None, untrained)
     if head["gate"] == "fail":  # Of imported logs, which have no classes to fail.
         finding = f"The twin errs by up to {figure(head['worst_multiple'])} floors."
-        return {"state": "needs_work", "check": None, "finding": finding, "remedy": "Import more logs to train on."}
-    return {"state": "incomplete", "check": None, "finding": next(iter(head["notes"]), "Not judged."), "remedy": None}
+        return step("needs_work", None, Check("failed", finding, "Import more logs to train on."))
+    for name in (*_NEEDED_FOR_A_VERDICT, *(["frame_confirmed"] if head["assumed_frame"] else [])):
+        if checks[name].status != "passed" and (checks[name].remedy or name not in CLASSES):
+            return step("incomplete", name, checks[name])
+    if not head["gate"]:
+        return step("incomplete", None, Check("not_run", next(iter(head["notes"]), "The twin was not judged.")))
+    unchecked = [words for name, words in _OPTIONAL.items() if checks[name].status != "passed"]
+    remedy = "Put it into your robot with acquire apply." + (
+        f" Not checked: {', '.join(unchecked)}." if unchecked else ""
+    )
+    return step("ready", None, Check("passed", "The twin passes its gate.", remedy))
 
 
 def _evidence(advice: Advice) -> Check:
@@ -92,7 +113,7 @@ def _some(names: Sequence[str]) -> str:
 
 def _floor(head: Json, advice: Advice) -> Check:
     borrowing = [name for name, result in head["classes"].items() if result["floor_stand_in"]]
-    remedy = advice.test(next(iter(borrowing), FAST), False) if advice.test else None
+    remedy = advice.test(next(iter(borrowing), FAST), False) if advice.test else "Import three repeats of one motion."
     if not head["floor_mrad"]:
         return Check("not_run", "No run was repeated, so there is no floor.", remedy)
     if borrowing or head["floor_stand_in"]:
@@ -105,7 +126,7 @@ def _class(name: str, head: Json, advice: Advice) -> Check:
     if not advice.test:
         return Check("not_run", "Imported logs are not put into classes.")
     if name in head["classes_not_tested"]:
-        return Check("not_run", f"The class {in_words(name)} was not tested.", advice.test(name, False))
+        return Check("not_run", f"One class of motion was not tested: {in_words(name)}.", advice.test(name, False))
     if not (result := head["classes"].get(name)):
         return Check("not_run", "Only a pendulum can swing.")
     if not result["gate"]:
@@ -122,17 +143,20 @@ def _drift(head: Json) -> Check:
     remedy = "Look for wear, heat or a loose part. Then score the newest runs by themselves."
     older = head["sittings"][:-1]
     if apart := [each for each in older if not each["pooled"]]:
-        change, multiple, when = apart[0]["friction_change"], apart[0]["floor_multiple"], apart[0]["began"][:10]
-        figures = [f"friction is {change:+.0%}"] if change is not None else []
+        change, multiple = apart[0]["friction_change"] or 0.0, apart[0]["floor_multiple"]
+        figures = [f"friction is {change:+.0%}"] if abs(change) > _WORTH_NAMING or not multiple else []
         figures += [f"repeats are {multiple:.1f} floors apart"] if multiple else []
+        when = apart[0]["began"][:16].replace("T", " ")
         return Check("failed", f"The motor has drifted since its runs of {when}: {', and '.join(figures)}.", remedy)
-    against = head.get("against")
-    if against and (changed := [name for name in against["changed"] if name not in _OF_THE_BENCH]):
-        return Check("failed", f"Since the old scorecard, these have moved: {', '.join(changed)}.", remedy)
+    against = head.get("against") or {}
+    if changed := ", ".join(name for name in against.get("changed", ()) if name not in _NO_SIGN_OF_WEAR):
+        if others := ", ".join(against["conditions_changed"] or ()):
+            return Check("undecided", f"Since the old scorecard, {changed} moved, but so did this: {others}.")
+        return Check("failed", f"Since the old scorecard, these have moved: {changed}.", remedy)
     if any(each["friction_change"] is not None or each["floor_multiple"] for each in older):
         return Check("passed", "Its sittings agree.")
-    if against:
-        return Check("passed", "No term of the motor has moved since the old scorecard.")
+    if compared := [name for name in against.get("compared", ()) if name not in _NO_SIGN_OF_WEAR]:
+        return Check("passed", f"These have not moved since the old scorecard: {', '.join(compared)}.")
     return Check("not_run", "There is no earlier sitting to compare with.")
 
 
@@ -150,7 +174,7 @@ def _frame(head: Json, ratio: Json | None) -> Check:
         return Check("not_run" if ratio["status"] == "not_run" else "undecided", finding + assumed, remedy)
     seen = f"The camera sees the output turn {ratio['value']:.3f} times as far as the station says."
     remedies = {
-        "contradicted": f"Set output_per_board = {ratio['implied_output_per_board']:.3g} under [frame], check the "
+        "contradicted": f"Set output_per_board = {ratio['implied_output_per_board']:.4g} in the station's file, check its "
         "limits, and measure again.",
         "undecided": "Film a longer sweep.",
     }
@@ -197,4 +221,7 @@ def _datasheet(comparisons: Sequence[Json]) -> Check:
     for verdict, words in (("undecided", "Too loose to tell"), ("agrees", "These agree")):
         if keys := [f"{each['key']} ({each['basis']})" for each in by_verdict[verdict]]:
             return Check(_STATUS.get(verdict, "undecided"), f"{words}: {', '.join(keys)}.")
-    return Check("not_run", "None of its figures was measured." if comparisons else "There is no [datasheet].")
+    return Check(
+        "not_run",
+        "Nothing contradicts it, but none of its figures was measured." if comparisons else "There is no [datasheet].",
+    )

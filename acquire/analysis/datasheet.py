@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from acquire.analysis.camera.terms import RATIO_TOLERANCE
@@ -52,17 +52,21 @@ def compared_with_datasheet(
     def in_true_torque(value: float, basis: str) -> _Found:
         return scale.times(value, f"{basis}, times torque_scale") if scale else _EXACTLY_ONE.times(value, basis)
 
+    frame_is_wrong = terms["camera_ratio"].details.get("verdict") == "contradicted"  # Then so is all that rests on it.
     if sheet.ratio:
-        yield _compared("ratio", "1", sheet.ratio, ratio, -RATIO_TOLERANCE, RATIO_TOLERANCE)
+        found = _compared("ratio", "1", sheet.ratio, ratio, -RATIO_TOLERANCE, RATIO_TOLERANCE)
+        yield found if turn else _as_declared(found)
     if sheet.peak_torque_nm:
         cap = in_true_torque(station.limits.cap_nm, "the station's cap_nm")
-        yield _compared("peak_torque_nm", "N·m", sheet.peak_torque_nm, cap, -math.inf, 0.0)
+        found = _compared("peak_torque_nm", "N·m", sheet.peak_torque_nm, cap, -math.inf, 0.0)
+        yield found if scale else _as_declared(found)
     if sheet.torque_constant_nm_a:
-        kt = in_true_torque(board_kt_nm_a / station.output_per_rotor, "the board's Kt") if board_kt_nm_a else None
+        is_known = board_kt_nm_a and not frame_is_wrong
+        kt = in_true_torque((board_kt_nm_a or 0.0) / station.output_per_rotor, "the board's Kt") if is_known else None
         yield _compared("torque_constant_nm_a", "N·m/A", sheet.torque_constant_nm_a, kt, -_KT_TOLERANCE, _KT_TOLERANCE)
     if sheet.rotor_inertia_kg_m2:
-        own = _found(terms["actuator_inertia"])
-        rotor = own.times(ratio.value**-2, "actuator_inertia over the ratio squared") if own else None
+        own = None if frame_is_wrong else _found(terms["actuator_inertia"])
+        rotor = own.times(station.output_per_rotor**2, "actuator_inertia over the ratio squared") if own else None
         band = -_INERTIA_TOLERANCE, _INERTIA_TOLERANCE
         yield _compared("rotor_inertia_kg_m2", "kg·m²", sheet.rotor_inertia_kg_m2, rotor, *band)
     if sheet.backlash_rad is not None:
@@ -70,6 +74,11 @@ def compared_with_datasheet(
         if play and terms["backlash"].details.get("lower_bound"):
             play = play._replace(high=math.inf, basis="measured, as a lower bound")
         yield _compared("backlash_rad", "rad", sheet.backlash_rad, play, -1.0, 0.0)
+
+
+def _as_declared(found: Comparison) -> Comparison:
+    """A station that was written from the datasheet can contradict it, but cannot confirm it."""
+    return found if found.verdict == "disagrees" else replace(found, verdict="not_run")
 
 
 def _found(term: Measurement) -> _Found | None:

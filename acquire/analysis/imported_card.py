@@ -42,6 +42,8 @@ class ImportedCard:
     scoring: Scoring
     export: Export | None
 
+    why_untrained = "No training log has commands, so no twin was fitted.", "Import one that has, with --role train."
+
     @property
     def identity(self) -> dict[str, Any]:
         marks = {"imported": True, "simulated": False, "assumed_frame": False}

@@ -23,7 +23,7 @@ def run_list(entries: Sequence[Entry], scoring: Scoring, tests: Sequence[Test]) 
             "role": role_of(entry),
             "class": test.in_class if (test := test_of.get(entry.label)) else None,
             "started": entry.record.get("started"),
-            "note": entry.record.get("note") or "",
+            "note": " ".join(filter(None, [entry.record.get("note"), *entry.record.get("assumptions", ())])),
             "error_mrad": scoring.full_errors_mrad.get(entry.label),
             "floor_mrad": test.floor_mrad if test else None,
             "replayed": entry.label in scoring.misses_rad,
@@ -50,10 +50,11 @@ def test_names(entries: Sequence[Entry]) -> dict[str, str]:
 def _described(record: Record) -> str:
     options = record["options"]
     words = [" ".join(filter(None, [record["kind"], _what_was_played(record)]))]
-    if (share := options.get("speed_share", 1)) != 1:
-        words.append(f"{share:.0%} speed")
-    if options.get("rests"):
-        words.append("with rests")
+    if record["kind"] == "multisine":
+        words += [f"{options['speed_share']:.0%} speed"] if options["speed_share"] != 1 else []
+        words += ["with rests"] if options["rests"] else []
+    if record["kind"] == "chirp" and options.get("sweep") == "linear":
+        words.append("linear")
     if options.get("amplitude_rad"):
         words.append(f"{options['amplitude_rad']:g} rad")
     return ", ".join([*words, *_gains(options)])

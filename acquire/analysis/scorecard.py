@@ -3,11 +3,12 @@
 import contextlib
 import json
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from acquire.analysis.against import against
 from acquire.analysis.card import Card, make_card
-from acquire.analysis.checks import Advice, checked
+from acquire.analysis.checks import Advice, Check, checked
 from acquire.analysis.curves.saved import curves_file, curves_of
 from acquire.analysis.fit.identify import Fit
 from acquire.analysis.former import INDEX, Former, read_former
@@ -23,7 +24,7 @@ from acquire.analysis.verdict import TWIN_GRADE
 from acquire.errors import BadInput
 from acquire.evidence.record import encoded, jsonable
 from acquire.plan.rack import Rack
-from acquire.review.ledger import Ledger
+from acquire.review.ledger import Entry, Ledger
 
 REPORT = "report.html"
 Formers = Mapping[tuple[int, bool], Former]
@@ -93,13 +94,20 @@ def write_scorecard(
 
 
 def _with_checks(card: Card | ImportedCard, headline: dict[str, Any], ledger: Ledger) -> dict[str, Any]:
+    own = {entry.files.json for entry in card.entries}
+    films = [entry for entry in ledger.entries if entry.damage and not entry.is_run]
     advice = Advice(
-        damaged=[entry.label for entry in card.entries if entry.damage],
-        unowned=[entry.label for entry in ledger.entries if not entry.record],
+        damaged=[it.label for it in (*card.entries, *films) if it.damage and own & {it.files.json, _filmed_run(it)}],
+        unowned=[entry.label for entry in films if not _filmed_run(entry)],
+        untrained=None if card.fit.solution else Check("not_run", *card.why_untrained),
         test=card.how_to_run if isinstance(card, Card) else None,
     )
     terms = {name: term.as_json() for name, term in card.terms.items()}
     return headline | {"stem": card.scoring.stem} | checked(headline, terms, advice)
+
+
+def _filmed_run(entry: Entry) -> Path | None:
+    return entry.files.folder / entry.record["run"] if entry.record.get("run") else None
 
 
 def _replaced(results: Results) -> Formers:

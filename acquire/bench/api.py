@@ -2,16 +2,18 @@
 
 import contextlib
 import dataclasses
+import functools
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 from acquire.bench.campaign import campaign_steps, find_campaign
 from acquire.bench.flags import CampaignFlags, JobFlags, RecordFlags, StepFlags, options_of, take
+from acquire.bench.groups import group_step
 from acquire.bench.job import Job
 from acquire.bench.record import record
 from acquire.bench.resume import latest_folder, remainder
-from acquire.bench.steps import build_step, call_kind, find_kind
+from acquire.bench.steps import call_kind, find_kind
 from acquire.errors import AcquireError
 from acquire.evidence.record import Record
 from acquire.kinds.registry import Kind
@@ -49,8 +51,9 @@ def run_kind(name: str, given: Mapping[str, Any], observer: Observer, catch: Cat
     values = validate_options(options_of(StepFlags) | job_options | kind.options, given)
     flags = take(JobFlags, values)
     rack = find_rack(flags.stations)
-    station = load_station(rack, values["can_id"], flags.command_lines())
-    step = build_step(kind, station, {key: value for key, value in values.items() if key not in job_options})
+    load = functools.partial(load_station, rack, commands=flags.command_lines())
+    own = {key: value for key, value in values.items() if key not in job_options}
+    step = group_step(kind, load(values["can_id"]), own, load)
     with _catching(catch) as caught:
         return Job(flags, rack, observer).run([step], caught)
 
@@ -69,7 +72,7 @@ def run_campaign(file: Path, given: Mapping[str, Any], observer: Observer, catch
     flags = take(CampaignFlags, validate_options(options_of(CampaignFlags), given))
     rack = find_rack(flags.stations)
     path = find_campaign(file, rack)
-    steps = campaign_steps(path, rack, flags.can_id)
+    steps = campaign_steps(path, rack, flags.can_id, {"hold": flags.hold, "also": flags.also})
     last_runs: dict[int, Record] = {}
     if flags.resume:
         folder = flags.out or latest_folder(steps, dry_run=flags.dry_run)

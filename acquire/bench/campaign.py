@@ -1,6 +1,7 @@
 """Campaign files: a list of stations, kinds and options, all validated before anything moves."""
 
 import dataclasses
+import functools
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -9,7 +10,8 @@ from typing import Annotated, Any, Literal
 from annotated_types import Gt
 
 from acquire.bench.flags import StepFlags, options_of, take
-from acquire.bench.steps import Step, build_step, check_count, find_kind
+from acquire.bench.groups import group_step
+from acquire.bench.steps import Step, check_count, find_kind
 from acquire.errors import BadInput
 from acquire.evidence import naming
 from acquire.plan.options import user_path, validate_options
@@ -37,8 +39,10 @@ def find_campaign(given: Path, rack: Rack) -> Path:
     raise BadInput(f"There is no campaign {given}, here or in {rack.folder / 'campaigns'}. Check the path.")
 
 
-def campaign_steps(path: Path, rack: Rack, can_ids: Sequence[int]) -> list[Step]:
-    """Keys at the top of the file are defaults for every step. `can_ids` serve those that name none."""
+def campaign_steps(
+    path: Path, rack: Rack, can_ids: Sequence[int], others: Mapping[str, Sequence[int]] | None = None
+) -> list[Step]:
+    """Keys at the top of the file are defaults for every step. `can_ids` and `others` serve those that name none."""
     defaults = read_toml(path)
     tables = defaults.pop("step", None)
     shared = {*options_of(StepFlags, _Conditions)} - {"name"}
@@ -52,7 +56,9 @@ def campaign_steps(path: Path, rack: Rack, can_ids: Sequence[int]) -> list[Step]
     named = ["can_id" in defaults | table for table in tables]
     if can_ids and all(named):
         raise BadInput(f"{typed}: every step of {path} names its own station. Leave the flag out.")
-    defaults = {"can_id": list(can_ids)} | defaults
+    for key in (key for key, ids in (others or {}).items() if ids and key in defaults):
+        raise BadInput(f"--{key}: {path} has its own {key} at the top. Leave the flag out, or the key.")
+    defaults = {"can_id": list(can_ids)} | {key: list(ids) for key, ids in (others or {}).items() if ids} | defaults
     check_count(sum(_fewest_runs(defaults | table) for table in tables))
     steps: list[Step] = []
     began = time.time()
@@ -60,7 +66,7 @@ def campaign_steps(path: Path, rack: Rack, can_ids: Sequence[int]) -> list[Step]
     for number, table in enumerate(tables, 1):
         try:
             campaign = {"name": path.stem, "began": began, "step": number}
-            steps += _steps(path, campaign, defaults | table, rack)
+            steps += _steps(path, campaign, _with_defaults(table, defaults), rack)
         except BadInput as error:
             problems.setdefault(str(error), []).append(str(number))
         check_count(sum(len(step.runs) for step in steps))
@@ -70,10 +76,19 @@ def campaign_steps(path: Path, rack: Rack, can_ids: Sequence[int]) -> list[Step]
         raise BadInput(f"{path} has no step for these stations: each is only_with something that they lack.")
     if not any(named):  # Each motor is done before the next begins, so that it stays warm.
         steps.sort(key=lambda step: can_ids.index(step.station.can_id))
-    names = [files.name for step in steps for files in naming.suffixed(path, step.stem, list(step.runs))]
+    axes = (axis for step in steps for axis in step.axes if axis is step or axis.name_was_given)
+    names = [files.name for axis in axes for files in naming.suffixed(path, axis.stem, list(axis.runs))]
     for name in (name for name in names if names.count(name) > 1):
         raise BadInput(f"{path}: two runs would be called {name}. Give each step its own name and stations.")
     return steps
+
+
+def _with_defaults(table: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str, Any]:
+    """A step may move stations that the others hold, and an empty list undoes a default."""
+    merged = {**defaults, **table}
+    if "hold" not in table and all(isinstance(it, list) for it in (table.get("also"), defaults.get("hold"))):
+        merged["hold"] = [can_id for can_id in defaults["hold"] if can_id not in table["also"]]
+    return {key: value for key, value in merged.items() if not (key in ("hold", "also") and value == [])}
 
 
 def _fewest_runs(table: Mapping[str, Any]) -> int:
@@ -103,12 +118,16 @@ def _steps(path: Path, campaign: dict[str, Any], table: Mapping[str, Any], rack:
         if conditions.only_with and not station.can_swing:
             validate_options(options_of(StepFlags) | kind.options, given | {"can_id": can_id})
             continue
-        step = build_step(kind, station, given | {"can_id": can_id})
+        step = group_step(kind, station, given | {"can_id": can_id}, functools.partial(load_station, rack))
         steps.append(in_campaign(step, campaign, conditions.cool_to_c))
     return steps
 
 
 def in_campaign(step: Step, campaign: dict[str, Any], cool_to_c: float | None = None) -> Step:
+    return step.on_every_axis(lambda axis: _axis_in_campaign(axis, campaign, cool_to_c))
+
+
+def _axis_in_campaign(step: Step, campaign: dict[str, Any], cool_to_c: float | None) -> Step:
     hottest_c = step.station.limits.max_temperature_c
     cool_to_c = cool_to_c or max(hottest_c - _COOL_BELOW_LIMIT_C, 0.75 * hottest_c)
     return dataclasses.replace(

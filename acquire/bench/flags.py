@@ -23,6 +23,8 @@ Out = Annotated[Path | None, "The folder for the evidence. Default: evidence/<da
 DryRun = Annotated[bool, "Use the simulator, and open no real device."]
 Fast = Annotated[bool, "With --dry-run: in virtual time."]
 Note = Annotated[str, "Text to keep with the evidence."]
+Hold = Annotated[tuple[int, ...], "Other stations to keep at their origins meanwhile, as in 12,13.", Ge(1), Le(126)]
+Also = Annotated[tuple[int, ...], "Other stations that play it too, each within its own limits.", Ge(1), Le(126)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,11 +97,15 @@ class CampaignFlags(JobFlags):
         tuple[int, ...], "The stations for the steps that name none, as in 1,4,14.", Ge(1), Le(126), ONLY_ONCE
     ] = ()
     resume: Annotated[bool, "Leave out the runs that the last attempt left usable, and keep its origins."] = False
+    hold: Hold = ()
+    also: Also = ()
 
 
 @dataclass(frozen=True, kw_only=True)
 class StepFlags:
     can_id: CanId
+    hold: Hold = ()
+    also: Also = ()
     name: Annotated[str | None, "The name of the files. Default: can<N>_<kind>."] = None
     cap_nm: Annotated[float | None, "The torque cap: at most the station's, which is the default.", Gt(0)] = None
     amplitude_rad: Annotated[float | None, "The furthest travel from the origin: at most the station's.", Ge(0.001)] = (
@@ -121,8 +127,8 @@ def options_of(*declarations: Callable[..., Any]) -> dict[str, Option]:
 
 
 def reserved_options() -> list[str]:
-    """The names that a motion kind may not use for options of its own. Kinds were free to use `role`, and stay so."""
-    return [*options_of(StepFlags, JobFlags).keys() - {"role"}, "json", "help", "paths"]
+    """The names that a motion kind may not use for options of its own. Kinds were once free to use three."""
+    return [*options_of(StepFlags, JobFlags).keys() - {"role", "hold", "also"}, "json", "help", "paths"]
 
 
 def take(flags: Callable[..., _T], given: Mapping[str, Any]) -> _T:

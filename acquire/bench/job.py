@@ -1,19 +1,21 @@
 """Running steps under one lock. A single command is a job of one step; a campaign has many."""
 
 import contextlib
-import dataclasses
 import functools
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from acquire.bench.briefing import briefing
 from acquire.bench.filming import MARGIN_S, Filming
 from acquire.bench.flags import JobFlags
 from acquire.bench.provenance import command_record, leftover_findings
 from acquire.bench.resume import resumed_origin
+from acquire.bench.step_records import step_records
 from acquire.bench.steps import Step, check_count, smaller_plan
 from acquire.bench.wiring import Connection, chosen_clock, connected
 from acquire.bus.link import LinkDown
+from acquire.bus.socketcan import queue_findings
 from acquire.errors import Aborted, AcquireError, Finding, Refused
 from acquire.evidence import naming
 from acquire.evidence.record import Record
@@ -21,13 +23,12 @@ from acquire.evidence.rows import ROW_DTYPE
 from acquire.evidence.writer import BYTES_PER_ROW, RunWriter
 from acquire.plan.rack import Rack
 from acquire.plan.recording import RecordingRequest
-from acquire.safety.limits import effective_gains
 from acquire.session import events
 from acquire.session.checks.origin import Origin
 from acquire.session.events import Observer
 from acquire.session.host.signals import Interrupts
 from acquire.session.preflight import Preflight, preflight
-from acquire.session.session import Session
+from acquire.session.session import AxisRun, Session
 
 
 class Job:
@@ -48,7 +49,7 @@ class Job:
         self._writers: list[RunWriter] = []
         self._filming: Filming | None = None
         self._origins: dict[int, Origin] = {}
-        self._last_moved: Preflight | None = None
+        self._last_moved: list[Preflight] = []
 
     def run(self, steps: Sequence[Step], interrupts: Interrupts) -> list[Path]:
         with self.opened(steps, interrupts):
@@ -91,7 +92,7 @@ class Job:
     def _connected(self, steps: Sequence[Step], interrupts: Interrupts) -> Iterator[Connection]:
         """The bus is let go before the recordings are sealed, and before a frozen screen is waited for."""
         flags, clock = self._flags, chosen_clock(fast=self._flags.fast)
-        stations = list({step.station.can_id: step.station for step in steps}.values())
+        stations = list({it.station.can_id: it.station for step in steps for it in step.axes}.values())
         with contextlib.ExitStack() as stack:
             self._observer = stack.enter_context(contextlib.closing(events.Relay(self._observer, interrupts)))
             if flags.camera:
@@ -107,9 +108,9 @@ class Job:
     def _check_destination(self, steps: Sequence[Step]) -> None:
         check_count(sum(len(step.runs) for step in steps))
         naming.check_writable(self._folder)
-        for step in steps:
-            for files in naming.suffixed(self._folder, step.stem, list(step.runs)):
-                if step.name_was_given and naming.is_taken(files):
+        for axis in (axis for step in steps for axis in step.axes):
+            for files in naming.suffixed(self._folder, axis.stem, list(axis.runs)):
+                if axis.name_was_given and naming.is_taken(files):
                     raise naming.name_taken(files)
         for finding in leftover_findings(self._folder):
             self._observer(events.Notice(finding))
@@ -123,33 +124,42 @@ class Job:
             self.tell(events.Overview([(step.kind, step.station, s) for step, s in zip(steps, seconds, strict=True)]))
         for index, (step, writers) in enumerate(zip(steps, planned, strict=True)):
             self.settle()
-            checked = stations[step.station.can_id]
-            if step.cool_to_c is not None:
-                self._session.cool(checked, step.cool_to_c)
-                checked = self._preflight([step], self._own_findings(steps[index:]), checked.origin)
+            group = [self._cooled(axis, stations[axis.station.can_id], steps[index:]) for axis in step.axes]
             if not briefed:
-                self.brief(step, checked)
-            self._session.countdown(step.station)
-            self._play_runs(checked, step, writers)
-        return [writer.files.json for writers in planned for writer in writers]
+                self.brief(step, {each.station.can_id: each for each in group})
+            self._session.countdown([axis.station for axis in step.axes])
+            self._play_runs(group, step, writers)
+        return [writer.files.json for writers in planned for run in writers for writer in run]
+
+    def _cooled(self, axis: Step, checked: Preflight, remaining: Sequence[Step]) -> Preflight:
+        if axis.cool_to_c is None:
+            return checked
+        self._session.cool(checked, axis.cool_to_c)
+        try:
+            return self._preflight([axis], self._own_findings(remaining), checked.origin, len(remaining[0].axes))
+        except Refused as refused:
+            if not remaining[0].partners:
+                raise
+            raise Refused(*(finding.of_board(axis.station.can_id) for finding in refused.findings)) from refused
 
     def check(self, all_steps: Sequence[Step]) -> dict[int, Preflight]:
         """Every station is checked, and gets its origin, before the first moves. No campaign fails an hour in."""
         others = self._own_findings(all_steps)
         stations: dict[int, Preflight] = {}
         failures: dict[Finding, None] = {}
-        for can_id in dict.fromkeys(step.station.can_id for step in all_steps):
-            steps = [step for step in all_steps if step.station.can_id == can_id]
+        axes = [(axis, len(step.axes)) for step in all_steps for axis in step.axes]
+        for can_id in dict.fromkeys(axis.station.can_id for axis, _ in axes):
+            steps, sizes = zip(*(each for each in axes if each[0].station.can_id == can_id), strict=True)
             origin, earlier = self._origins.get(can_id), self._earlier_runs.get(can_id)
             if earlier and not origin:
                 origin = resumed_origin(earlier, self._session.clock)
             try:
-                stations[can_id] = self._preflight(steps, others, origin, will_cool=bool(steps[0].campaign))
+                stations[can_id] = self._preflight(steps, others, origin, max(sizes), will_cool=bool(steps[0].campaign))
                 self._origins[can_id] = stations[can_id].origin
             except Refused as refused:
                 for finding in refused.findings:
-                    named = dataclasses.replace(finding, message=f"CAN {can_id}: {finding.message}")
-                    failures[named if steps[0].campaign and finding not in others else finding] = None
+                    is_named = (steps[0].campaign or max(sizes) > 1) and finding not in others
+                    failures[finding.of_board(can_id) if is_named else finding] = None
             self._session.interrupts.check()
         if failures:
             raise Refused(*failures)
@@ -157,8 +167,13 @@ class Job:
 
     def _own_findings(self, remaining: Sequence[Step]) -> list[Finding]:
         tapes = [tape for step in remaining for tape in step.runs.values()]
-        needed_bytes: float = sum(map(len, tapes)) * BYTES_PER_ROW
-        findings = list(self._connection.findings)
+        rows = sum(
+            len(step.axes) * max(len(it.runs[suffix]) for it in step.axes) for step in remaining for suffix in step.runs
+        )
+        needed_bytes: float = rows * BYTES_PER_ROW
+        findings, adapter = list(self._connection.findings), self._connection.adapter
+        if adapter["interface"] == "socketcan":
+            findings += queue_findings(adapter["name"], max(len(step.axes) for step in remaining))
         if self._filming:
             needed_bytes += self._filming.bytes_for(sum(tape.duration_s + 4 * MARGIN_S for tape in tapes))
             findings += self._filming.findings(self._session.interrupts)
@@ -169,6 +184,7 @@ class Job:
         steps: Sequence[Step],
         others: Sequence[Finding],
         origin: Origin | None,
+        axes: int,
         *,
         will_cool: bool = False,
     ) -> Preflight:
@@ -181,59 +197,61 @@ class Job:
             shrink=functools.partial(smaller_plan, steps),
             example=self._rack.is_example,
             will_cool=will_cool,
+            axes=axes,
         )
 
-    def _write_plans(self, steps: Sequence[Step]) -> list[list[RunWriter]]:
+    def _write_plans(self, steps: Sequence[Step]) -> list[list[tuple[RunWriter, ...]]]:
+        """By step, then by run, then by axis."""
         shared = command_record(self._folder) | {"adapter": self._connection.adapter}
         planned = []
         try:
             for step in steps:
-                count_up = not step.name_was_given
-                reserved = naming.reserve(self._folder, step.stem, list(step.runs), ROW_DTYPE, count_up=count_up)
-                writers = [RunWriter(files, journal, {}) for files, journal in reserved]
-                self._writers += writers
-                planned.append(writers)
-                for writer, (suffix, tape) in zip(writers, step.runs.items(), strict=True):
-                    writer.record = _step_record(step, suffix, self._flags.dry_run) | shared
-                    writer.plan(tape)
+                planned.append(by_run := list(zip(*map(self._reserve, step.axes), strict=True)))
+                for suffix, writers in zip(step.runs, by_run, strict=True):
+                    records = step_records(step, suffix, [it.files.name for it in writers], dry_run=self._flags.dry_run)
+                    for writer, axis, record in zip(writers, step.axes, records, strict=True):
+                        writer.record = record | shared
+                        writer.plan(axis.runs[suffix])
         except OSError as error:
             raise naming.cannot_store(self._folder, error) from error
         return planned
 
-    def brief(self, step: Step, checked: Preflight, outline: Mapping[str, str] | None = None) -> None:
-        """With an `outline`, the step stands for runs that are not planned yet, and that go no further."""
-        board, tapes = checked.board, list(step.runs.values())
-        gains = effective_gains(step.station, board)
-        off_rad = (
-            checked.watch.median("position_rev") - checked.origin.position_rev
-        ) * step.station.conversion.rad_per_rev
-        self._observer(
-            events.Briefing(
-                step.kind, step.station, board.serial, board.simulated, gains, tapes, self._folder, off_rad, outline
-            )
-        )
-        for finding in checked.findings:
-            self._observer(events.Notice(finding))
+    def _reserve(self, axis: Step) -> list[RunWriter]:
+        count_up = not axis.name_was_given
+        reserved = naming.reserve(self._folder, axis.stem, list(axis.runs), ROW_DTYPE, count_up=count_up)
+        writers = [RunWriter(files, journal, {}) for files, journal in reserved]
+        self._writers += writers
+        return writers
 
-    def _play_runs(self, checked: Preflight, step: Step, writers: list[RunWriter]) -> None:
+    def brief(self, step: Step, checked: Mapping[int, Preflight], outline: Mapping[str, str] | None = None) -> None:
+        """With an `outline`, the step stands for runs that are not planned yet, and that go no further."""
+        group = [checked[axis.station.can_id] for axis in step.axes]
+        self._observer(briefing(step, group, self._folder, outline))
+        for each in group:
+            for finding in each.findings:
+                is_own = step.partners and finding not in self._connection.findings
+                self._observer(events.Notice(finding.of_board(each.station.can_id) if is_own else finding))
+
+    def _play_runs(self, group: list[Preflight], step: Step, by_run: Sequence[Sequence[RunWriter]]) -> None:
         session = self._session
-        for number, (tape, writer) in enumerate(zip(step.runs.values(), writers, strict=True)):
+        for number, (suffix, writers) in enumerate(zip(step.runs, by_run, strict=True)):
             self.settle()
+            runs = list(map(AxisRun, group, (axis.runs[suffix] for axis in step.axes), writers))
             with _aborting_if(number > 0), contextlib.ExitStack() as stack:
                 filming = self._filming
-                tasks = [stack.enter_context(filming.beside(writer, session.interrupts))] if filming else []
-                session.play(
-                    checked, tape, writer, after_a_run=number > 0, when_orphaned=self._skip_the_rest, more_tasks=tasks
-                )
-            self._last_moved = checked
+                tasks = [stack.enter_context(filming.beside(writers[0], session.interrupts))] if filming else []
+                session.play(runs, after_a_run=number > 0, when_orphaned=self._skip_the_rest, more_tasks=tasks)
+            self._last_moved = group
             session.interrupts.check()
 
     def settle(self) -> float:
-        """Wait for the shaft that has just moved, if one has. Returns where it rests, in rad from its origin."""
-        checked, self._last_moved = self._last_moved, None
-        if checked is None:
-            return math.nan
-        return (self._session.settle(checked) - checked.origin.position_rev) * checked.station.conversion.rad_per_rev
+        """Wait for any shafts that have just moved. Returns where the first rests, in rad from its origin."""
+        group, self._last_moved = self._last_moved, []
+        rests_rad = [
+            (self._session.settle(each) - each.origin.position_rev) * each.station.conversion.rad_per_rev
+            for each in group
+        ]
+        return next(iter(rests_rad), math.nan)
 
     def _skip_the_rest(self) -> None:
         for writer in self._writers:
@@ -249,20 +267,3 @@ def _aborting_if(has_moved: bool) -> Iterator[None]:
         if not has_moved:
             raise
         raise Aborted(f"The last run's STOP was confirmed, and the rest were not started: {error}") from error
-
-
-def _step_record(step: Step, suffix: str, dry_run: bool) -> Record:
-    station = dataclasses.asdict(step.station)
-    del station["sim"]  # Whatever analyses evidence must not be able to look up the answers.
-    return {
-        "kind": step.kind,
-        "can_id": step.station.can_id,
-        "note": step.options["note"],
-        "simulated": dry_run or None,
-        "options": step.options,
-        "purpose": step.purpose,
-        "role": None if step.purpose else step.role,
-        "campaign": step.campaign and step.campaign | {"run": suffix},
-        "camera": None,
-        "station": station,
-    }

@@ -1,8 +1,10 @@
 """Going on with a campaign: what its last attempt left to do, and the origins that it took."""
 
+import collections
 import contextlib
 import dataclasses
 import datetime
+import functools
 import math
 from collections.abc import Container
 from pathlib import Path
@@ -17,18 +19,18 @@ from acquire.evidence.integrity import damaged_files
 from acquire.evidence.record import Record, read_record
 from acquire.evidence.run import conversion_of
 from acquire.evidence.verdict import USABLE, judge
-from acquire.plan.tape import Tape
 from acquire.plan.tape_text import tape_sha256
 from acquire.session.checks.origin import Origin
+
+# The step and the suffix of a run, and the station and the tape of each of its axes.
+RunKey = tuple[int, str, tuple[tuple[int, str], ...]]
 
 
 class Remainder(NamedTuple):
     steps: list[Step]
     last_runs: dict[int, Record]  # Of each station that has moved.
     attempt: list[Record]
-    done: set[
-        tuple[int, int, str, str]
-    ]  # The step, station, suffix and tape of each run that need not be played again.
+    done: set[RunKey]  # What need not be played again.
 
 
 def latest_folder(steps: list[Step], *, dry_run: bool) -> Path:
@@ -45,7 +47,7 @@ def _attempts(steps: list[Step], folder: Path, dry_run: bool) -> dict[Path, Reco
     for path in filter(Path.is_file, folder.glob("*.json")):
         with contextlib.suppress(BadInput):
             records[path] = read_record(path)
-    wanted = {((step.campaign or {})["name"], step.station.can_id, dry_run) for step in steps}
+    wanted = {((step.campaign or {})["name"], it.station.can_id, dry_run) for step in steps for it in step.axes}
     return {
         path: record
         for path, record in records.items()
@@ -64,23 +66,38 @@ def remainder(steps: list[Step], folder: Path, *, dry_run: bool) -> Remainder:
         )
     began = max(record["campaign"]["began"] for record in records.values())
     records = {path: record for path, record in records.items() if record["campaign"]["began"] == began}
+    usable = [it for path, it in records.items() if judge(it, damaged_files(RunFiles.beside(path), it)).name == USABLE]
+    members = collections.Counter(record.get("group_id") for record in usable)
     done = {
-        (record["campaign"]["step"], record["can_id"], record["campaign"]["run"], record["tape"]["sha256"])
-        for path, record in records.items()
-        if judge(record, damaged_files(RunFiles.beside(path), record)).name == USABLE
+        (it["campaign"]["step"], it["campaign"]["run"], _axes_of(it))
+        for it in usable
+        if not it.get("group") or members[it["group_id"]] == len(it["group"])
     }
     remaining = []
     for step in steps:
         campaign = (step.campaign or {}) | {"began": began}
-        if runs := runs_left(step, done):  # The aborted run keeps its name, so its second attempt counts up.
-            remaining.append(dataclasses.replace(step, runs=runs, name_was_given=False, campaign=campaign))
+        if left := what_is_left(step, done):  # The aborted run keeps its name, so its second attempt counts up.
+            again = functools.partial(dataclasses.replace, name_was_given=False, campaign=campaign)
+            remaining.append(left.on_every_axis(again))
     moved = sorted((record for record in records.values() if "board" in record), key=_started_wall)
     return Remainder(remaining, {record["can_id"]: record for record in moved}, list(records.values()), done)
 
 
-def runs_left(step: Step, done: Container[tuple[int, int, str, str]]) -> dict[str, Tape]:
-    key = (step.campaign or {})["step"], step.station.can_id
-    return {suffix: tape for suffix, tape in step.runs.items() if (*key, suffix, tape_sha256(tape)) not in done}
+def _axes_of(record: Record) -> tuple[tuple[int, str], ...]:
+    members = tuple((each["can_id"], each["tape_sha256"]) for each in record.get("group") or ())
+    return members or ((record["can_id"], record["tape"]["sha256"]),)
+
+
+def what_is_left(step: Step, done: Container[RunKey]) -> Step | None:
+    """A group is played again whole, if any of its axes must be."""
+
+    def key(suffix: str) -> RunKey:
+        tapes = tuple((axis.station.can_id, tape_sha256(axis.runs[suffix])) for axis in step.axes)
+        return (step.campaign or {})["step"], suffix, tapes
+
+    if not (suffixes := [suffix for suffix in step.runs if key(suffix) not in done]):
+        return None
+    return step.on_every_axis(lambda axis: dataclasses.replace(axis, runs={it: axis.runs[it] for it in suffixes}))
 
 
 def _started_wall(record: Record) -> float:

@@ -37,6 +37,14 @@ class Step:
     cool_to_c: float | None = None
     purpose: str | None = None  # Of a run that sets a station up, and is no measurement.
     role: str | None = None
+    partners: "tuple[Step, ...]" = ()  # The other axes. Each has a tape for each of the suffixes.
+
+    @property
+    def axes(self) -> "tuple[Step, ...]":
+        return self, *self.partners
+
+    def on_every_axis(self, change: "Callable[[Step], Step]") -> "Step":
+        return dataclasses.replace(change(self), partners=tuple(map(change, self.partners)))
 
     @property
     def distinct_tapes(self) -> list[Tape]:
@@ -162,7 +170,7 @@ def _advice(kind: Kind, station: Station, values: Mapping[str, Any]) -> str:
 def smaller_plan(steps: Sequence[Step], fits: Callable[[Sequence[Tape]], bool]) -> str | None:
     """The largest amplitude at which these steps of one station fit, as it would be typed."""
     deadline_s, station = time.monotonic() + _ADVISE_WITHIN_S * len(steps), steps[0].station
-    if steps[0].purpose:  # Its command has no --amplitude-rad.
+    if not (steps := [step for step in steps if not step.purpose]):  # Those have no --amplitude-rad.
         return None
 
     def passes(amplitude_rad: float) -> bool:

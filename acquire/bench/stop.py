@@ -64,8 +64,8 @@ def stop_everything(flags: BusFlags, can_prefix: int | None) -> StopReport:
     for each in pressed:
         each.close()
         # Its board may have dropped off the bus, and then it answered no broadcast of ours either.
-        if not each.stopped and (each.digest, each.unconfirmed_id) not in confirmed:
-            board = f"board {each.unconfirmed_id}" if each.unconfirmed_id else "its motor"
+        for can_id in (it for it in each.unconfirmed_ids if not each.stopped and (each.digest, it) not in confirmed):
+            board = f"board {can_id}" if can_id else "its motor"
             report.problems.append(f"The acquire with pid {each.pid} has not confirmed that {board} stopped.")
     answered = {board.can_id for board in report.boards}
     report.silent_ids = [can_id for can_id in rack.can_ids() if can_id not in answered]

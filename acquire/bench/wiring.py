@@ -54,6 +54,8 @@ def simulated_rack(
     from acquire.sim.faults import Schedule, parse_injection
 
     schedule = Schedule(map(parse_injection, inject))
+    for can_id in schedule.aimed_ids - {station.can_id for station in stations}:
+        raise BadInput(f"--inject names board {can_id}, which takes no part. Name one that does.")
     boards = [SimBoard(station, seed, factory=factory) for station in stations]
     return SimAdapter(boards, schedule, seed=seed, **adapter)
 

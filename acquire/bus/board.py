@@ -60,9 +60,9 @@ def take_census(exchanger: Exchanger, expected_ids: Collection[int] = ()) -> dic
     return census
 
 
-def find_board(exchanger: Exchanger, can_id: int) -> Board:
+def find_board(exchanger: Exchanger, can_id: int, census: dict[int, list[str]] | None = None) -> Board:
     """The one board on this id."""
-    census = take_census(exchanger, [can_id])
+    census = take_census(exchanger, [can_id]) if census is None else census
     if can_id not in census:
         raise silent_board(exchanger, can_id, list(census))
     if len(census[can_id]) > 1:

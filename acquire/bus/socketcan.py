@@ -16,6 +16,7 @@ _BITRATES = {"bittiming": 1_000_000, "data_bittiming": 5_000_000}
 _SAMPLE_POINT = 0.666
 _SAMPLE_POINT_TOLERANCE = 0.05  # A 40 or 80 MHz controller can get no nearer than 0.625.
 _LEAST_QUEUE = 10  # The kernel's default, and more than the loop sends into a silence, STOP included.
+_LEAST_QUEUE_FOR_A_GROUP = 32  # Several axes send up to 14 into a silence, and then one STOP each.
 
 
 def set_up_command(channel: str) -> str:
@@ -56,15 +57,16 @@ def interface_findings(channel: str) -> Iterator[Finding]:
     if int((folder / "mtu").read_text()) < _FD_MTU:
         yield Finding("interface_timing", f"{channel} does not have CAN-FD switched on.", mend)
         return
-    yield from _queue_findings(channel)
+    yield from queue_findings(channel)
     yield from _controller_findings(channel, mend)
 
 
-def _queue_findings(channel: str) -> Iterator[Finding]:
+def queue_findings(channel: str, axes: int = 1) -> Iterator[Finding]:
+    least = _LEAST_QUEUE if axes == 1 else _LEAST_QUEUE_FOR_A_GROUP
     length_file = adapters.SYS_NET / channel / "tx_queue_len"
-    if length_file.is_file() and 0 < (length := int(length_file.read_text())) < _LEAST_QUEUE:
+    if length_file.is_file() and 0 < (length := int(length_file.read_text())) < least:
         message = f"{channel} queues only {length} frames, so a silent bus could leave no room for STOP."
-        remedy = f"Run: sudo ip link set {shlex.quote(channel)} txqueuelen {_LEAST_QUEUE}"
+        remedy = f"Run: sudo ip link set {shlex.quote(channel)} txqueuelen {least}"
         yield Finding("interface_queue", message, remedy)
 
 

@@ -91,8 +91,25 @@ def _show_rack(output: Output, scored: "Sequence[Scored]") -> None:
         lines = [*drift_notes(card), *(against_words(against) if against else ())]
         if card.headline["frame_by_camera"] == "contradicted":
             lines.append(frame_words(card.terms["camera_ratio"]) or "")
+        lines += _other_failures(head)
         if lines:
             output.say(f"CAN {card.subject.station.can_id}: {' '.join(lines)}", "yellow")
+
+
+def _other_failures(head: Mapping[str, Any]) -> list[str]:
+    """Of the checks that nothing else on the screen stands for."""
+    checks = (head["checks"][name] for name in ("evidence_whole", "datasheet", "stop"))
+    return [f"{check['finding']} {check['remedy']}" for check in checks if check["status"] == "failed"]
+
+
+def _show_board(output: Output, head: Mapping[str, Any]) -> None:
+    from acquire.analysis.board_facts import CALIBRATION
+
+    if board := head["board"]:
+        listed = ", ".join(f"{name} {board[key]:.3g} {unit}" for key, (name, unit) in CALIBRATION.items() if board[key])
+        output.say(f"The board's calibration: {listed}.", "dim")
+    if head["datasheet"] and (check := head["checks"]["datasheet"])["status"] != "failed":
+        output.say(f"The datasheet: {check['finding']}", "dim")
 
 
 def _show_motor(output: Output, scored: "Scored") -> None:
@@ -105,6 +122,9 @@ def _show_motor(output: Output, scored: "Scored") -> None:
         output.say(note, "yellow")
     if left_out := sum(bool(entry.left_out_because) for entry in entries):
         output.say(f"{left_out} of {len(entries)} runs were left out; the report says why.", "yellow")
+    _show_board(output, head)
+    for finding in _other_failures(head):
+        output.say(finding, "bold red")
     output.say("")
     _show_verdict(output, head)
     for line in against_words(head["against"]) if head["against"] else ():

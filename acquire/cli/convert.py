@@ -14,10 +14,14 @@ if TYPE_CHECKING:
 _RUNS = ("RUN...", "Runs, by any of their files; or folders, searched to any depth.")
 
 
-def _with_data(output: Output, paths: tuple[Path, ...], *, recordings_too: bool) -> "list[Entry]":
+def _with_data(output: Output, paths: tuple[Path, ...], *, recordings_too: bool, together: bool) -> "list[Entry]":
     from acquire.review.ledger import read_ledger
 
     ledger = read_ledger(paths)
+    if together:  # One axis stands for its whole group.
+        known = {entry.files.json for entry in ledger.entries}
+        partners = {path for entry in ledger.entries for path in entry.partner_paths if path.is_file()} - known
+        ledger = read_ledger([*paths, *sorted(partners)]) if partners else ledger
     list_entries(output, ledger.everything)
     report_strays(output, ledger)
     output.result["files"], entries = [], []
@@ -31,6 +35,14 @@ def _with_data(output: Output, paths: tuple[Path, ...], *, recordings_too: bool)
     return entries
 
 
+def _set_apart(entries: "list[Entry]", *, together: bool) -> "tuple[list[list[Entry]], list[Entry]]":
+    """The groups of axes, and the other entries."""
+    from acquire.review.ledger import groups
+
+    found = groups(entries) if together else []
+    return found, [entry for entry in entries if not any(entry in group for group in found)]
+
+
 def _written(output: Output, path: Path, entries: "list[Entry]") -> None:
     output.result["files"].append({"path": path, "runs": [entry.label for entry in entries]})
     output.say(path)
@@ -42,11 +54,12 @@ def plot(
     *paths: Path,
     out: Annotated[Path, "A folder, or for one picture its file."] = Path("plots"),
     format: Annotated[Literal["png", "svg"] | None, "Default: the ending of --out, else png."] = None,
+    together: Annotated[bool, "Draw all the axes of a run in one picture."] = False,
 ) -> None:
     """Draw each run, with its repeats overlaid, and a contact sheet of each recording."""
     from acquire.review.ledger import repeats
     from acquire.review.outputs import Destination, writing
-    from acquire.review.plot import draw_imported, draw_recording, draw_runs, drawing
+    from acquire.review.plot import draw_group, draw_imported, draw_recording, draw_runs, drawing
 
     ending = "" if out.is_dir() else out.suffix.lower()[1:]
     file_format = format or ("svg" if ending == "svg" else "png")
@@ -54,12 +67,20 @@ def plot(
         raise BadInput(
             f"--out {out} would hold a picture in {file_format}. End it with .{file_format}, or give a folder."
         )
-    entries = _with_data(output, or_evidence(paths), recordings_too=True)
+    entries = _with_data(output, or_evidence(paths), recordings_too=True, together=together)
+    limbs, entries = _set_apart(entries, together=together)
     # Over its repeats, an aborted run's gaps and marks would seem to be theirs.
     alone = [entry for entry in entries if not entry.is_run or entry.record["abort"]]
     groups = repeats(entry for entry in entries if entry.is_run and not entry.record["abort"])
     groups += [[entry] for entry in alone]
-    destination = Destination(out, f".{file_format}", len(groups))
+    destination = Destination(out, f".{file_format}", len(groups) + len(limbs))
+    for limb in limbs:
+        with (
+            writing(path := destination.path_for(f"{limb[0].label}_together")) as file,
+            drawing(file, file_format) as it,
+        ):
+            draw_group(it, limb)
+        _written(output, path, limb)
     for group in groups:
         path = destination.path_for(group[0].label + (f"+{len(group) - 1}" if len(group) > 1 else ""))
         with writing(path) as file, drawing(file, file_format) as figure:
@@ -78,13 +99,19 @@ def export(
     *paths: Path,
     out: Annotated[Path, "A folder, or for one run its file."] = Path("exports"),
     format: Annotated[Literal["csv"], "The only one."] = "csv",
+    together: Annotated[bool, "Write all the axes of a run side by side, in one table."] = False,
 ) -> None:
     """Write each run as a table, at the joint output and in SI units."""
-    from acquire.review.export import write_csv, write_imported_csv
+    from acquire.review.export import write_csv, write_group_csv, write_imported_csv
     from acquire.review.outputs import Destination, writing
 
-    entries = _with_data(output, paths, recordings_too=False)
-    destination = Destination(out, f".{format}", len(entries))
+    entries = _with_data(output, paths, recordings_too=False, together=together)
+    limbs, entries = _set_apart(entries, together=together)
+    destination = Destination(out, f".{format}", len(entries) + len(limbs))
+    for limb in limbs:
+        with writing(path := destination.path_for(f"{limb[0].label}_together")) as file:
+            write_group_csv([entry.load() for entry in limb], file)
+        _written(output, path, limb)
     for entry in entries:
         with writing(path := destination.path_for(entry.label)) as file:
             if entry.is_imported:

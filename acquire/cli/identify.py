@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from annotated_types import Ge, Gt, Le
 
-from acquire.bench.flags import JobFlags, take
+from acquire.bench.flags import Hold, JobFlags, take
 from acquire.cli.cards import progress, show_scorecard
 from acquire.cli.command import command
 from acquire.cli.motion import advise_resuming, watching
@@ -25,6 +25,7 @@ def _identify(
     output: Output,
     *,
     can_id: Annotated[tuple[int, ...], "The stations, as in 1,4,14.", Ge(1), Le(126), ONLY_ONCE],
+    hold: Hold = (),
     max_minutes: Annotated[float, "The most time for each motor, with its fits and tests.", Gt(0), Le(120)] = 10.0,
     resume: Annotated[bool, "Go on from where the last attempt in this folder ended."] = False,
     **given: Any,
@@ -52,7 +53,8 @@ def _identify(
         interrupts.check()
         on_progress(words)
 
-    request = Request(stations, flags, rack, 60 * max_minutes, resume)
+    held = [load_station(rack, each, flags.command_lines()) for each in hold]
+    request = Request(stations, flags, rack, 60 * max_minutes, resume, held)
     try:
         with watching(output) as (screen, paths):
             runs, fits = identify_motors(request, functools.partial(observe_rounds, output, screen), interrupts)

@@ -16,6 +16,7 @@ from rich.panel import Panel
 from rich.table import Table
 from rich.text import Text
 
+from acquire.cli.group_screen import AXES_HEADINGS, axis_row, group_facts, live_line
 from acquire.cli.output import Output, printable
 from acquire.cli.pictures import bar, gauge, large_number
 from acquire.errors import Finding
@@ -63,7 +64,7 @@ class RunScreen:
         self._simulated = False
         self._noticed: set[Finding] = set()
         self._shown: tuple[str, tuple[float, float]] | None = None
-        self._tape_row = 0
+        self._tape_row, self._live_lines = 0, _LIVE_VIEW_LINES
         self._ended: set[str] = set()
 
     def __call__(self, event: events.Event) -> None:
@@ -138,29 +139,31 @@ class RunScreen:
             "Gains": f"kp {kp_nm_rad:.4g} N·m/rad, kd {kd_nm_s_rad:.4g} N·m·s/rad",
             "If the host dies": f"it runs on for {peak_rad_s * WATCHDOG_S:.3f} rad, and is not held{clearance}",
             "Ctrl-C": "lowers it to the origin, then stops; twice stops at once"
-            if station.on_interrupt == "lower"
+            if all(each.station.on_interrupt == "lower" for each in (briefing, *briefing.partners))
             else "stops at once, and leaves it limp",
             "Board": briefing.serial,
             "Evidence": str(briefing.folder),
         }
-        facts |= briefing.outline or {}
+        facts |= dict(briefing.outline or {}) | group_facts(briefing)
         self._output.show(facts_panel(station_title(station, briefing.simulated), facts))
+        if briefing.partners:
+            self._output.table(AXES_HEADINGS, [axis_row(each) for each in (briefing, *briefing.partners)])
 
     @_show.register
     def _countdown(self, event: events.Countdown) -> None:
         station, seconds_left = event.station, event.seconds_left
+        with_others = f", WITH CAN {', '.join(str(each.can_id) for each in event.partners)}" if event.partners else ""
         if not seconds_left:
             self.close()
         elif station is None:
             self._output.say(f"Recording in {seconds_left}")
         elif not self._console.is_terminal:
-            self._output.say(f"CAN {station.can_id} moves in {seconds_left}")
+            self._output.say(f"CAN {station.can_id} moves in {seconds_left}{with_others}")
         else:
             digits = Text(large_number(seconds_left, ascii_only=self._console.options.ascii_only), "bold yellow")
-            title = station_title(station, self._simulated)
-            self._draw(
-                Panel(Align.center(digits), title=title, subtitle="STAND CLEAR · Ctrl-C cancels", border_style="yellow")
-            )
+            title, others = station_title(station, self._simulated), Text(with_others.lstrip(", "), "bold yellow")
+            body = Group(Align.center(digits), *([Align.center(others)] if others else []))
+            self._draw(Panel(body, title=title, subtitle="STAND CLEAR · Ctrl-C cancels", border_style="yellow"))
 
     @_show.register
     def _cooling(self, event: events.Cooling) -> None:
@@ -201,6 +204,8 @@ class RunScreen:
             "Limiting": Text(limiting, "bold red") if limiting else "none",
             "Board": f"{row['voltage_v']:.1f} V, {row['temperature_c']:.0f} °C",
         }
+        facts |= {f"CAN {each.station.can_id}": live_line(each) for each in progress.partners}
+        self._live_lines = _LIVE_VIEW_LINES + len(progress.partners)
         self._draw(facts_panel(station_title(station, self._simulated) + f" · {progress.name}", facts))
 
     @_show.register
@@ -251,7 +256,7 @@ class RunScreen:
 
     @_show.register
     def _unconfirmed(self, event: events.StopUnconfirmed) -> None:
-        _write_stderr(f"\n{_CUT_THE_POWER}\n" + ("\n" * _LIVE_VIEW_LINES if self._live else ""))
+        _write_stderr(f"\n{_CUT_THE_POWER}\n" + ("\n" * self._live_lines if self._live else ""))
 
 
 def _write_stderr(text: str) -> None:

@@ -12,7 +12,7 @@ from acquire.errors import BadInput
 from acquire.evidence.advice import advice
 from acquire.evidence.figures import setpoint_rev
 from acquire.evidence.files import RunFiles
-from acquire.evidence.record import IMPORTED, Record, marks, read_record
+from acquire.evidence.record import HOLDING, IMPORTED, Record, marks, read_record
 from acquire.evidence.verdict import USABLE, Verdict, judge
 from acquire.plan.station import Conversion
 from acquire.protocol import modes
@@ -32,7 +32,7 @@ def describe(json_path: Path, record: Record, verdict: Verdict) -> dict[str, Any
     """One member of `runs` in --json. Every key is always there, and null where it is unknown."""
     timing = record.get("timing", {})
     camera = record["camera"] if record.get("type") == "run" else None
-    copied = ("type", "kind", "can_id", "status", "abort", "simulated", "stop_confirmed", "started", "note")
+    copied = ("type", "kind", "can_id", "status", "abort", "simulated", "stop_confirmed", "started", "note", "group_id")
     own = ("motor", "role", "source", "assumptions", "left_out") if record.get("type") == IMPORTED else ()
     return {
         "name": json_path.stem,
@@ -79,6 +79,10 @@ def show_run(output: Output, json_path: Path) -> None:
         return
     _show_verdict(output, files, record)
     if "timing" not in record:
+        return
+    if record.get("purpose") == HOLDING:
+        if (most_rad := record["tracking"]["error_max_rad"]) is not None:
+            output.say(f"  held within {most_rad * 1e3:.1f} mrad of its origin")
         return
     timing, tracking = record["timing"], record["tracking"]
     if tracking["error_rms_rad"] is not None:

@@ -1,6 +1,6 @@
 """What to make of an abort or a verdict: its likely causes, and the station key that decides it."""
 
-from acquire.evidence.record import Record
+from acquire.evidence.record import Record, ended_by_another
 
 _LINK = "a loose or unterminated CAN cable, a board that lost power, or an adapter behind a hub"
 _BY_REASON = {
@@ -67,7 +67,7 @@ _BY_VERDICT = {
 
 def advice(record: Record, verdict_name: str) -> str:
     """Empty where the verdict's own figure says all that there is to say."""
-    if record.get("type") != "run":
+    if record.get("type") != "run" or ended_by_another(record):
         return ""
     abort = record["abort"] if verdict_name in ("aborted", "watchdog-latched", "hard-fault") else None
     if abort and abort["reason"] == "fault" and record.get("fault_at_stop") in _BY_FAULT:

@@ -14,7 +14,7 @@ from acquire.evidence.files import atomically
 FORMAT = 1
 Record = dict[str, Any]
 IMPORTED = "imported"  # The `type` of a log that another program made.
-PARKING, TUNING = "parking", "tuning"  # A run's `purpose`, where it is no measurement.
+PARKING, TUNING, HOLDING = "parking", "tuning", "holding"  # A run's `purpose`, where it is no measurement.
 
 _UNSEALED = b"0" * 64
 _LARGEST_RECORD_BYTES = 50_000_000
@@ -42,6 +42,19 @@ def marks(record: Record) -> str:
     assumed = record.get("station", {}).get("frame", {}).get("assumed")
     found = {"simulated": record.get("simulated"), "assumed frame": assumed, IMPORTED: record.get("type") == IMPORTED}
     return " ".join(f"[{words}]" for words, applies in found.items() if applies)
+
+
+def partners_of(record: Record) -> list[Record]:
+    """The other axes of a run's group."""
+    return [member for member in record.get("group") or () if member["can_id"] != record["can_id"]]
+
+
+def ended_by_another(record: Record) -> bool:
+    return (record.get("abort") or {}).get("can_id") not in (None, record.get("can_id"))
+
+
+def moves_together(record: Record) -> bool:
+    return sum(not member["held"] for member in record.get("group") or ()) > 1
 
 
 def wall_span(record: Record) -> tuple[float, float]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from acquire.evidence.record import IMPORTED, Record
+from acquire.evidence.record import IMPORTED, Record, ended_by_another
 
 USABLE = "usable"
 VerdictName = Literal[
@@ -50,6 +50,7 @@ def _judge_record(record: Record) -> Verdict:
         return Verdict("unfinished", "it is under way, or needs acquire recover")
     if abort := record["abort"]:
         name = {"watchdog": "watchdog-latched", "fault": "hard-fault"}.get(abort["reason"], "aborted")
+        name = "aborted" if ended_by_another(record) else name
         unconfirmed = "STOP was not confirmed; " if record.get("stop_confirmed") is False else ""
         return Verdict(name, f"{unconfirmed}{abort['reason']} at {abort['t_s']:.2f} s: {abort['detail']}")
     if record["type"] == "recording":

@@ -5,7 +5,7 @@ import csv
 import io
 import itertools
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -13,11 +13,14 @@ from numpy.typing import NDArray
 
 from acquire.evidence.imported import ImportedLog
 from acquire.evidence.run import Run, setpoint_rad
+from acquire.protocol import modes
 
 _VIEWS = """cmd_position_rad position_rad control_position_rad cmd_velocity_rad_s velocity_rad_s control_velocity_rad_s
 torque_nm cmd_feedforward_nm cmd_max_torque_nm cmd_kp_nm_rad cmd_kd_nm_s_rad""".split()  # noqa: SIM905
 _AS_STORED = "q_current_a voltage_v temperature_c cmd_mode mode fault replied tape_row t_reply_s wall".split()  # noqa: SIM905
 _TIMES = ("t_s", "t_reply_s", "wall")
+_OF_EACH_AXIS = ("t_s", "cmd_position_rad", "position_rad", "cmd_velocity_rad_s", "velocity_rad_s", "torque_nm")
+_EARLY_TICKS = 0.01  # For the rounding of a frame that left just on its tick.
 _CHUNK_ROWS = 20_000
 # What a spreadsheet would take for a formula, a number, a date or a truth value.
 _NOT_TEXT = re.compile(
@@ -45,6 +48,24 @@ def write_csv(run: Run, verdict: str, file: BinaryIO) -> None:
     always = dict(zip(("simulated", "assumed_frame", "run"), flags, strict=True))
     once = {"origin_rad": f"{run.origin_rad:.9g}", "verdict": verdict, "note": as_text(run.record["note"])}
     _write(columns | words, always, once, file)
+
+
+def write_group_csv(runs: Sequence[Run], file: BinaryIO) -> None:
+    """A row for each tick. The axes are served in turn within it, so each has its own time too."""
+    rate_hz = runs[0].record["rate_hz"]
+    count = 1 + int(max(run.t_s[-1] for run in runs) * rate_hz + _EARLY_TICKS)
+    columns: dict[str, NDArray[Any]] = {"t_s": np.arange(count) / rate_hz}
+    for run in runs:
+        rows = np.flatnonzero(run.raw["cmd_mode"] == modes.POSITION)
+        ticks = (run.t_s[rows] * rate_hz + _EARLY_TICKS).astype(int)
+        for name in _OF_EACH_AXIS:
+            columns[key := f"can{run.record['can_id']}_{name}"] = np.full(count, np.nan)
+            columns[key][ticks] = getattr(run, name)[rows]
+    simulated = int(any(run.simulated for run in runs))
+    assumed = int(any(run.record["station"]["frame"]["assumed"] for run in runs))
+    always = {"simulated": simulated, "assumed_frame": assumed, "run": as_text(runs[0].name)}
+    origins = {f"can{run.record['can_id']}_origin_rad": f"{run.origin_rad:.9g}" for run in runs}
+    _write(columns, always, origins | {"note": as_text(runs[0].record["note"])}, file)
 
 
 def write_imported_csv(log: ImportedLog, file: BinaryIO) -> None:

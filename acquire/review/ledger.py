@@ -15,13 +15,24 @@ from acquire.evidence.files import RunFiles
 from acquire.evidence.imported import ImportedLog, read_imported, share_rows
 from acquire.evidence.integrity import QUICK_HASH_BYTES, damaged_files
 from acquire.evidence.order import doubt, ordered_walls, seconds
-from acquire.evidence.record import IMPORTED, Damaged, Foreign, NewerFormat, Record, read_record
+from acquire.evidence.record import (
+    HOLDING,
+    IMPORTED,
+    Damaged,
+    Foreign,
+    NewerFormat,
+    Record,
+    moves_together,
+    partners_of,
+    read_record,
+)
 from acquire.evidence.run import Run, read_run
 from acquire.evidence.verdict import USABLE, Verdict, judge
 from acquire.review.discovery import discover, holds_our_data
 from acquire.review.overlap import overlaps
 
 _MOTION_COMMAND = re.compile(r"acquire (campaign )?\w+ --can-id \d+( --[\w-]+( [\w.,]*\w)?)*")
+_HELD = "the list of axes held"  # A joint whose neighbours flop carries another load.
 _IMPORT = "Logs that other programs made need acquire import first."
 
 
@@ -72,10 +83,16 @@ class Entry:
         """By when its command began: a run in virtual time may start in the future."""
         return self.began_wall, seconds(self.record.get("started"))
 
+    @property
+    def partner_paths(self) -> list[Path]:
+        """The JSON files of the other axes of its run."""
+        return [self.files.folder / f"{member['name']}.json" for member in partners_of(self.record)]
+
     def addressed(self, words: str) -> str:
         """Each command in these words, with the flags that put its run on this one's bus and beside its files."""
         adapter = self.record["adapter"]
-        flags = [*adapter.get("flags", ()), "--out", str(self.files.folder)]
+        held = ",".join(str(member["can_id"]) for member in partners_of(self.record))
+        flags = [*(["--hold", held] if held else []), *adapter.get("flags", ()), "--out", str(self.files.folder)]
         flags += ["--dry-run"] if adapter["simulation"] else []
         return _MOTION_COMMAND.sub(lambda command: f"{command[0]} {shlex.join(flags)}", words)
 
@@ -183,13 +200,17 @@ def conditions(record: Record) -> Record:
         "setup": station["setup"],
         "frame.output_per_board": station["frame"]["output_per_board"],
         **{f"load.{key}": station["load"][key] for key in ("mass_kg", "arm_m")},
+        **({} if moves_together(record) else {_HELD: sorted(it["can_id"] for it in partners_of(record))}),
         **board["settings"],
     }
 
 
 def _mark_superseded(entries: Sequence[Entry]) -> None:
-    measured = [entry for entry in entries if not entry.record.get("purpose")] or entries
-    newest = conditions(measured[-1].record) if entries else {}
+    measured = [entry for entry in entries if not entry.record.get("purpose")]
+    measured = measured or [entry for entry in entries if entry.record["purpose"] != HOLDING]
+    newest = conditions(measured[-1].record) if measured else {}
+    if alone := [entry for entry in measured if not moves_together(entry.record)]:
+        newest[_HELD] = conditions(alone[-1].record)[_HELD]
     for entry in measured:
         # A setting that only one release stored has not changed.
         changes = [(key, was) for key, was in conditions(entry.record).items() if newest.get(key, was) != was]
@@ -222,13 +243,26 @@ def _mark_filmed(entries: Sequence[Entry]) -> None:
         runs[run].filmed_by.append(recordings[recording])
 
 
+def groups(entries: Iterable[Entry]) -> list[list[Entry]]:
+    """The axes of each run that had several, in the order in which they were served."""
+    found: dict[str, list[Entry]] = {}
+    for entry in (each for each in entries if each.record.get("group_id") and not each.copy_of):
+        found.setdefault(entry.record["group_id"], []).append(entry)
+
+    def place(entry: Entry) -> int:
+        return [member["can_id"] for member in entry.record["group"]].index(entry.record["can_id"])
+
+    return [sorted(members, key=place) for members in found.values()]
+
+
 def repeats(entries: Iterable[Entry]) -> list[list[Entry]]:
     """Runs with data, grouped by tape, board, settings and the station's gains."""
-    groups: dict[str, list[Entry]] = {}
+    alike: dict[str, list[Entry]] = {}
     for entry in entries:
         record = entry.record
         # What has changed since the newest run stands for the conditions, which releases may store differently.
         made_on = conditions(record) if entry.changed else None
-        key = repr((entry.station_key, record["tape"]["sha256"], record["gains"], made_on))
-        groups.setdefault(key, []).append(entry)
-    return list(groups.values())
+        others = sorted((each["can_id"], each["held"] or each["tape_sha256"]) for each in partners_of(record))
+        key = repr((entry.station_key, record["tape"]["sha256"], record["gains"], made_on, others))
+        alike.setdefault(key, []).append(entry)
+    return list(alike.values())

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from acquire.evidence.figures import limited_rows
 from acquire.evidence.frames import read_frames
-from acquire.evidence.record import marks
+from acquire.evidence.record import HOLDING, marks
 from acquire.evidence.run import Run, setpoint_rad
 from acquire.review.kind_panels import ANGLE, KIND_PANELS, TORQUE
 from acquire.review.ledger import Entry
@@ -76,6 +76,24 @@ def draw_runs(figure: Figure, entries: Sequence[Entry]) -> None:
             draw_panels(panels, run, colour)
     legend = {label: handle for handle, label in zip(*over_time[0].get_legend_handles_labels(), strict=True)}
     figure.legend(legend.values(), legend, loc="outside lower center", ncols=4, frameon=False)
+
+
+def draw_group(figure: Figure, entries: Sequence[Entry]) -> None:
+    """A row for each axis, on their one clock."""
+    first = entries[0]
+    _add_title(figure, [first], f"{first.record['kind']} on {len(entries)} axes")
+    figure.set_size_inches(13, 1.5 + 2 * len(entries))
+    grid = figure.subplots(len(entries), 3, sharex=True, squeeze=False)
+    for over_time, entry in zip(grid, entries, strict=True):
+        run, record = entry.load(), entry.record
+        _draw_curves(over_time, run, _COLOURS[0], "measured")
+        _draw_marks(over_time, run)
+        held = ", held" if record.get("purpose") == HOLDING else ""
+        over_time[0].set_ylabel(f"CAN {record['can_id']}{held}\n{one_line(record['station']['name'], 26)}")
+    for top, bottom, title in zip(grid[0], grid[-1], (ANGLE, "command − measured, mrad", TORQUE), strict=True):
+        top.set_title(title)
+        bottom.set_xlabel("time, s")
+    figure.legend(*grid[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=5, frameon=False)
 
 
 def _draw_curves(over_time: Sequence[Axes], run: Run, colour: str, name: str) -> None:

@@ -1,12 +1,13 @@
 """What hashes cannot show: that the commands logged are the tape's, within limits, in files that belong together."""
 
+import contextlib
 import zipfile
 from collections.abc import Iterator
 
 import numpy as np
 
 from acquire.errors import BadInput
-from acquire.evidence.record import read_record
+from acquire.evidence.record import partners_of, read_record
 from acquire.evidence.run import Run, conversion_of
 from acquire.evidence.version1 import ORIGINAL_COLUMNS
 from acquire.plan.command_lines import recover_command
@@ -110,11 +111,29 @@ def _over_the_limits(run: Run, tape: Tape) -> Iterator[str]:
 
 def loose_ends(entry: Entry) -> list[str]:
     """What fails verification without spoiling the entry's own data."""
-    files, record = entry.files, entry.record
+    files = entry.files
     if entry.verdict.name == "unfinished" and not files.journal.is_file():
         return [f"{files.json} is unfinished, and {files.journal.name} is missing. Restore that, and recover it."]
     if entry.verdict.name == "unfinished":
         return [f"{files.json} is unfinished. If no command is writing it, run: {recover_command(files.folder)}"]
+    return [*_missing_members(entry), *_missing_partner(entry)]
+
+
+def _missing_members(entry: Entry) -> Iterator[str]:
+    for member, path in zip(partners_of(entry.record), entry.partner_paths, strict=True):
+        whose = f"CAN {member['can_id']}'s part of the same run as {entry.files.json.name}"
+        if not path.is_file():
+            yield f"{path} is missing, and is {whose}. Restore it from a copy."
+            continue
+        with contextlib.suppress(BadInput):  # Its damage is reported where it is verified itself.
+            found = read_record(path)
+            if (found.get("group_id"), found.get("can_id")) != (entry.record["group_id"], member["can_id"]):
+                yield f"{path} is not {whose}. Restore it from a copy."
+
+
+def _missing_partner(entry: Entry) -> list[str]:
+    """A run's recording, or a recording's run."""
+    files, record = entry.files, entry.record
     partner = record.get("camera" if entry.is_run else "run")
     if not partner:
         return []

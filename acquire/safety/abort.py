@@ -8,6 +8,7 @@ class Abort(Exception):
         super().__init__(reason, detail)
         self.reason = reason
         self.detail = detail
+        self.can_id: int | None = None  # Of several axes, the one that caused it.
 
 
 def internal_error(error: BaseException) -> Abort:

@@ -16,9 +16,10 @@ from acquire.safety.guard_list import Guards
 from acquire.safety.limits import effective_gains, run_limits
 from acquire.session.host.ring import Ring
 from acquire.session.sources import easing
-from acquire.session.sources.source import Source
+from acquire.session.sources.meeting import Meeting, Waiting
+from acquire.session.sources.source import Chain, Source
 from acquire.session.sources.tape import TapeSource
-from acquire.session.stop import stop_board
+from acquire.session.stop import Stopped, Stopping
 
 # Under the 13 ms that a board takes to start. If someone stops it and the reply that shows so is lost,
 # the query and the STOP still arrive before the frame that we sent meanwhile can give torque.
@@ -46,7 +47,8 @@ class Axis:
         self.ring = Ring()
         self.template = board.template
         self.limits = limits = run_limits(station, board, origin_rev, tape)
-        self.source: Source = TapeSource(tape, station, effective_gains(station, board), limits, start)
+        self._played = TapeSource(tape, station, effective_gains(station, board), limits, start)
+        self.source: Source = self._played
         self.unanswered = 0  # Frames in a row.
         self._station, self._tape = station, tape
         self._gate = Gate(limits, self.template)
@@ -56,6 +58,10 @@ class Axis:
         self._start_s = self._sent_s = self._answered_s = 0.0
         self._sample, self._is_fresh = start, False  # So the first frame is a query: motion needs a fresh reply.
         self._in_force, self._in_force_tick = NO_SETPOINT, 0
+
+    def keep_step(self, beginning: Meeting, ending: Meeting) -> None:
+        self._played.begins_after = beginning
+        self.source = Chain(self._played, Waiting(self._played.off_tape(len(self._tape) - 1), ending))
 
     def begin(self, start_s: float) -> None:
         self.ring.start_s = self._start_s = self._sent_s = self._answered_s = start_s
@@ -112,26 +118,31 @@ class Axis:
         holds = last.kp_scale > 0.0 and self._sample.mode == modes.POSITION and not seeks_contact
         return holds and self._station.on_interrupt == "lower"
 
-    def lower(self) -> None:
-        """Leave the tape, and ease back to the origin."""
+    def lower(self, all_down: Meeting) -> None:
+        """Leave the tape, ease back to the origin, and stay there until the other axes are down too."""
         station, limits = self._station, self.limits
         speeds_rev_s = station.easy_speed_rad_s / limits.rad_per_rev, station.planned_speed_rad_s / limits.rad_per_rev
         last = easing.held(self._in_force, self._sample, limits)
-        self.source = easing.lowering(last, self._in_force_tick, speeds_rev_s, limits)
+        down = last._replace(position_rev=limits.origin_rev, velocity_rev_s=0.0, feedforward_nm=0.0)
+        self.source = Chain(
+            easing.lowering(last, self._in_force_tick, down, speeds_rev_s, limits), Waiting(down, all_down)
+        )
 
-    def stop(self, abort: Abort | None, ended_s: float) -> Ending:
-        """STOP, until it is confirmed or given up on."""
-        stopped = stop_board(self.exchanger, self.can_id, self._note_stop)
+    def stopping(self) -> Stopping:
+        return Stopping(self.exchanger, self.can_id, self._note_stop)
+
+    def ending(self, stopped: Stopped, abort: Abort | None, ended_s: float) -> Ending:
         # What the last command led to shows only in STOP's reply. If that was lost, the next shows mode 0.
         if abort is None and stopped.before and stopped.before.mode != modes.STOPPED:
             abort = self._guards.mode.check(stopped.before, NO_SETPOINT, ended_s)
         troubles = self.exchanger.link.troubles
         if abort is None and not stopped.confirmed:
             abort = Abort("link", troubles.last or "the board did not confirm STOP")
-        if abort and stopped.driver_faults:
-            abort = Abort(abort.reason, f"{abort.detail}; {modes.describe_driver_faults(stopped.driver_faults)}")
+        stamped = self.stamped(abort, ended_s) if abort else None
+        if stamped and stopped.driver_faults:
+            stamped["detail"] += f"; {modes.describe_driver_faults(stopped.driver_faults)}"
         return Ending(
-            self.stamped(abort, ended_s) if abort else None,
+            stamped,
             stopped.confirmed,
             stopped.before.fault if stopped.before else None,
             stopped.driver_faults,
@@ -139,12 +150,15 @@ class Axis:
         )
 
     def stamped(self, abort: Abort, at_s: float) -> Record:
-        return {"reason": abort.reason, "detail": abort.detail, "t_s": max(0.0, at_s - self.ring.start_s)}
+        stamped = {"reason": abort.reason, "detail": abort.detail, "t_s": max(0.0, at_s - self.ring.start_s)}
+        if abort.can_id is None:
+            return stamped
+        return stamped | {"can_id": abort.can_id, "detail": f"CAN {abort.can_id}: {abort.detail}"}
 
     def _note_stop(self, frame: bytes, sent_s: float, reply: bytes | None) -> None:
         """In whichever process is left, so the start is taken from the ring."""
         now_s, sample = self._now(), parse_sample(reply) if reply else None
-        start_s = self.ring.start_s = self.ring.start_s if self.ring.written else sent_s
+        start_s = self.ring.start_s = self.ring.start_s if self.ring.written or self.ring.start_s else sent_s
         mode = modes.STOPPED if frame is frames.STOP else BARE_QUERY
         self.ring.append(
             Row(sent_s - start_s, now_s - start_s, self._wall() - (now_s - sent_s), mode, NO_SETPOINT, sample)

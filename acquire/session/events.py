@@ -1,7 +1,7 @@
 """What a command tells whoever is watching it. An observer is any function that takes these."""
 
 import concurrent.futures
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -56,6 +56,10 @@ class Briefing(Event):
     folder: Path
     off_origin_rad: float  # Where the shaft stands now.
     outline: Mapping[str, str] | None = None  # What differs, for runs that are planned one by one within `tapes`.
+    is_held: bool = False
+    partners: "Sequence[Briefing]" = ()  # The other axes of the same runs.
+    highest_rate_hz: int = 0  # That the link allows for all of them.
+    energised: Sequence[Mapping[str, int]] = ()  # Other boards on the bus.
 
 
 @dataclass(frozen=True)
@@ -64,6 +68,7 @@ class Countdown(Event):
 
     station: Station | None
     seconds_left: int
+    partners: Sequence[Station] = ()
 
 
 @dataclass(frozen=True)
@@ -82,6 +87,7 @@ class Progress(DirectEvent):
     tape: Tape
     origin_rev: float
     rows: Rows  # The latest, in the board's frame.
+    partners: "Sequence[Progress]" = ()
 
 
 @dataclass(frozen=True)

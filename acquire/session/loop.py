@@ -3,7 +3,6 @@
 However `Loop.run` ends, it has sent STOP to every axis, and says whether each board confirmed it.
 """
 
-import contextlib
 import gc
 import math
 import signal
@@ -11,11 +10,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from acquire.bus.link import LinkDown
-from acquire.protocol import frames
 from acquire.safety.abort import Abort, internal_error
-from acquire.session.axis import Axis, Ending
+from acquire.session.axis import LONGEST_ROUND_TRIP_S, Axis, Ending
 from acquire.session.host.abort_signals import AbortSignals, signal_abort
 from acquire.session.sources.easing import LOWER_WITHIN_S
+from acquire.session.sources.meeting import Meeting
+from acquire.session.stop import stop_boards
 
 _HEALTH_EVERY_S = 0.1
 
@@ -28,13 +28,17 @@ class LoopReport:
 
 
 class Loop:
-    """The axes share one rate and one clock. Whatever ends one of them, its source's end too, ends them all."""
+    """The axes share one rate and one clock. Their tapes begin on one tick, and whatever ends one ends them all."""
 
     def __init__(self, axes: Sequence[Axis]) -> None:
         self.axes = axes
         self._clock = axes[0].exchanger.clock
         self._period_s = axes[0].limits.period_s
-        self._lowering_until_s = math.inf
+        self._start_s, self._last_tick, self._lowering_until_s = 0.0, -1, math.inf
+        if len(axes) > 1:
+            beginning, ending = Meeting(len(axes)), Meeting(len(axes))
+            for axis in axes:
+                axis.keep_step(beginning, ending)
 
     def run(self, abort_signals: AbortSignals) -> LoopReport:
         collecting = gc.isenabled()
@@ -62,19 +66,23 @@ class Loop:
     def stop(self, abort: Abort | None) -> LoopReport:
         """Also what the supervisor calls, when the loop's process has died."""
         ended_s = self._clock.now()
-        for axis in self.axes[1:]:  # So that a silent board delays no other's STOP.
-            with contextlib.suppress(Exception):
-                axis.exchanger.tell(axis.can_id, frames.STOP)
-        return LoopReport([axis.stop(abort, ended_s) for axis in self.axes], [])
+        stoppings, cause = {axis: axis.stopping() for axis in self.axes}, abort.can_id if abort else None
+        # A board that someone stopped may be starting again, so the cause goes first. Silent boards go last.
+        in_order = sorted(self.axes, key=lambda axis: (axis.unanswered > 1, axis.can_id != cause))
+        # Preflight has shown that all the axes' exchanges fit into one period.
+        brief_s = min(LONGEST_ROUND_TRIP_S, 2 * self._period_s / len(self.axes))
+        stop_boards([stoppings[axis] for axis in in_order], *([brief_s] if len(self.axes) > 1 else []))
+        return LoopReport([axis.ending(each.state, abort, ended_s) for axis, each in stoppings.items()], [])
 
     def _tick(self, abort_signals: AbortSignals) -> None:
         now, wait, descriptors = self._clock.now, self._clock.wait, abort_signals.descriptors
         axes, period_s = self.axes, self._period_s
-        start_s = due_s = health_s = now()
+        self._start_s = start_s = health_s = now()
         for axis in axes:
             axis.begin(start_s)
-        tick, retrying = -1, 0
-        while True:
+        retrying: int | None = 0
+        while retrying is not None:
+            due_s = start_s + (self._last_tick + 1) * period_s
             # After a lost reply, ask at once: only a reply can tell whether the board is still ours.
             while readable := wait(0.0 if retrying else due_s, descriptors):
                 self._on_signal(abort_signals.read(readable))
@@ -85,13 +93,30 @@ class Loop:
             is_tick = not retrying or (retrying < len(axes) and now_s >= due_s)
             if is_tick:
                 # The nearest, so that a late frame is followed by the next no sooner than half a period on.
-                tick = max(tick + 1, int((now_s - start_s) / period_s + 0.5))
-                due_s = start_s + (tick + 1) * period_s
-            retrying = 0
-            for axis in axes:
-                if (is_tick or axis.unanswered) and not axis.exchange(tick):
-                    return
+                self._last_tick = max(self._last_tick + 1, int((now_s - start_s) / period_s + 0.5))
+            retrying = self._serve(is_tick)
+
+    def _serve(self, is_tick: bool) -> int | None:
+        """Give each axis its turn. Return how many are left unanswered, or None at the end."""
+        retrying, has_company = 0, len(self.axes) > 1
+        try:
+            for axis in self.axes:
+                if (is_tick or axis.unanswered) and not axis.exchange(self._last_tick):
+                    return None
+                if axis.unanswered and has_company:
+                    self._ask_again(axis, is_tick)
                 retrying += axis.unanswered > 0
+        except Abort as abort:
+            abort.can_id = axis.can_id if has_company and abort.reason != "host_stall" else None
+            raise
+        return retrying
+
+    def _ask_again(self, axis: Axis, is_tick: bool) -> None:
+        """Its first query does not wait for the others' turns. They then skip the ticks that have passed."""
+        if axis.unanswered == 1:
+            axis.exchange(self._last_tick)
+        if is_tick:
+            self._last_tick = max(self._last_tick, int((self._clock.now() - self._start_s) / self._period_s))
 
     def _check_health(self, abort_signals: AbortSignals, now_s: float) -> float:
         """Return when to come again."""
@@ -108,6 +133,7 @@ class Loop:
             return
         if not (is_first_ctrl_c and all(axis.can_be_lowered for axis in self.axes)):
             raise signal_abort(signals[0])
+        all_down = Meeting(len(self.axes))
         for axis in self.axes:
-            axis.lower()
+            axis.lower(all_down)
         self._lowering_until_s = self._clock.now() + LOWER_WITHIN_S - self._period_s

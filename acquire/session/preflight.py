@@ -4,14 +4,14 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from acquire.bus.board import Watch, find_board, watch_board
+from acquire.bus.board import Watch, find_board, take_census, watch_board
 from acquire.bus.exchange import Exchanger
 from acquire.errors import Finding, Refused
 from acquire.plan.command_lines import CommandLines
 from acquire.plan.station import Station
 from acquire.plan.stillness import Stillness
 from acquire.plan.tape import Tape
-from acquire.protocol import modes
+from acquire.protocol import frames, modes
 from acquire.protocol.board import Board
 from acquire.protocol.frames import Sample
 from acquire.safety.limits import max_motor_temperature_c, resolution_of, run_limits
@@ -36,6 +36,7 @@ class Preflight:
     origin: Origin
     watch: Watch
     findings: list[Finding]
+    neighbours: list[int]  # The other boards that answered.
 
 
 def refuse_on_failure(findings: Sequence[Finding]) -> None:
@@ -57,11 +58,13 @@ def preflight(
     shrink: Shrink,
     example: bool,
     will_cool: bool = False,
+    axes: int = 1,
 ) -> Preflight:
     """`others` are the caller's own findings, to be listed with ours. With no `origin` yet, it is taken here."""
     commands = exchanger.commands
     try:
-        board = find_board(exchanger, station.can_id)
+        census = take_census(exchanger, [station.can_id])
+        board = find_board(exchanger, station.can_id, census)
         watch = look(exchanger, board)
         if link_checks.lost_replies(watch) > link_checks.MOST_LOST_SHARE / 2 * watch.asked:  # It may be chance.
             watch = look(exchanger, board, _LONGER_WATCH)
@@ -80,10 +83,11 @@ def preflight(
             if math.isfinite(origin.position_rev)
             else ()
         ),
-        *link_checks.link_findings(watch, max(tape.rate_hz for tape in tapes)),
+        *link_checks.link_findings(watch, max(tape.rate_hz for tape in tapes), axes),
         *others,
     ]
-    checked = Preflight(exchanger, station, board, origin, watch, commands.with_console(station.can_id, findings))
+    findings, neighbours = commands.with_console(station.can_id, findings), sorted(census.keys() - {station.can_id})
+    checked = Preflight(exchanger, station, board, origin, watch, findings, neighbours)
     refuse_on_failure(checked.findings)
     refuse_on_failure(list(_outside_findings(checked, watch, tapes[0])))
     if math.isinf(origin.rested_within_rev):  # It is resumed, and from now on the shaft must be left alone.
@@ -104,6 +108,17 @@ def recheck(checked: Preflight, tape: Tape, *, after_a_run: bool) -> Sample:
     refuse_on_failure(commands.with_console(station.can_id, findings))
     refuse_on_failure(list(_outside_findings(checked, watch, tape)))
     return watch.samples[-1]
+
+
+def energised_neighbours(group: Sequence[Preflight]) -> list[dict[str, int]]:
+    """The boards outside the group that can give torque now. Some other program must be holding them."""
+    own = {(each.exchanger, each.station.can_id) for each in group}
+    found = []
+    for exchanger, can_id in dict.fromkeys((each.exchanger, can_id) for each in group for can_id in each.neighbours):
+        reply = None if (exchanger, can_id) in own else exchanger.ask_patiently(can_id, frames.QUERY, tries=2)
+        if reply and (mode := frames.parse_mode(reply)) and mode != modes.FAULTED:
+            found.append({"can_id": can_id, "can_prefix": exchanger.prefix, "mode": mode})
+    return found
 
 
 def _outside_findings(checked: Preflight, watch: Watch, tape: Tape) -> Iterator[Finding]:

@@ -3,7 +3,7 @@
 An `OK` from the adapter proves nothing, and STOP's own reply shows the state before it.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from acquire.bus.exchange import Exchanger
@@ -22,36 +22,67 @@ class Stopped(NamedTuple):
     driver_faults: list[int] | None = None
 
 
-def stop_board(exchanger: Exchanger, board_id: int, on_exchange: OnExchange | None = None) -> Stopped:
-    """Nothing that fails in here, the on_exchange included, can end the attempts early."""
-    clock = exchanger.clock
-    deadline_s = clock.now() + STOP_WITHIN_S
-    frame, before, driver_faults = frames.STOP, None, None
-    while True:
-        sent_s, reply = clock.now(), None
-        try:
-            reply = exchanger.ask(board_id, frame, sent_s + _RETRY_S)
-            if reply is None:  # The answer to this comes while the next STOP waits for its own.
-                exchanger.link.restart_if_off(clock.now() + _RETRY_S / 20)
-                exchanger.link.ask_status(clock.now() + _RETRY_S / 20)
-        except Exception as error:
-            exchanger.link.troubles.note("failed_stops", str(error))
-        try:
-            before = before or (frames.parse_sample(reply) if reply else None)
-            if reply and before and modes.is_fault(before.fault):
-                driver_faults = driver_faults or frames.parse_driver_faults(reply)
-            if on_exchange:
-                on_exchange(frame, sent_s, reply)
-        except Exception as error:
-            exchanger.link.troubles.note("unrecorded_stops", str(error))
+class Stopping:
+    """The attempts on one board. Nothing that fails in here, the on_exchange included, can end them early."""
+
+    def __init__(self, exchanger: Exchanger, board_id: int, on_exchange: OnExchange | None = None) -> None:
+        self._exchanger, self._board_id, self._on_exchange = exchanger, board_id, on_exchange
+        self._due_s = exchanger.clock.now()
+        self._deadline_s = self._due_s + STOP_WITHIN_S
+        self._frame = frames.STOP
+        self.state, self.has_ended = Stopped(False, None), False
+
+    def attempt(self, wait_s: float = _RETRY_S) -> None:
+        clock, frame = self._exchanger.clock, self._frame
+        if self._due_s > clock.now():
+            clock.wait(self._due_s)
+        sent_s = clock.now()
+        reply = self._ask(sent_s + wait_s)
+        self._note(sent_s, reply)
         if frame is frames.STOP and reply is not None:
-            frame = frames.QUERY
-            clock.wait(sent_s + 0.001)  # Some control cycles, for the board to act on it.
+            self._frame, self._due_s = frames.QUERY, sent_s + 0.001  # Some control cycles, for the board to act on it.
         elif reply is not None and frames.parse_mode(reply) == modes.STOPPED:
-            return Stopped(True, before, driver_faults)
-        # The time is read as of this attempt, so a host that froze during it gets another.
-        elif sent_s >= deadline_s:
-            return Stopped(False, before, driver_faults)
+            self.state, self.has_ended = self.state._replace(confirmed=True), True
         else:
-            frame = frames.STOP
-            clock.wait(sent_s + _RETRY_S)
+            self._frame, self._due_s = frames.STOP, sent_s + wait_s
+            # The time is read as of this attempt, so a host that froze during it gets another.
+            self.has_ended = sent_s >= self._deadline_s
+
+    def _ask(self, deadline_s: float) -> bytes | None:
+        link, now, reply = self._exchanger.link, self._exchanger.clock.now, None
+        try:
+            reply = self._exchanger.ask(self._board_id, self._frame, deadline_s)
+            if reply is None:  # The answer to this comes while the next STOP waits for its own.
+                link.restart_if_off(now() + _RETRY_S / 20)
+                link.ask_status(now() + _RETRY_S / 20)
+        except Exception as error:
+            link.troubles.note("failed_stops", str(error))
+        return reply
+
+    def _note(self, sent_s: float, reply: bytes | None) -> None:
+        try:
+            before = self.state.before or (frames.parse_sample(reply) if reply else None)
+            self.state = self.state._replace(before=before)
+            if reply and before and modes.is_fault(before.fault) and not self.state.driver_faults:
+                self.state = self.state._replace(driver_faults=frames.parse_driver_faults(reply))
+            if self._on_exchange:
+                self._on_exchange(self._frame, sent_s, reply)
+        except Exception as error:
+            self._exchanger.link.troubles.note("unrecorded_stops", str(error))
+
+
+def stop_boards(stoppings: Sequence[Stopping], first_wait_s: float = _RETRY_S) -> None:
+    """Every board is sent STOP before any is asked to confirm. Then they take turns, so that none waits for another.
+
+    The first replies are waited for only briefly: long enough that an old adapter never has two frames in flight.
+    """
+    for each in stoppings:
+        each.attempt(first_wait_s)
+    while pending := [each for each in stoppings if not each.has_ended]:
+        for each in pending:
+            each.attempt()
+
+
+def stop_board(exchanger: Exchanger, board_id: int, on_exchange: OnExchange | None = None) -> Stopped:
+    stop_boards([stopping := Stopping(exchanger, board_id, on_exchange)])
+    return stopping.state

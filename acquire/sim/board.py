@@ -1,5 +1,6 @@
 """One simulated board on the bus: the controller, its motor and load, and the frames that it answers."""
 
+import functools
 import math
 import random
 import struct
@@ -89,11 +90,12 @@ class SimBoard:
         if math.isnan(self.now_s):
             self.now_s = now_s
         while self.now_s < now_s:
-            asleep = self._resting_s > _ASLEEP_AFTER_S and self.schedule.target is not self
+            may_fail = self.schedule.concerns(self.station.can_id)
+            asleep = self._resting_s > _ASLEEP_AFTER_S and not may_fail
             span_s = min(now_s - self.now_s, math.inf if asleep else _SLICE_S)
             self.now_s = min(now_s, self.now_s + span_s + 1e-12)
             self._pass_time(span_s)
-            if self.schedule.target is self:
+            if may_fail:
                 self._apply_faults()
             if self.on_moved:
                 self.on_moved(self.now_s, self.plant.joint.output_rad)
@@ -116,7 +118,7 @@ class SimBoard:
         self._resting_s += span_s
 
     def _apply_faults(self) -> None:
-        due, now_s, servo = self.schedule.due, self.now_s, self.servo
+        due, now_s, servo = functools.partial(self.schedule.due, can_id=self.station.can_id), self.now_s, self.servo
         if fault := due("fault", now_s):
             servo.latch(int(fault.value or 0))
         if servo.mode == modes.POSITION and due("watchdog", now_s):
@@ -139,7 +141,7 @@ class SimBoard:
 
     def _fault_value(self, name: str) -> float | None:
         """The value of an injection that applies to this board now."""
-        injection = self.schedule.due(name, self.now_s) if self.schedule.target is self else None
+        injection = self.schedule.due(name, self.now_s, self.station.can_id)
         return None if injection is None else injection.value or 0.0
 
     def hears(self, arbitration_id: int) -> bool:
@@ -149,7 +151,7 @@ class SimBoard:
     def handle(self, arbitration_id: int, payload: bytes, now_s: float) -> tuple[int, bytes] | None:
         """Answer from the present state, and only then obey."""
         self.advance(now_s)
-        if now_s < self._silent_until_s:
+        if now_s < self._silent_until_s or self._fault_value("deaf") is not None:
             return None
         written: dict[str, float] = {}
         state: dict[int, float] = {}
@@ -177,9 +179,11 @@ class SimBoard:
 
     def _obey(self, command: ServoCommand) -> None:
         if command.mode != modes.STOPPED:
-            self.schedule.note_motion(self, self.now_s)
+            self.schedule.note_motion(self.station.can_id, self.now_s)
         elif self._fault_value("ignore-stop") is not None:
             return
+        else:
+            self.schedule.note_stop(self.station.can_id)
         self.servo.obey(command)
 
     def _has(self, register: int) -> bool:

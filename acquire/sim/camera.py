@@ -99,7 +99,7 @@ class SimCamera:
             sensor.on_video_frame(frame)
 
     def _is_lost(self, stamp_s: float) -> bool:
-        self._schedule.note_motion(self, self._first_recording_s[0])
+        self._schedule.note_motion(0, self._first_recording_s[0])
         return any(self._schedule.due(name, stamp_s) for name in ("camera-drop", "camera-stall"))
 
 

@@ -1,4 +1,4 @@
-"""Failures to rehearse, written `name[:value]@seconds[+duration]`."""
+"""Failures to rehearse, written `name[:value]@seconds[+duration][/can_id]`."""
 
 import math
 import re
@@ -25,6 +25,7 @@ FAILURES = {
     "reboot": Failure("the board restarts"),
     "stopped": Failure("someone else stops the board"),
     "ignore-stop": Failure("the board ignores STOP", math.inf),
+    "deaf": Failure("the board neither hears nor answers, as if its own cable were cut", math.inf),
     "heat": Failure("the board's temperature jumps to this many °C", None, (0, 150), 68),
     "motor-heat": Failure("the motor's temperature jumps to this many °C", None, (0, 250), 110),
     "heat-spike": Failure("one reply has this wild temperature, in °C", None, (-300, 1000), 150),
@@ -53,8 +54,9 @@ FAILURES = {
     "camera-stall": Failure("the camera sends no more frames", math.inf),
 }
 
+_OF_A_BOARD = frozenset(list(FAILURES)[: list(FAILURES).index("lose")])  # They come first.
 _NUMBER = r"\d+\.?\d*|\.\d+"
-_SPEC = re.compile(rf"([a-z-]+)(?::(-?(?:{_NUMBER})))?@({_NUMBER})(?:\+({_NUMBER}))?")
+_SPEC = re.compile(rf"([a-z-]+)(?::(-?(?:{_NUMBER})))?@({_NUMBER})(?:\+({_NUMBER}))?(?:/(\d{{1,3}}))?")
 
 
 @dataclass(frozen=True)
@@ -63,13 +65,14 @@ class Injection:
     value: float | None
     at_s: float
     lasts_s: float | None
+    can_id: int | None = None
 
 
 def parse_injection(spec: str) -> Injection:
     match = _SPEC.fullmatch(spec.strip().lower())
     if not match:
         raise BadInput(f"--inject {spec}: write name[:value]@seconds[+duration], as in fault:33@1.5")
-    name, value, at_s, lasts_s = match.groups()
+    name, value, at_s, lasts_s, can_id = match.groups()
     if name not in FAILURES:
         raise BadInput(f"--inject {spec}: there is no failure {name}. {suggest(name, FAILURES)}")
     failure = FAILURES[name]
@@ -79,30 +82,47 @@ def parse_injection(spec: str) -> Injection:
         raise BadInput(f"--inject {spec}: give a value from {failure.values[0]:g} to {failure.values[1]:g}.")
     if lasts_s and failure.lasts_s is None:
         raise BadInput(f"--inject {spec}: {name} happens once. Leave out +{lasts_s}")
+    if can_id and name not in _OF_A_BOARD:
+        raise BadInput(f"--inject {spec}: {name} strikes no one board. Leave out /{can_id}")
     return Injection(
         name,
         float(value) if value else failure.default,
         float(at_s),
         float(lasts_s) if lasts_s else failure.lasts_s,
+        int(can_id) if can_id else None,
     )
 
 
 class Schedule:
-    """Injections, timed from the first motion frame. Those that concern a board strike the one last moved."""
+    """Injections, timed from the first motion frame.
+
+    Those that concern a board strike the one that they name, or else the first to have moved in the latest run.
+    """
 
     def __init__(self, injections: Iterable[Injection] = ()) -> None:
         self._waiting = list(injections)
         self._start_s = math.inf
-        self.target: object = None
+        self._moving: set[int] = set()
+        self.aimed_ids = {each.can_id for each in self._waiting if each.can_id}
+        self.target_id: int | None = None
 
-    def note_motion(self, board: object, now_s: float) -> None:
+    def note_motion(self, can_id: int, now_s: float) -> None:
         self._start_s = min(self._start_s, now_s)
-        self.target = board
+        self.target_id = self.target_id if self._moving else can_id
+        self._moving.add(can_id)
 
-    def due(self, name: str, now_s: float) -> Injection | None:
+    def note_stop(self, can_id: int) -> None:
+        self._moving.discard(can_id)
+
+    def concerns(self, can_id: int) -> bool:
+        return can_id == self.target_id or can_id in self.aimed_ids
+
+    def due(self, name: str, now_s: float, can_id: int | None = None) -> Injection | None:
         """The injection of this name that applies now. One that happens once is used up by asking."""
         for injection in self._waiting:
-            if injection.name == name and (since_s := now_s - self._start_s - injection.at_s) >= 0:
+            if injection.name != name or (can_id and can_id != (injection.can_id or self.target_id)):
+                continue
+            if (since_s := now_s - self._start_s - injection.at_s) >= 0:
                 if injection.lasts_s is None:
                     self._waiting.remove(injection)
                     return injection

@@ -18,14 +18,16 @@ from acquire.analysis.pooling import pooled_fit
 from acquire.analysis.subject import subjects
 from acquire.bench.campaign import in_campaign
 from acquire.bench.flags import JobFlags
+from acquire.bench.groups import group_step
 from acquire.bench.job import Job
-from acquire.bench.resume import Remainder, remainder, runs_left
+from acquire.bench.resume import Remainder, remainder, what_is_left
 from acquire.bench.station_edit import write_tuned
-from acquire.bench.steps import Step, build_step, find_kind
+from acquire.bench.steps import Step, find_kind
 from acquire.errors import AcquireError, BadInput
+from acquire.evidence.record import HOLDING
 from acquire.kinds.multisine import SPEED_ROOM
 from acquire.plan.rack import Rack
-from acquire.plan.station import Station
+from acquire.plan.station import MAX_RATE_HZ, Station
 from acquire.plan.tape import AT_REST_RAD_S
 from acquire.protocol.frames import WATCHDOG_S
 from acquire.review.ledger import read_ledger
@@ -49,6 +51,7 @@ class Request:
     rack: Rack
     most_s: float  # For each motor.
     resume: bool
+    held: Sequence[Station] = ()  # While each of the others is measured.
 
     @property
     def folder(self) -> Path:
@@ -60,7 +63,16 @@ def identify(
     request: Request, observer: Observer, interrupts: Interrupts
 ) -> tuple[list[Path], dict[tuple[int, bool], list[Fit]]]:
     """The runs that were made, and each motor's fits, round by round."""
-    outlines = [_outline(station) for station in request.stations]
+    for station in (each for each in (*request.stations, *request.held) if request.held and not each.gains):
+        raise BadInput(
+            f"Station {station.can_id} has no gains, and tuning holds no other axis. "
+            f"Support the limb, and run: acquire tune --can-id {station.can_id}"
+        )
+    # One rate must serve them all, and the experiments are rehearsed at it.
+    slowest_hz = min((each.rate_hz for each in request.held), default=MAX_RATE_HZ)
+    stations = [dataclasses.replace(each, rate_hz=min(each.rate_hz, slowest_hz)) for each in request.stations]
+    request = dataclasses.replace(request, stations=stations)
+    outlines = [_outline(station, request.held) for station in request.stations]
     earlier = Remainder([], {}, [], set())
     if request.resume:
         earlier = remainder(outlines, request.folder, dry_run=request.flags.dry_run)
@@ -70,23 +82,29 @@ def identify(
     with job.opened(outlines, interrupts):
         checked = job.check(outlines)
         for outline, station in zip(outlines, request.stations, strict=True):
-            job.brief(outline, checked[station.can_id], _facts(station, request))
+            job.brief(outline, checked, _facts(station, request))
         for motor in motors:
             motor.identify()
     return job.paths, {motor.key: motor.fits for motor in motors}
 
 
-def _step(experiment: Experiment, station: Station, began: float, number: int) -> Step:
-    step = build_step(find_kind(experiment.kind), station, {"can_id": station.can_id, **experiment.options})
+def _step(experiment: Experiment, station: Station, held: Sequence[Station], began: float, number: int) -> Step:
+    by_id = {each.can_id: each for each in held}
+    given = {"can_id": station.can_id, **experiment.options} | ({"hold": list(by_id)} if held else {})
+    step = group_step(find_kind(experiment.kind), station, given, by_id.__getitem__)
     return in_campaign(step, {"name": _CAMPAIGN, "began": began, "step": number})
 
 
-def _outline(station: Station) -> Step:
+def _outline(station: Station, held: Sequence[Station]) -> Step:
     """Stands for every run to come: the whole travel, the whole speed, and a release if there can be one."""
     planned = station if station.gains else with_gentle_gains(station)
     kinds = ["gravity", "multisine", *(["swing"] if station.can_swing else [])]
-    steps = [_step(Experiment(kind, {}), planned, 0.0, 0) for kind in kinds]
-    return dataclasses.replace(steps[0], kind=_CAMPAIGN, runs={step.kind: step.runs[""] for step in steps})
+    steps = [_step(Experiment(kind, {}), planned, held, 0.0, 0) for kind in kinds]
+    lead, *partners = (
+        dataclasses.replace(axis, runs={step.kind: step.axes[at].runs[""] for step in steps})
+        for at, axis in enumerate(steps[0].axes)
+    )
+    return dataclasses.replace(lead, kind=_CAMPAIGN, partners=tuple(partners))
 
 
 def _facts(station: Station, request: Request) -> dict[str, str]:
@@ -114,7 +132,8 @@ class _Motor:
     ) -> None:
         self._job, self._request, self._interrupts = job, request, interrupts
         self._station, self._began, self._done = station, began, earlier.done
-        self._earlier = [each for each in earlier.attempt if each["can_id"] == station.can_id and "board" in each]
+        own = (each for each in earlier.attempt if each["can_id"] == station.can_id and "board" in each)
+        self._earlier = [each for each in own if each.get("purpose") != HOLDING]
         self._share = min(1.0, request.most_s / _FULL_SIZE_FROM_S)
         self._fit_s_per_s = 0.0 if request.flags.fast else _FIT_S_PER_S  # In virtual time only motion counts.
         self.key, self._trained_s = (station.can_id, request.flags.dry_run), 0.0
@@ -145,7 +164,7 @@ class _Motor:
             tests = self._test_steps(planner)
             if is_testing or not (experiments := self._next_round(planner, tests, _FIRST_TEST_STEP - 1 - number)):
                 break
-            self._play([_step(each, self._station, self._began, number + at) for at, each in enumerate(experiments, 1)])
+            self._play([self._step(each, number + at) for at, each in enumerate(experiments, 1)])
             number += len(experiments)
         if self._seconds(tests) > self._ends_s - self._job.now_s():  # The others were allowed for from the start.
             tests = [step for step in tests if step.kind != "swing"]
@@ -169,8 +188,11 @@ class _Motor:
         else:
             self._say("These gains suit the simulator, so the station's file is left as it is.")
 
+    def _step(self, experiment: Experiment, number: int) -> Step:
+        return _step(experiment, self._station, self._request.held, self._began, number)
+
     def _first_steps(self) -> list[Step]:
-        return [_step(each, self._station, self._began, at) for at, each in enumerate(first_round(self._share), 1)]
+        return [self._step(each, at) for at, each in enumerate(first_round(self._share), 1)]
 
     def _test_steps(self, planner: Planner | None) -> list[Step]:
         """Of each class, the largest that the twin gets through. With no twin yet, they only show their length."""
@@ -178,7 +200,7 @@ class _Motor:
         for number, name in enumerate(classes.classes_for(self._station), _FIRST_TEST_STEP):
             tests = tests_of(name, seeds.randrange(10**6, 10**9), round(max(2.5, 6 * self._share), 1))
             found = next(filter(None, (self._rehearsed(each, planner) for each in tests)), None)
-            steps += [_step(found, self._station, self._began, number)] if found else []
+            steps += [self._step(found, number)] if found else []
         return steps
 
     def _rehearsed(self, test: Experiment, planner: Planner | None) -> Experiment | None:
@@ -198,8 +220,7 @@ class _Motor:
 
     def _play(self, steps: Sequence[Step]) -> None:
         """All but the runs that an earlier attempt has left usable."""
-        left = [dataclasses.replace(step, runs=runs) for step in steps if (runs := runs_left(step, self._done))]
-        if left:
+        if left := list(filter(None, (what_is_left(step, self._done) for step in steps))):
             self._job.play(left, briefed=True)
             self._job.settle()
 

@@ -95,7 +95,7 @@ def tune_within(job: Job, station: Station, *, briefed: bool = False) -> Tuning:
     rounds = _Rounds(job, station, checked.board, _trial_amplitude_rad(station), min(probe_hz, DEFAULT_RATE_HZ))
     rounds.check_board()
     if not briefed:
-        job.brief(dataclasses.replace(outline, station=station), checked, _OUTLINE)
+        job.brief(dataclasses.replace(outline, station=station), {station.can_id: checked}, _OUTLINE)
     try:
         return rounds.play()
     except Aborted as error:

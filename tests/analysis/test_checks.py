@@ -27,12 +27,14 @@ def verdicts(sheet, **measured):
 @pytest.mark.parametrize(
     ("sheet", "measured", "verdict"),
     [
-        ({"ratio": 10}, {}, "agrees"),
+        ({"ratio": 10}, {}, "not_run"),
         ({"ratio": 6}, {}, "disagrees"),
         ({"ratio": 10}, {"camera_ratio": (1.25, 1.24, 1.26)}, "disagrees"),
         ({"ratio": 8}, {"camera_ratio": (1.25, 1.24, 1.26)}, "agrees"),
         ({"ratio": 10}, {"camera_ratio": (1.0, 0.9, 1.1)}, "undecided"),
-        ({"peak_torque_nm": 1.2}, {}, "agrees"),
+        ({"peak_torque_nm": 1.2}, {}, "not_run"),
+        ({"peak_torque_nm": 0.8}, {}, "disagrees"),
+        ({"peak_torque_nm": 1.2}, {"torque_scale": (1.0, 0.9, 1.1)}, "agrees"),
         ({"peak_torque_nm": 1.2}, {"torque_scale": (1.36, 1.3, 1.4)}, "disagrees"),
         ({"torque_constant_nm_a": 0.62}, {}, "agrees"),
         ({"torque_constant_nm_a": 0.62}, {"torque_scale": (0.7, 0.68, 0.72)}, "disagrees"),
@@ -58,3 +60,12 @@ def test_a_datasheet_added_after_the_runs_and_a_damaged_file_each_become_the_nex
     assert (geared["checks"]["evidence_whole"]["status"], geared["part"]) == ("passed", "GIM4305-10")
     assert (geared["board"]["kv_rpm_v"], geared["board"]["current_loop_hz"]) == (130, 200)
     assert json.loads(Path("scorecard/scorecard.json").read_text())["stations"][0]["checks"] == geared["checks"]
+
+
+def test_a_damaged_film_fails_its_motors_evidence_and_no_training_run_is_said_first(bench):
+    shutil.copytree(FORMAT_1, "evidence")
+    filmed = bench.acquire("scorecard", "--evidence", "evidence").result["stations"][0]
+    assert (filmed["next_step"]["state"], "no training run" in filmed["next_step"]["finding"]) == ("incomplete", True)
+    next(Path("evidence").glob("can1_*.camera.npz")).write_bytes(b"cut short")
+    filmed, other = bench.acquire("scorecard", "--evidence", "evidence").result["stations"]
+    assert [each["checks"]["evidence_whole"]["status"] for each in (filmed, other)] == ["failed", "passed"]

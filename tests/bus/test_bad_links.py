@@ -64,7 +64,7 @@ def test_a_slow_link_runs_at_the_rate_that_is_advised_up_to_a_limit_that_is_name
 
 def test_marginal_wiring_is_cured_by_the_flag_that_is_offered(bench):
     def marginal(adapter):
-        adapter.schedule.note_motion(None, 0.0)
+        adapter.schedule.note_motion(14, 0.0)
 
     refused = bench.tape("--inject", "marginal:1@0", prepare=marginal)
     assert (refused.exit, "--can-disable-brs" in refused.error) == (3, True)

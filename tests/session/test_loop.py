@@ -138,21 +138,22 @@ def test_a_fault_on_either_board_ends_both(index):
     pair = Pair()
     assert pair.run(once_moving(0.3, lambda adapter: adapter.boards[index].servo.latch(33))) == ["fault", "fault"]
     assert "fault 33" in pair.detail(BOTH[index])
-    assert pair.endings[14].driver_faults == ([0x480, 0] if index == 0 else None)
+    struck, other = pair.endings[BOTH[index]], pair.endings[BOTH[1 - index]]
+    assert (struck.driver_faults, struck.fault_at_stop, other.driver_faults) == ([0x480, 0], 33, None)
+    assert struck.abort["can_id"] == other.abort["can_id"] == BOTH[index]
     pair.assert_stopped(by_s=0.33)
 
 
 @pytest.mark.parametrize("index", [0, 1])
 def test_an_incomplete_reply_from_either_board_ends_both(index):
-    pair = Pair("incomplete@0.3")
-    reasons = pair.run(lambda adapter, _: setattr(adapter.schedule, "target", adapter.boards[index]))
-    assert reasons == ["bad_reply", "bad_reply"]
+    pair = Pair(f"incomplete@0.3/{BOTH[index]}")
+    assert pair.run() == ["bad_reply", "bad_reply"]
     pair.assert_stopped(by_s=0.33)
 
 
 @pytest.mark.parametrize(
     ("failure", "reasons"),
-    [("unplug@0.3", ["link", "link"]), ("ignore-stop@0", [None, "link"])],  # The latter strikes the one last moved.
+    [("unplug@0.3", ["link", "link"]), ("ignore-stop@0/21", [None, "link"])],
 )
 def test_each_board_that_does_not_confirm_stop_is_reported(failure, reasons):
     pair = Pair(failure)

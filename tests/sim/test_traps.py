@@ -119,7 +119,7 @@ def test_checksums_are_refused_unless_asked_for():
 @pytest.mark.parametrize(("generation", "mode"), [("2026", 10), ("2025-07", 0)])
 def test_frames_sent_into_a_silence_fill_the_queue_and_stop_is_dropped_with_ok(generation, mode):
     adapter = SimAdapter([board(14)], Schedule([parse_injection("silence@0+0.04")]), generation)
-    adapter.schedule.note_motion(adapter.boards[0], 0.0)
+    adapter.schedule.note_motion(adapter.boards[0].station.can_id, 0.0)
     adapter.write(b"can send 000E 01000A BF\n" * 35 + b"can send 000E 010000 BF\n", 0.01)
     assert adapter.read(0.01) == b"OK\r\n" * 36
     adapter.advance(0.045)

@@ -3,20 +3,15 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from acquire.analysis.board_facts import CALIBRATION
 from acquire.analysis.report.motor import Json, Motor
 from acquire.analysis.report.wording import NOTHING, figure, figures_of, remark
 from acquire.analysis.terms import Measurement
 from acquire.model.terms import known_terms
 
+_VAGUEST = 10  # An interval of more than so many times its value says nothing.
 _GROUPS = ("friction", "capture", "drivetrain", "driver", "bench")
 _NOT_OF_A_TERM = {"actuator_inertia": "drivetrain", "lag": "driver"}  # The others are the bench's.
-_BOARD = {
-    "kt_nm_a": ("Kt", "N·m/A"),
-    "kv_rpm_v": ("Kv", "rpm/V"),
-    "resistance_ohm": ("resistance", "Ω"),
-    "inductance_h": ("inductance", "H"),
-    "current_loop_hz": ("current loop", "Hz"),
-}
 _DATASHEET = {
     "ratio": "ratio",
     "peak_torque_nm": "peak torque",
@@ -49,7 +44,9 @@ def parameter_groups(motors: Sequence[Motor]) -> dict[str, list[Row]]:
     units = {name: term["unit"] for motor in reversed(motors) for name, term in motor.identified["terms"].items()}
     for name, unit in units.items():
         groups[group_of.get(name, "bench")].append(Row(name, unit, [_term(motor, name, unit) for motor in motors]))
-    groups["driver"] += [Row(*heading, [_setting(motor, key) for motor in motors]) for key, heading in _BOARD.items()]
+    groups["driver"] += [
+        Row(*heading, [_setting(motor, key) for motor in motors]) for key, heading in CALIBRATION.items()
+    ]
     for key, name in _DATASHEET.items():
         found = [next((it for it in motor.head["datasheet"] if it["key"] == key), None) for motor in motors]
         if first := next(filter(None, found), None):
@@ -66,7 +63,13 @@ def _term(motor: Motor, name: str, unit: str) -> Cell:
         words = ". ".join(filter(None, [term.method, remark(term), term.reason]))
         return Cell(value + own_unit, f"{low} to {high}", "measured", words)
     if term.value is not None and _is_in_twin(motor, name):
-        return Cell(value + own_unit, f"{low} to {high}", "estimate", term.reason or "")
+        is_vague = (term.high or 0.0) - (term.low or 0.0) > _VAGUEST * abs(term.value)
+        return Cell(
+            figure(term.value, digits=2) + own_unit,
+            "not pinned" if is_vague else f"{low} to {high}",
+            "estimate",
+            term.reason or "",
+        )
     if name == "inertia" and chosen.get("chosen_because"):
         return Cell(figure(chosen["value"]), "", "chosen", f"It is chosen: {chosen['chosen_because']}.")
     lack = "not found" if term.details.get("absent") else term.status.replace("_", " ")

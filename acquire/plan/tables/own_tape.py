@@ -11,6 +11,7 @@ from acquire.plan.motion import REST_S, TICKS_PER_CYCLE, Motion, fade, raised_co
 from acquire.plan.options import Common
 from acquire.plan.station import Station
 from acquire.plan.tables.knots import Knots, through
+from acquire.plan.tables.station_columns import Owner, column_of
 from acquire.plan.tables.tape_columns import ColumnFlags
 from acquire.plan.tables.tape_table import read_knots
 from acquire.plan.tape import Floats, Plan, Segment, allowed_slip_rad_s
@@ -24,8 +25,10 @@ _WITHIN_SHARE_OF_CAP = 0.01
 
 def own_plan(path: Path, station: Station, common: Common, flags: ColumnFlags, cycles: int | None) -> Plan:
     text = read_text(path)
+    if flags.position_column == column_of(station):
+        flags = replace(flags, position_column=None, owner=Owner(station.name, station.can_id))
     if text.startswith(HEADER + "\n"):
-        if cycles or flags != ColumnFlags():
+        if cycles or replace(flags, owner=None) != ColumnFlags():
             raise BadInput(
                 f"{path} is an evidence tape, which plays as it is. Leave out --cycles and the flags for columns "
                 "and units; --repeat plays it again."

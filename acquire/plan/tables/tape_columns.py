@@ -1,9 +1,10 @@
 """Which columns of a user's table a tape plays, and in which units."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from acquire.errors import BadInput
 from acquire.plan.tables.headings import ROLES, UNITS, Heading, parse_heading
+from acquire.plan.tables.station_columns import Owner
 from acquire.plan.tables.table_file import Table
 
 _EXAMPLES = {
@@ -23,8 +24,11 @@ class ColumnFlags:
     time_unit: str | None = None
     position_column: str | None = None
     position_unit: str | None = None
+    owner: Owner | None = None  # The station whose own columns are played, in place of `position_column`.
 
     def is_header(self, cells: list[str]) -> bool:
+        if self.owner:  # A header that lacks its column is refused later, with the columns that there are.
+            return ColumnFlags(self.time_column, position_column=next(filter(None, cells), "")).is_header(cells)
         headings = [parse_heading(cell) for cell in cells]
         return all(
             _named(cells, wanted) if wanted else _candidates(headings, quantity)
@@ -40,6 +44,8 @@ class Column:
 
 def choose_columns(table: Table, flags: ColumnFlags) -> dict[str, Column]:
     """The time and the position, and the velocity and feedforward that go with them. The rest are left alone."""
+    if flags.owner:
+        table = _for_its_owner(table, flags.owner, flags.time_column)
     headings = [parse_heading(text) for text in table.headings]
     time = required_column(table, "time", flags.time_column, flags.time_unit)
     position = required_column(table, "position", flags.position_column, flags.position_unit)
@@ -58,6 +64,18 @@ def choose_columns(table: Table, flags: ColumnFlags) -> dict[str, Column]:
         if index not in taken and _may_be_torque_to_send(heading, played, by_flag):
             raise _refusal(table, f"is {heading.text!r} to be sent? If so, name it feedforward_nm; if not, remove it.")
     return columns
+
+
+def _for_its_owner(table: Table, owner: Owner, time_column: str | None) -> Table:
+    headings = owner.headings(table.headings, time_column)
+    if (count := sum(parse_heading(text).quantity == "position" for text in headings)) != 1:
+        raise _refusal(
+            table,
+            f"{'more than one' if count else 'no'} column gives the position of this station. {_listing(table)} "
+            f"Head one with its name or its id, as in '{owner.name} (rad)' or can{owner.can_id}_rad. "
+            "To play one column on every station, give --position-column.",
+        )
+    return replace(table, headings=headings)
 
 
 def required_column(table: Table, quantity: str, wanted: str | None, unit: str | None, flag: str = "") -> Column:

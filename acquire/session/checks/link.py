@@ -6,6 +6,7 @@ from typing import Literal
 from acquire.bus.board import Watch
 from acquire.bus.console import LOSS_REMEDY
 from acquire.errors import Finding
+from acquire.plan.station import MIN_RATE_HZ
 from acquire.session.axis import LONGEST_ROUND_TRIP_S, REPLY_WITHIN_S
 
 _MOST_SHARE_OF_PERIOD = 0.8
@@ -26,28 +27,29 @@ def lost_replies(watch: Watch) -> int:
     return watch.asked - sum(round_trip_s < REPLY_WITHIN_S for round_trip_s in watch.round_trips_s)
 
 
-def highest_rate_hz(watch: Watch) -> int:
+def highest_rate_hz(watch: Watch, axes: int = 1) -> int:
     round_trip_s = usual_round_trip_s(watch)
-    return int(_MOST_SHARE_OF_PERIOD / round_trip_s) if round_trip_s <= LONGEST_ROUND_TRIP_S else 0
+    return int(_MOST_SHARE_OF_PERIOD / round_trip_s / axes) if round_trip_s <= LONGEST_ROUND_TRIP_S else 0
 
 
-def easy_rate_hz(watch: Watch, *, despite_losses: bool = False) -> int | None:
+def easy_rate_hz(watch: Watch, axes: int = 1, *, despite_losses: bool = False) -> int | None:
     if not highest_rate_hz(watch):
         return None
     # One loss may be chance. With more, the next count may well be higher.
     lost = lost_replies(watch)
     lost_share = 0.0 if despite_losses or lost <= 1 else (lost + 1.5 * lost**0.5) / watch.asked
-    return next(
+    easy = (
         rate_hz
         for rate_hz in _ROUND_RATES_HZ
-        if rate_hz * usual_round_trip_s(watch) <= _EASY_SHARE_OF_PERIOD
-        and lost_share * round(REPLY_WITHIN_S * rate_hz) <= EASY_SHARE_UNSAMPLED
+        if rate_hz * axes * usual_round_trip_s(watch) <= _EASY_SHARE_OF_PERIOD
+        and lost_share * axes * round(REPLY_WITHIN_S * rate_hz) <= EASY_SHARE_UNSAMPLED
     )
+    return next(easy, MIN_RATE_HZ)
 
 
-def link_findings(watch: Watch, rate_hz: int) -> Iterator[Finding]:
+def link_findings(watch: Watch, rate_hz: int, axes: int = 1) -> Iterator[Finding]:
     takes = f"An exchange takes {usual_round_trip_s(watch) * 1000:.2f} ms"
-    if not (easy_hz := easy_rate_hz(watch)):
+    if not (easy_hz := easy_rate_hz(watch, axes)):
         yield Finding(
             "slow_link",
             f"{takes}. At any rate it may take {LONGEST_ROUND_TRIP_S * 1000:g} ms at most, "
@@ -55,7 +57,11 @@ def link_findings(watch: Watch, rate_hz: int) -> Iterator[Finding]:
             "Plug the adapter into the host itself, with no hub or virtual machine between.",
         )
         return
-    if highest_rate_hz(watch) < rate_hz:
+    if axes > 1 and (highest_hz := highest_rate_hz(watch, axes)) < rate_hz:
+        message = f"{takes}, so this link serves {axes} axes at {highest_hz} Hz at most, and not at {rate_hz}."
+        slower = f"Use --rate-hz {easy_hz}, or" if highest_hz >= MIN_RATE_HZ else "Use a quicker adapter, or"
+        yield Finding("slow_link", message, f"{slower} move and hold fewer axes.")
+    elif highest_rate_hz(watch) < rate_hz:
         message = f"{takes}, which is over {_MOST_SHARE_OF_PERIOD:.0%} of a period at {rate_hz} Hz."
         yield Finding("slow_link", message, f"Use --rate-hz {easy_hz}, or set rate_hz = {easy_hz} in the station.")
     if lost := lost_replies(watch):

@@ -17,20 +17,20 @@ SAVE_EVERY_S = 0.02
 class RowSaver:
     def __init__(self, ring: Ring, writer: RunWriter) -> None:
         self._ring = ring
-        self._writer = writer
+        self.writer = writer
         self._syncer = Syncer()
 
     def save(self) -> None:
         saved, written = self._ring.saved, self._ring.written
         try:
-            self._writer.journal.write(saved, self._ring.read(saved, written))
+            self.writer.journal.write(saved, self._ring.read(saved, written))
             self._ring.saved = written
-            self._syncer.sync_if_due(self._writer.journal.open())
+            self._syncer.sync_if_due(self.writer.journal.open())
         except OSError as error:
-            raise Abort("storage", f"{self._writer.files.folder} cannot be written: {error.strerror}") from error
+            raise Abort("storage", f"{self.writer.files.folder} cannot be written: {error.strerror}") from error
 
     def finish(self, ending: Ending, *, realtime_priority: bool) -> None:
-        self._writer.finish(
+        self.writer.finish(
             self._all_rows(),
             ending.abort,
             stop_confirmed=ending.stop_confirmed,
@@ -44,7 +44,7 @@ class RowSaver:
         with contextlib.suppress(Abort):
             self.save()
         saved, written = self._ring.saved, self._ring.written
-        on_disk = self._writer.journal.rows()[:saved]
+        on_disk = self.writer.journal.rows()[:saved]
         if saved == written:
             return on_disk
         return np.concatenate([on_disk, np.frombuffer(self._ring.read(saved, written), ROW_DTYPE)])

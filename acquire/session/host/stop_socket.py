@@ -43,7 +43,7 @@ def listening(bus_key: str, on_stop: Callable[[], None]) -> Iterator[None]:
             try:
                 yield
             except StopNotConfirmed as error:
-                answer = b"unconfirmed %d\n" % (error.can_id or 0)
+                answer = f"unconfirmed {' '.join(map(str, error.can_ids or [0]))}\n".encode()
                 raise
             finally:
                 shutdown_writer.send(b"\0")
@@ -116,17 +116,17 @@ class StopRequest:
     def listen(self, until_s: float) -> None:
         with contextlib.suppress(OSError):
             self._connection.settimeout(max(0.001, until_s - time.monotonic()))
-            self._answer = self._answer or self._connection.recv(32)
+            self._answer = self._answer or self._connection.recv(128)
 
     @property
     def stopped(self) -> bool:
         return self._answer == _STOPPED
 
     @property
-    def unconfirmed_id(self) -> int | None:
-        """The board that it gave up on."""
-        match = re.fullmatch(rb"unconfirmed (\d+)\n", self._answer)
-        return int(match[1]) if match else None
+    def unconfirmed_ids(self) -> list[int]:
+        """The boards that it gave up on. 0 stands for one that it did not name."""
+        match = re.fullmatch(rb"unconfirmed((?: \d+)+)\n", self._answer)
+        return list(map(int, match[1].split())) if match else [0]
 
     def close(self) -> None:
         self._connection.close()

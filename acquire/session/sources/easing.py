@@ -99,10 +99,11 @@ def bridge(last: Setpoint, last_tick: int, end: Setpoint, peak_rev_s: float, lim
     return Chain(braking, Easing(braking.end, end, duration_s, limits.period_s))
 
 
-def lowering(last: Setpoint, last_tick: int, speeds_rev_s: tuple[float, float], limits: RunLimits) -> Source:
+def lowering(
+    last: Setpoint, last_tick: int, down: Setpoint, speeds_rev_s: tuple[float, float], limits: RunLimits
+) -> Source:
     """Back to the origin: at the first of the speeds if there is time, and never over the second."""
     braking = Braking(last, last_tick, limits, _GENTLE_BRAKING_S)
-    down = last._replace(position_rev=limits.origin_rev, velocity_rev_s=0.0, feedforward_nm=0.0)
     gently_s, quickly_s = (
         ease_duration_s(limits.origin_rev - braking.end.position_rev, speed_rev_s, limits)
         for speed_rev_s in speeds_rev_s

@@ -10,7 +10,8 @@ from acquire.protocol.frames import NOT_FROM_TAPE, Sample, Setpoint
 from acquire.safety.limits import EffectiveGains, RunLimits
 from acquire.safety.segment_guard import Arrival
 from acquire.session.sources import easing
-from acquire.session.sources.source import Source
+from acquire.session.sources.meeting import Meeting, Waiting
+from acquire.session.sources.source import Chain, Source
 
 _BOARD_ROW = struct.Struct("=6f")
 _unpack_row, _ROW_BYTES = _BOARD_ROW.unpack_from, _BOARD_ROW.size
@@ -37,6 +38,14 @@ class TapeSource:
         standing = self._at(0)._replace(position_rev=start.position_rev, velocity_rev_s=0.0)
         self._last = easing.held(standing, start, limits)
         self._bridge: Source | None = easing.StartUp(self._last)
+        self.begins_after: Meeting | None = None
+
+    def off_tape(self, row: int) -> Setpoint:
+        """A row that is anchored at the origin, to be held."""
+        position_rev = self._limits.origin_rev + _unpack_row(self._rows, row * _ROW_BYTES)[0]
+        return self._at(row)._replace(
+            position_rev=position_rev, velocity_rev_s=0.0, segment=NOT_FROM_TAPE, row=NOT_FROM_TAPE
+        )
 
     def next(self, tick: int, sample: Sample) -> Setpoint | None:
         row = tick - self._tick_of_row_0
@@ -59,7 +68,9 @@ class TapeSource:
                 if setpoint := self._bridge.next(tick, sample):
                     return setpoint
                 self._bridge = None
-                self._tick_of_row_0 = tick - spans[max(self._segment, 0)].start
+                # An axis that missed the tick on which the others began skips ahead with them.
+                began = int(self.begins_after.over_at_tick) if self.begins_after and not self._segment else tick
+                self._tick_of_row_0 = began - spans[max(self._segment, 0)].start
             is_under_way = self._last.segment == self._segment
             if self._arrival and is_under_way and self._arrival.has_arrived(sample, self._last):
                 self._tick_of_row_0 = tick - self._end_row
@@ -80,3 +91,5 @@ class TapeSource:
             end = self._at(span.start)._replace(segment=NOT_FROM_TAPE, row=NOT_FROM_TAPE)
             last = easing.held(self._last, sample, limits)
             self._bridge = easing.bridge(last, self._last_tick, end, self._ease_rev_s, limits)
+            if self.begins_after and not segment:
+                self._bridge = Chain(self._bridge, Waiting(self.off_tape(0), self.begins_after))

@@ -73,7 +73,7 @@ async function drawLadder(element, state) {
 }
 
 async function drawRuns(element, _, motor) {
-  if (!motor.runs.length) return sayInstead(element, "No run could be replayed.");
+  if (!motor.runs.length) return sayInstead(element, "There is no error to draw.");
   const kindOf = (run) => (run.drifted ? "before the drift" : run.role === "held_out" ? "held out" : "training");
   const values = motor.runs.map((run, at) => ({ ...run, order: at + 1, kind: kindOf(run), floor: "its floor" }));
   const kinds = ["training", "held out", "before the drift", "its floor"];
@@ -93,7 +93,7 @@ async function drawRuns(element, _, motor) {
         mark: { type: "circle", size: 60, opacity: 1, cursor: "pointer" },
         encoding: { x, y: axis("error_mrad", "error, mrad", onLogScale), color: colours("kind"), tooltip },
       },
-    ],
+    ].slice(values.some((run) => run.floor_mrad) ? 0 : 1),
   });
   view.addEventListener("click", (_, item) => item?.datum?.test && go({ view: "motor", motor: motor.stem, run: item.datum.name }));
 }

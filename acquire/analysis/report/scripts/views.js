@@ -57,12 +57,16 @@ document.addEventListener("click", (event) => {
   if (setMotor) go({ motor: setMotor === readState().motor && readState().view !== "motor" ? "" : setMotor });
   else go(setView ? { view: setView } : { from: "", to: "" });
 });
-document.addEventListener("change", ({ target }) => go({ [target.name]: target.value }));
+document.addEventListener("change", ({ target: { name, value } }) => {
+  const leavesTheMotor = name === "motor" && !value && readState().view === "motor";
+  go({ [name]: value, ...(leavesTheMotor ? { view: "overview" } : {}) });
+});
 document.addEventListener("submit", (event) => event.preventDefault());
 addEventListener("hashchange", ({ oldURL }) => {
   const [was, now] = [Object.fromEntries(new URLSearchParams(new URL(oldURL).hash.slice(1))), readState()];
   if ((was.view ?? "overview") !== now.view || was.run !== now.run) scrollTo(0, 0);
   refresh();
+  if (now.run && was.run !== now.run) all("select[name=run]").find((each) => !each.closest("[hidden]"))?.focus();
 });
 addEventListener("resize", refresh);
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", refresh);

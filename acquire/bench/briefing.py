@@ -1,0 +1,32 @@
+"""What the operator is told before a step moves."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from acquire.bench.steps import Step
+from acquire.evidence.record import HOLDING
+from acquire.plan.station import MAX_RATE_HZ
+from acquire.safety.limits import effective_gains
+from acquire.session.checks.link import highest_rate_hz
+from acquire.session.events import Briefing
+from acquire.session.preflight import Preflight, energised_neighbours
+
+
+def briefing(step: Step, group: Sequence[Preflight], folder: Path, outline: Mapping[str, str] | None) -> Briefing:
+    first, *partners = (_of_axis(axis, checked, folder) for axis, checked in zip(step.axes, group, strict=True))
+    return dataclasses.replace(
+        first,
+        outline=outline,
+        partners=partners,
+        highest_rate_hz=min(MAX_RATE_HZ, *(highest_rate_hz(each.watch, len(group)) for each in group)),
+        energised=energised_neighbours(group),
+    )
+
+
+def _of_axis(axis: Step, checked: Preflight, folder: Path) -> Briefing:
+    station, board = axis.station, checked.board
+    off_rad = (checked.watch.median("position_rev") - checked.origin.position_rev) * station.conversion.rad_per_rev
+    gains, tapes = effective_gains(station, board), list(axis.runs.values())
+    is_held = axis.purpose == HOLDING
+    return Briefing(axis.kind, station, board.serial, board.simulated, gains, tapes, folder, off_rad, is_held=is_held)
