@@ -200,6 +200,7 @@ def make_card(
     if fit.solution and "backlash" in fit.solution.chosen and not filmed["backlash"].measured:
         terms["backlash"] = fitted["backlash"]
     arm = Arm.of(station.load, terms, terms["inertia"].value)
+    arm = arm if arm.known else Arm.of_links(subject.links_kg_m2, terms["inertia"].value)
     terms["actuator_inertia"] = actuator_inertia(terms, arm, station.load)
     terms = {name: _addressed(terms[name], entries[-1]) for name in dict.fromkeys([*_FIRST_TERMS, *terms])}
     held_out = [log for log in logs.values() if log.role == "held_out"]

@@ -174,8 +174,8 @@ def _frame(head: Json, ratio: Json | None) -> Check:
         return Check("not_run" if ratio["status"] == "not_run" else "undecided", finding + assumed, remedy)
     seen = f"The camera sees the output turn {ratio['value']:.3f} times as far as the station says."
     remedies = {
-        "contradicted": f"Set output_per_board = {ratio['implied_output_per_board']:.4g} in the station's file, check its "
-        "limits, and measure again.",
+        "contradicted": f"Set output_per_board = {ratio['implied_output_per_board']:.4g} in the station's file, "
+        "check its limits, and measure again.",
         "undecided": "Film a longer sweep.",
     }
     finding = f"Wrong ratio. {seen}" if ratio["verdict"] == "contradicted" else seen

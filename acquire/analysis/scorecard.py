@@ -14,6 +14,7 @@ from acquire.analysis.fit.identify import Fit
 from acquire.analysis.former import INDEX, Former, read_former
 from acquire.analysis.history import keep_rounds, write_history
 from acquire.analysis.imported_card import ImportedCard, make_imported_card
+from acquire.analysis.limb.scoring import limb_tests
 from acquire.analysis.report.page import report_html
 from acquire.analysis.results import Results, stamped
 from acquire.analysis.robot.export import logs_file
@@ -43,6 +44,7 @@ class Imported(NamedTuple):
 class Scorecard(NamedTuple):
     scored: list[Scored]
     imported: list[Imported]
+    limbs: list[dict[str, Any]]
 
 
 def write_scorecard(
@@ -84,13 +86,14 @@ def write_scorecard(
         "split_digest": split["digest"],
         "twin_grade": TWIN_GRADE,
         "stations": [head | card.as_json() for card, head in every],
+        "limbs": (limbs := list(limb_tests([each.card for each in scored]))),
         "left_out": [{key: run[key] for key in ("name", "can_id", "reason")} for run in split["runs"] if run["reason"]],
         "passed_over": [stray.message for stray in ledger.strays],
     }
     on_progress("Drawing the report")
     results.write(REPORT, report_html(results.files | {INDEX: encoded(stamped(index))}).encode(errors="replace"))
     results.finish(index)
-    return Scorecard(scored, imported)
+    return Scorecard(scored, imported, limbs)
 
 
 def _with_checks(card: Card | ImportedCard, headline: dict[str, Any], ledger: Ledger) -> dict[str, Any]:

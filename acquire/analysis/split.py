@@ -5,10 +5,10 @@ import json
 from collections.abc import Sequence
 from typing import Any, Literal
 
-from acquire.evidence.record import default_role
+from acquire.evidence.record import default_role, moves_together
 from acquire.review.ledger import Entry, Ledger
 
-Role = Literal["train", "held_out", "stop", "backlash", "left_out"]
+Role = Literal["train", "held_out", "stop", "backlash", "limb", "left_out"]
 
 
 def role_of(entry: Entry) -> Role:
@@ -17,6 +17,8 @@ def role_of(entry: Entry) -> Role:
         return "left_out"
     if entry.is_imported:
         return "train" if entry.record["role"] == "train" else "held_out"
+    if moves_together(entry.record):  # It is held out too, but only the whole limb can replay it.
+        return "limb"
     if any(segment["until"] == "contact" for segment in entry.record["segments"]):
         return "stop"
     if entry.record["kind"] == "staircase" and entry.filmed_by and not entry.record["options"].get("role"):
@@ -39,7 +41,8 @@ def declared_split(ledger: Ledger) -> dict[str, Any]:
         hashes_of(entry)
         | {key: entry.record.get(key) for key in ("can_id", "simulated", "kind")}
         | ({"imported": True, "motor": entry.record["motor"]} if entry.is_imported else {})
-        | {"role": role_of(entry), "reason": entry.left_out_because}
+        | ({"group_id": entry.record["group_id"]} if entry.record.get("group_id") else {})
+        | {"role": role_of(entry).replace("limb", "held_out"), "reason": entry.left_out_because}
         for entry in sorted(ledger.everything, key=lambda entry: entry.label)
         if entry.is_run or entry.is_imported or not entry.record
     ]

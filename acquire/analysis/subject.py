@@ -1,12 +1,18 @@
 """One motor's evidence, and the station that it is read with."""
 
 import dataclasses
+import functools
 from collections.abc import Container
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
+
+from acquire.analysis.limb.limb import Limb
 from acquire.analysis.split import role_of
 from acquire.errors import BadInput
+from acquire.evidence.record import HOLDING
+from acquire.evidence.verdict import USABLE
 from acquire.logs.evidence import log_of, powered_before_s
 from acquire.logs.log import Log
 from acquire.plan.rack import Rack
@@ -24,6 +30,7 @@ class Subject:
     station: Station
     folder: Path  # Where the station's relative paths start.
     notes: list[str] = field(default_factory=list)
+    rack_mates: "dict[int, Subject]" = field(default_factory=dict, repr=False)  # By id, with itself.
 
     @property
     def key(self) -> tuple[int, bool]:
@@ -33,10 +40,52 @@ class Subject:
         """Of the runs that can be replayed, by label, oldest first."""
         runs = [entry for entry in self.entries if not entry.copy_of]
         return {
-            entry.label: log_of(entry.load(), entry.label, role, powered_s)
+            entry.label: self._with_pull(entry, log_of(entry.load(), entry.label, role, powered_s))
             for entry, powered_s in zip(runs, powered_before_s([entry.record for entry in runs]), strict=True)
-            if (role := role_of(entry)) not in ("left_out", "stop")
+            if (role := role_of(entry)) not in ("left_out", "stop", "limb")
         }
+
+    def whole_group(self, entry: Entry) -> list[Entry] | None:
+        """Every axis of its run, in the order of their ids, if all of them can be used."""
+        mates = map(self.rack_mates.get, sorted(member["can_id"] for member in entry.record["group"]))
+        found = [
+            next((it for it in mate.entries if it.record.get("group_id") == entry.record["group_id"]), None)
+            for mate in mates
+            if mate
+        ]
+        usable = [each for each in found if each and each.verdict.name == USABLE]
+        return usable if len(usable) == len(entry.record["group"]) else None
+
+    @functools.cached_property
+    def held_limb(self) -> Limb | None:
+        """Its own joint and those that were held around it, where the user's model has them."""
+        if not (entry := self._newest_with_others_held()):
+            return None
+        try:
+            if not (group := self.whole_group(entry)):
+                raise BadInput("The runs of the held axes are missing, or cannot be used. See: acquire runs")
+            return Limb.of([self.rack_mates[each.record["can_id"]].station for each in group], self.folder)
+        except BadInput as error:
+            self.notes.append(f"The held joints are taken to be rigid, and their links are an unknown load. {error}")
+            return None
+
+    @property
+    def links_kg_m2(self) -> float | None:
+        """What the model says that this joint turns, with the others at their origins."""
+        entry = self._newest_with_others_held()
+        if not (self.held_limb and entry and (group := self.whole_group(entry))):
+            return None
+        return self.held_limb.inertia_kg_m2(group.index(entry), np.array([it.load().origin_rad for it in group]))
+
+    def _newest_with_others_held(self) -> Entry | None:
+        own = (it for it in reversed(self.entries) if it.record.get("group") and role_of(it) in ("train", "held_out"))
+        return next(own, None)
+
+    def _with_pull(self, entry: Entry, log: Log) -> Log:
+        if not (entry.record.get("group") and self.held_limb and (group := self.whole_group(entry))):
+            return log
+        pulled_nm = self.held_limb.pull_on(group.index(entry), [each.load() for each in group], log.t_s)
+        return dataclasses.replace(log, pulled_nm=pulled_nm)
 
 
 def stem_of(key: tuple[int, bool], all_keys: Container[tuple[int, bool]]) -> str:
@@ -53,7 +102,9 @@ def subjects(ledger: Ledger, rack: Rack) -> list[Subject]:
         found.append(Subject(stem, simulated, entries, station, Path() if rack.is_example else rack.folder))
         if not rack.is_example and rack.path(can_id).is_file():
             _take_later_keys(found[-1], rack.path(can_id))
-    return found
+    for subject in found:
+        subject.rack_mates = {each.station.can_id: each for each in found if each.simulated == subject.simulated}
+    return [each for each in found if any(entry.record.get("purpose") != HOLDING for entry in each.entries)]
 
 
 def _take_later_keys(subject: Subject, path: Path) -> None:

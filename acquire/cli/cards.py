@@ -35,7 +35,8 @@ def files_of(results: "Results") -> dict[str, object]:
 def show_scorecard(output: Output, scorecard: "Scorecard", results: "Results") -> None:
     from acquire.analysis.scorecard import REPORT
 
-    scored, imported = scorecard
+    scored, imported, limbs = scorecard
+    output.result["limbs"] = limbs
     output.result |= {"stations": [it.headline for it in scored] + [it.headline for it in imported]} | files_of(results)
     if len(scored) == 1:
         _show_motor(output, scored[0])
@@ -43,7 +44,21 @@ def show_scorecard(output: Output, scorecard: "Scorecard", results: "Results") -
         _show_rack(output, scored)
     if imported:
         _show_imported(output, [each.card for each in imported])
+    for test in limbs:
+        _show_limb(output, test)
     output.say(f"Report: {results.folder / REPORT}", "bold")
+
+
+def _show_limb(output: Output, test: Mapping[str, Any]) -> None:
+    from acquire.analysis.report.wording import figure, joint_words
+
+    output.say(f"\nThe whole limb, CAN {', '.join(map(str, test['can_ids']))}: {test['test']}", "bold")
+    if test["reason"]:
+        output.say(f"Not scored. {test['reason']}", "yellow")
+        return
+    keys = "twin_error_mrad", "drawn_error_mrad", "floor_mrad", "floor_multiple"
+    rows = [[joint["can_id"], *(figure(joint[key]) for key in keys), joint_words(joint)] for joint in test["joints"]]
+    output.table([">CAN", ">twins, mrad", ">as drawn, mrad", ">floor, mrad", ">× floor", "joint"], rows)
 
 
 def _show_imported(output: Output, cards: "Sequence[ImportedCard]") -> None:

@@ -1,6 +1,7 @@
 """An imported log, made ready to be replayed."""
 
 import math
+from typing import Any
 
 import numpy as np
 from scipy import linalg
@@ -68,7 +69,7 @@ def _filled(t_s: Floats, values: Floats) -> Floats:
     return np.interp(t_s, t_s[known], values[known]) if known.any() else np.zeros(len(t_s))
 
 
-def _carried(load: Record | None) -> dict[str, float]:
+def _carried(load: Record | None) -> dict[str, Any]:
     if not load:
         return {}
     mass_kg, arm_m, rod_kg = load["mass_kg"], load["arm_m"], load["arm_mass_kg"]

@@ -33,6 +33,7 @@ class Log:
     led: NDArray[np.bool_] | None = None  # The rows at which a twin's shaft is put where the real one was.
     carried_nm: float = 0.0  # A known load's true weight when level.
     carried_kg_m2: float = 0.0
+    pulled_nm: Floats | None = None  # By the joints that are held, as they give way. On the way to this row.
 
     @property
     def duration_s(self) -> float:

@@ -88,3 +88,13 @@ def against_words(against: Mapping[str, Any]) -> list[str]:
         *lines,
         f"Also changed: {'; '.join(others)}." if others else "The board, its firmware and its settings are the same.",
     ]
+
+
+def joint_words(joint: Mapping[str, Any]) -> str:
+    """Of a limb's test."""
+    marks = {
+        "held": joint["held"],
+        "as drawn, since it has no twin": not joint["has_twin"],
+        "a stand-in floor": joint["floor_stand_in"] and joint["floor_mrad"],
+    }
+    return ", ".join([joint["joint"], *(words for words, applies in marks.items() if applies)])

@@ -65,7 +65,7 @@ class OnBench:
         table = controls_at(log, times_s - self.reduced.delay_steps * step_s)
         table[2:] *= scale
         with warnings_heard():
-            states = _stepped(model, log, table, _puts_at(log, times_s))
+            states = _stepped(model, log, table, _outside_at(log, times_s))
         angle_rad, speed_rad_s, torque_nm = (np.interp(log.t_s, times_s, each) for each in states)
         return Replayed(angle_rad, torque_nm / scale, speed_rad_s, np.full(len(log.t_s), np.nan))
 
@@ -124,33 +124,33 @@ def controls_at(log: Log, times_s: Floats) -> Floats:
     return table
 
 
-def _puts_at(log: Log, times_s: Floats) -> Floats:
-    """The angle and the speed of the real shaft where it leads the twin, and elsewhere NaN."""
+def _outside_at(log: Log, times_s: Floats) -> Floats:
+    """The angle and the speed of the real shaft where it leads the twin, and elsewhere NaN. Then `pulled_nm`."""
     puts = np.full((2, len(times_s)), np.nan)
     if log.led is not None:
         led = np.interp(times_s, log.t_s, log.led) > 0
         puts[:, led] = [np.interp(times_s[led], log.t_s, each) for each in (log.position_rad, log.speed_rad_s)]
-    return puts
+    return np.vstack([puts, 0 * times_s if log.pulled_nm is None else np.interp(times_s, log.t_s, log.pulled_nm)])
 
 
-def _stepped(model: mujoco.MjModel, log: Log, table: Floats, puts: Floats) -> Floats:
+def _stepped(model: mujoco.MjModel, log: Log, table: Floats, outside: Floats) -> Floats:
     """The angle, the speed and the torque at each step, or NaN if it blew up."""
     data = mujoco.MjData(model)
     states: list[float] = []
     # Through a memoryview, one number costs a third of what it does through numpy.
     angle, speed, control, torque = data.qpos.data, data.qvel.data, data.ctrl.data, data.actuator_force.data
-    bias, caps = model.actuator_biasprm[0].data, model.actuator_forcerange[0].data
+    bias, caps, applied = model.actuator_biasprm[0].data, model.actuator_forcerange[0].data, data.qfrc_applied.data
     angle[0] = control[0] = first_joint(log).angle_rad
     board_step_s = model.opt.timestep * log.clock_rate
-    for wanted_rad, wanted_rad_s, feedforward_nm, kp, kd, cap_nm, put_rad, put_rad_s in zip(
-        *table.tolist(), *puts.tolist(), strict=True
+    for wanted_rad, wanted_rad_s, feedforward_nm, kp, kd, cap_nm, put_rad, put_rad_s, pulled_nm in zip(
+        *table.tolist(), *outside.tolist(), strict=True
     ):
         if put_rad == put_rad:
             angle[0], speed[0] = put_rad, put_rad_s
         if wanted_rad != wanted_rad:
             wanted_rad = control[0] + wanted_rad_s * board_step_s if cap_nm else angle[0]
         control[0], control[1], control[2] = wanted_rad, wanted_rad_s, feedforward_nm
-        bias[1], bias[2], caps[0], caps[1] = -kp, -kd, -cap_nm, cap_nm
+        bias[1], bias[2], caps[0], caps[1], applied[0] = -kp, -kd, -cap_nm, cap_nm, pulled_nm
         states += angle[0], speed[0]
         mujoco.mj_step(model, data)
         states.append(torque[0])

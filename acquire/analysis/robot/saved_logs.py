@@ -12,7 +12,7 @@ from acquire.logs.log import Log
 from acquire.model.actuator import Controller
 from acquire.model.commands import Commands
 
-_ARRAYS = ("t_s", "position_rad", "torque_nm", "commands", "powered", "scored", "led")
+_ARRAYS = ("t_s", "position_rad", "torque_nm", "commands", "powered", "scored", "led", "pulled_nm")
 _NOT_SAVED = ("controller", "temperature_c")
 
 

@@ -8,7 +8,7 @@ from typing import Self
 from acquire.analysis.terms import WIDEST_SHARE, Measurement
 from acquire.plan.station import GRAVITY_M_S2, Load
 
-_METHOD = "inertia, less the declared load's: mass_kg × arm_m², and own_inertia_kg_m2"
+_METHOD = "inertia, less the declared load's: mass_kg × arm_m² and own_inertia_kg_m2, or the links of a limb's [cad]"
 _LEAST_OWN_SHARE = 0.02  # Of the whole inertia. With less left over, the load is declared wrongly.
 _TO_DECLARE = (
     "give mass_kg and arm_m under [load] in the station's file, or own_inertia_kg_m2, which is 0 for a bare shaft, "
@@ -35,6 +35,12 @@ class Arm:
             return cls()
         is_sound = whole_kg_m2 and _declared_kg_m2(load) < (1 - _LEAST_OWN_SHARE) * whole_kg_m2
         return cls(True, _declared_kg_m2(load), load.arm_m) if is_sound else cls()
+
+    @classmethod
+    def of_links(cls, links_kg_m2: float | None, whole_kg_m2: float | None) -> Self:
+        """From the user's model of a limb."""
+        is_sound = links_kg_m2 is not None and whole_kg_m2 and links_kg_m2 < (1 - _LEAST_OWN_SHARE) * whole_kg_m2
+        return cls(True, links_kg_m2 or 0.0) if is_sound else cls()
 
 
 def _hangs(terms: Mapping[str, Measurement]) -> bool:

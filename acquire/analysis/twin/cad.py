@@ -1,6 +1,6 @@
 """The user's own model as a scene, and what they must be told about it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 import mujoco
@@ -31,7 +31,7 @@ def cad_scene(cad: Cad, path: Path) -> tuple[Scene, list[str]]:
             spec = read_model(path)
             if cad.joint not in (hinges := hinges_of(spec)):
                 raise BadInput(f"{path} has no hinge called {cad.joint}. Set cad.joint to one of: {', '.join(hinges)}.")
-            _isolate(spec, cad.joint)
+            isolate(spec, [cad.joint])
             model = spec.compile()
             text = saved_text(spec, model)
     except LOADING_ERRORS as error:
@@ -65,17 +65,18 @@ def range_notes(scene: Scene, positions_rad: Iterable[Floats]) -> Iterator[str]:
     )
 
 
-def _isolate(spec: mujoco.MjSpec, name: str) -> None:
-    hinge = next(joint for joint in spec.joints if joint.name == name)
+def isolate(spec: mujoco.MjSpec, names: Collection[str]) -> None:
+    """Fix every other joint, and take away all that could push on these."""
     for actuator in spec.actuators:
         # A rotor's inertia and damping may be given on its actuator.
-        if actuator.trntype in ON_A_JOINT and actuator.target == name:
+        if actuator.trntype in ON_A_JOINT and actuator.target in names:
+            hinge = spec.joint(actuator.target)
             hinge.armature += actuator.armature * actuator.gear[0] ** 2
             hinge.damping += actuator.damping * actuator.gear[0] ** 2
     for elements in (spec.keys, spec.numerics, spec.sensors, spec.actuators, spec.equalities, spec.tendons):
         for element in list(elements):
             spec.delete(element)
-    for joint in [joint for joint in spec.joints if joint.name != name]:
+    for joint in [joint for joint in spec.joints if joint.name not in names]:
         spec.delete(joint)
     spec.option.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_CONTACT)
     spec.option.timestep = EVERYDAY_STEP_S

@@ -61,6 +61,8 @@ def replay(
         commands = term.received(log.t_s, commands)
     closed = closed_loop(actuator, plant.joint, commands, glides=log.glides, rough=rough)
     push, put = np.zeros((3, count)) if push is None else push, leading(log) if put is None else put
+    if log.pulled_nm is not None:
+        push = np.vstack([push[0] + log.pulled_nm / actuator.torque_scale, push[1:]])
     spans_s = np.diff(log.t_s, prepend=log.t_s[0])
     rows = rollout.Rows(spans_s, log.powered, np.array(commands) * closed.per_command, push, put)
     replies = np.full((len(Replayed._fields), count), np.nan)
