@@ -54,7 +54,7 @@ FAILURES = {
     "camera-stall": Failure("the camera sends no more frames", math.inf),
 }
 
-_OF_A_BOARD = frozenset(list(FAILURES)[: list(FAILURES).index("lose")])  # They come first.
+OF_A_BOARD = frozenset(list(FAILURES)[: list(FAILURES).index("lose")])  # They come first.
 _NUMBER = r"\d+\.?\d*|\.\d+"
 _SPEC = re.compile(rf"([a-z-]+)(?::(-?(?:{_NUMBER})))?@({_NUMBER})(?:\+({_NUMBER}))?(?:/(\d{{1,3}}))?")
 
@@ -82,7 +82,7 @@ def parse_injection(spec: str) -> Injection:
         raise BadInput(f"--inject {spec}: give a value from {failure.values[0]:g} to {failure.values[1]:g}.")
     if lasts_s and failure.lasts_s is None:
         raise BadInput(f"--inject {spec}: {name} happens once. Leave out +{lasts_s}")
-    if can_id and name not in _OF_A_BOARD:
+    if can_id and name not in OF_A_BOARD:
         raise BadInput(f"--inject {spec}: {name} strikes no one board. Leave out /{can_id}")
     return Injection(
         name,

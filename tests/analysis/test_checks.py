@@ -9,6 +9,7 @@ import pytest
 
 from acquire.plan.station import Datasheet
 from tests.support.bench import station
+from tests.support.camera import the_camera
 
 FORMAT_1 = Path(__file__).parents[1] / "evidence/format1"
 
@@ -62,8 +63,11 @@ def test_a_datasheet_added_after_the_runs_and_a_damaged_file_each_become_the_nex
     assert json.loads(Path("scorecard/scorecard.json").read_text())["stations"][0]["checks"] == geared["checks"]
 
 
+@pytest.mark.slow
 def test_a_damaged_film_fails_its_motors_evidence_and_no_training_run_is_said_first(bench):
-    shutil.copytree(FORMAT_1, "evidence")
+    with the_camera():
+        bench.tape("--rate-hz", 100, "--camera", "--out", "evidence", can_id=1)
+    bench.tape("--rate-hz", 100, "--out", "evidence")
     filmed = bench.acquire("scorecard", "--evidence", "evidence").result["stations"][0]
     assert (filmed["next_step"]["state"], "no training run" in filmed["next_step"]["finding"]) == ("incomplete", True)
     next(Path("evidence").glob("can1_*.camera.npz")).write_bytes(b"cut short")

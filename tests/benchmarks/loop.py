@@ -5,6 +5,7 @@ python -m tests.benchmarks.loop [ROUNDS] [SECONDS]
 
 import asyncio
 import contextlib
+import dataclasses
 import gc
 import os
 import pickle
@@ -23,8 +24,8 @@ from rich.console import Console
 
 from acquire import processes
 from acquire.bench.filming import Filming
-from acquire.bench.job import _step_record
 from acquire.bench.provenance import command_record
+from acquire.bench.step_records import step_records
 from acquire.bench.steps import Step
 from acquire.bus.board import Watch
 from acquire.bus.exchange import Exchanger
@@ -64,13 +65,14 @@ def cpu_s():
     return sum(sum(resource.getrusage(who)[:2]) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
 
 
-def ours(path, seconds, paced, filming=None):
+def ours(path, seconds, paced, filming=None, axes=1, rate_hz=RATE_HZ):
     """Gate, guards, journal and live view, in their two processes. The CPU time is that of both."""
-    common = Common(rate_hz=RATE_HZ, cap_nm=1.0)
+    common = Common(rate_hz=rate_hz, cap_nm=1.0)
     # Each cycle uses up a tick, so unpaced, the tape must be longer to last as long.
-    tape = build_tape(Motion(common).hold("rest", seconds if paced else 15 * seconds).segments, common)
+    tape = build_tape(
+        Motion(common).hold("rest", seconds if paced else 15 * seconds * RATE_HZ / rate_hz / axes).segments, common
+    )
     sample = frames.Sample(0, 0, 0, 0, 0, 24, 30, 0, 0, 0, 0)
-    board = Board(14, "SIMULATE00000014", 0x10100, 1, factory_settings())
     session.recheck = lambda *_, **__: sample
     ours_end, theirs = os.openpty()
     threading.Thread(target=lambda: [None for _ in iter(lambda: os.read(ours_end, 65536), b"")], daemon=True).start()
@@ -85,20 +87,23 @@ def ours(path, seconds, paced, filming=None):
 
         clock = RealClock() if paced else UnpacedClock()
         exchanger = Exchanger(FdcanusbLink(stack.enter_context(opened_tty(path, exclusive=False)), clock), clock)
-        exchanger.avoid([14])
+        exchanger.avoid(can_ids := range(1, 1 + axes))
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        ((files, journal),) = naming.reserve(folder, "run", [""], ROW_DTYPE, count_up=False)
-        step = Step("tape", station(14), {"note": ""}, {}, "run", False)
-        writer = RunWriter(files, journal, _step_record(step, "", True) | command_record(folder))
-        writer.plan(tape)
-        watch = Watch([sample], [0.0], 1, 0.0)
-        checked = Preflight(exchanger, step.station, board, origin_here(board, watch), watch, [])
-        more_tasks = [stack.enter_context(filming.beside(writer, interrupts))] if filming else []
+        runs, watch = [], Watch([sample], [0.0], 1, 0.0)
+        for can_id in can_ids:
+            ((files, journal),) = naming.reserve(folder, f"run{can_id}", [""], ROW_DTYPE, count_up=False)
+            step = Step("tape", dataclasses.replace(station(14), can_id=can_id), {"note": ""}, {}, "run", False)
+            writer = RunWriter(files, journal, step_records(step, "", [], dry_run=True)[0] | command_record(folder))
+            writer.plan(tape)
+            board = Board(can_id, "SIMULATE00000014", 0x10100, 1, factory_settings())
+            checked = Preflight(exchanger, step.station, board, origin_here(board, watch), watch, [], [])
+            runs.append(session.AxisRun(checked, tape, writer))
+        more_tasks = [stack.enter_context(filming.beside(runs[0].writer, interrupts))] if filming else []
         before_s = cpu_s()
         session.Session(clock, interrupts, observer, True).play(
-            checked, tape, writer, after_a_run=False, when_orphaned=lambda: None, more_tasks=more_tasks
+            runs, after_a_run=False, when_orphaned=lambda: None, more_tasks=more_tasks
         )
-        return np.load(files.npz)["t_s"][:-2], cpu_s() - before_s
+        return np.load(runs[0].writer.files.npz)["t_s"][:-2], cpu_s() - before_s
 
 
 def filmed(path, seconds, paced):
@@ -109,16 +114,19 @@ def filmed(path, seconds, paced):
         return ours(path, seconds, paced, filming)
 
 
-def stock(path, seconds, paced):
+def stock(path, seconds, paced, axes=1):
     moteus.fdcanusb_device._get_fdcanusb_properties = lambda _: {"is_fdcanusb": True}
 
     async def main():
-        controller = moteus.Controller(14, transport=moteus.Fdcanusb(path))
+        transport = moteus.Fdcanusb(path)
+        controllers = [moteus.Controller(can_id, transport=transport) for can_id in range(1, 1 + axes)]
         times, before_s, start_s = [], cpu_s(), time.monotonic()
         while (now_s := time.monotonic()) < start_s + seconds:
             times.append(now_s)
             fields = {"velocity": 0, "feedforward_torque": 0, "kp_scale": 1, "kd_scale": 1, "maximum_torque": 1}
-            await controller.set_position(position=0, **fields, watchdog_timeout=0.25, query=True)
+            await transport.cycle(
+                [each.make_position(position=0, **fields, watchdog_timeout=0.25, query=True) for each in controllers]
+            )
             if paced:
                 await asyncio.sleep(next_tick_s(start_s, now_s) - time.monotonic())
         return np.array(times), cpu_s() - before_s
@@ -145,26 +153,27 @@ def next_tick_s(start_s, sent_s):
     return start_s + (round((sent_s - start_s) * RATE_HZ) + 1) / RATE_HZ
 
 
-def measure(contender, path, seconds, paced):
+def measure(contender, path, seconds, paced, **more):
     """In a process of its own. All three get real-time priority where it is to be had, as ours does."""
     with tempfile.TemporaryFile() as result:
 
         def work():
             if contender in (stock, bare):
                 processes.ask_for_realtime()
-            pickle.dump(contender(path, seconds, paced), result)
+            pickle.dump(contender(path, seconds, paced, **more), result)
             result.flush()
 
         os.waitpid(processes.fork_detached(work), 0)
         result.seek(0)
         times_s, used_s = pickle.load(result)
-    duration_s, error_us = times_s[-1] - times_s[0], np.abs(np.diff(times_s) - 1 / RATE_HZ) * 1e6
+    rate_hz = more.get("rate_hz", RATE_HZ)
+    duration_s, error_us = times_s[-1] - times_s[0], np.abs(np.diff(times_s) - 1 / rate_hz) * 1e6
     if not paced:
         return {"cycles a second": len(times_s) / duration_s, "CPU a cycle, µs": used_s / len(times_s) * 1e6}
     return {
         "median period error, µs": np.median(error_us),
         "p99 period error, µs": np.percentile(error_us, 99),
-        "ticks missed a second": max(0, round(duration_s * RATE_HZ) + 1 - len(times_s)) / duration_s,
+        "ticks missed a second": max(0, round(duration_s * rate_hz) + 1 - len(times_s)) / duration_s,
     }
 
 

@@ -1,4 +1,4 @@
-"""A pty that answers every frame at once, with a board that sits wherever it is told to."""
+"""A pty that answers every frame at once, with boards that sit wherever they are told to."""
 
 import contextlib
 import os
@@ -18,7 +18,7 @@ _REPLIES = {
 
 def _serve(master):
     ask_for_realtime()
-    mode = 0
+    modes = [0] * 128
     while True:
         for line in os.read(master, 4096).splitlines():
             if not line.startswith(b"can send"):
@@ -27,9 +27,9 @@ def _serve(master):
             _, _, identifier, payload, *_ = line.split()
             identifier = int(identifier, 16)
             answer = (identifier & 0x7F) << 8 | identifier >> 8 & 0x7F
-            os.write(master, b"OK\r\nrcv %04X %b e B F r x-1\r\n" % (answer, _REPLIES[mode]))
+            os.write(master, b"OK\r\nrcv %04X %b e B F r x-1\r\n" % (answer, _REPLIES[modes[identifier & 0x7F]]))
             if payload.startswith(b"0100"):
-                mode = int(payload[4:6], 16)
+                modes[identifier & 0x7F] = int(payload[4:6], 16)
 
 
 @contextlib.contextmanager

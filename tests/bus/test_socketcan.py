@@ -111,7 +111,8 @@ class Controller:
 )
 def test_trouble_in_mid_run(bench, monkeypatch, trouble, for_s, exit_code, event, words):
     def connect(simulated, clock, simulation, flags):
-        return wiring.Connection(Bus(CanLink(Controller(simulated, clock, trouble, for_s), clock), clock), {}, False)
+        bus = Bus(CanLink(Controller(simulated, clock, trouble, for_s), clock), clock)
+        return wiring.Connection(bus, {"interface": "socketcan", "name": "none0"}, False)
 
     monkeypatch.setattr(wiring, "_virtual", connect)
     outcome = bench.tape()

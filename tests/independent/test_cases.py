@@ -95,3 +95,14 @@ def test_stop_and_bind_on_a_crowded_bus(rig):
         stopped = json.loads(rig.spawn([*ACQUIRE, "stop", "--port", rig.port, "--json"]).communicate()[0])
         assert ask(rig, "bind", "--can-id", 21, "--yes").exit == 0
     assert (stopped["exit"], [board["can_id"] for board in stopped["boards"]]) == (0, [3, 7, 14, 21])
+
+
+@pytest.mark.parametrize(("blow", "unconfirmed"), [("a fault on a held board", []), ("a silent board", [13])])
+@on_a_rig
+def test_a_held_board_that_fails_stops_the_whole_limb(rig, blow, unconfirmed):
+    from tests.benchmarks.axes import struck
+
+    assert set(struck(rig, blow)) == {14, 12, 13}
+    records = rig.records(expect=["link"] if unconfirmed else [])
+    rig.check_host(["link" for record in records if record["abort"].get("can_id") != 13])
+    assert [record["can_id"] for record in records if not record["stop_confirmed"]] == unconfirmed

@@ -1,8 +1,10 @@
-"""Random plans, firmware and failures. ACQUIRE_CASES sets how many."""
+"""Random plans, firmware and failures, on one to four axes. ACQUIRE_CASES sets how many."""
 
+import collections
 import hashlib
 import math
 import os
+import re
 import shutil
 
 import numpy as np
@@ -10,8 +12,8 @@ import pytest
 from hypothesis import event, example, given, settings
 from hypothesis import strategies as st
 
-from acquire.sim.faults import FAILURES
-from tests.support.bench import station
+from acquire.sim.faults import FAILURES, OF_A_BOARD
+from tests.support.bench import Outcome, station
 from tests.support.wire import motion
 
 SHARDS = 2
@@ -54,23 +56,29 @@ ON_STATIONS = st.tuples(st.sampled_from([1, 4, 11, 13, 14, 21]), PLANS) | st.sam
     rate_hz=st.sampled_from([100, 125, 250]),
     cap_share=share(0.4, 1.02),
     injected=st.lists(failures(), min_size=1, max_size=3),
+    others=st.dictionaries(st.sampled_from([12, 15, 11]), st.sampled_from(["--hold", "--also"])),
+    struck=st.integers(0, 3),
 )
 @example(
     plan=(4, ("sine", "--cycles=1", "--freq-hz", 6.9)),
     **{"firmware": 0x0105, "sign": 1, "start_rad": 0.0, "rate_hz": 100, "cap_share": 0.4},
     injected=["ignore-stop@1.2+0.7"],
+    **{"others": {}, "struck": 0},
 )
-def test_whatever_happens(bench, shard, plan, firmware, sign, start_rad, rate_hz, cap_share, injected):
+def test_whatever_happens(bench, shard, plan, firmware, sign, start_rad, rate_hz, cap_share, injected, others, struck):
     can_id, arguments = plan
-    limits, k = station(can_id).limits, station(can_id).frame.output_per_board
+    others = {other: flag for other, flag in others.items() if other != can_id}
+    aim = f"/{[can_id, *others][struck % (1 + len(others))]}"
+    injected = [each + aim * (re.match("[a-z-]+", each)[0] in OF_A_BOARD) for each in injected]
     placed = {} if can_id in (1, 21) else {"start_rad": start_rad}
     bench.station(can_id, sim={"firmware": firmware, "config": {"motor_position.output.sign": sign}, **placed})
     bench.monkeypatch.setenv("ACQUIRE_SIM_SEED", str(shard))
     shutil.rmtree("evidence", ignore_errors=True)
-    cap_nm = cap_share * limits.cap_nm
+    moving = [can_id, *(other for other, flag in others.items() if flag == "--also")]
+    cap_nm = cap_share * min(station(each).limits.cap_nm for each in moving)
     flags = ["--rate-hz", rate_hz * (1 + shard), "--cap-nm", cap_nm, "--inject", ",".join(injected)]
-    outcome = bench.run(*arguments, *flags, can_id=can_id)
-    event(f"exit {outcome.exit}")
+    outcome = bench.run(*arguments, *flags, *(word for it in others.items() for word in it[::-1]), can_id=can_id)
+    event(f"exit {outcome.exit} with {1 + len(others)} axes")
     if sign < 0 and firmware < 0x0107 and outcome.exit != 2:
         assert (outcome.exit, motion(outcome.wire)) == (3, [])
         return
@@ -78,9 +86,30 @@ def test_whatever_happens(bench, shard, plan, firmware, sign, start_rad, rate_hz
     if outcome.exit == 2:
         assert outcome.adapter is None
         return
-    assert_within_limits(motion(outcome.wire), outcome.record["origin_rev"], limits, k, cap_nm, firmware)
-    assert_truthful(outcome)
-    assert_guards_acted(outcome, limits, k)
+    for each in (can_id, *others):
+        own, limits, k = part_of(outcome, each), station(each).limits, station(each).frame.output_per_board
+        most_nm, version = cap_nm if each in moving else limits.cap_nm, own.record["board"]["firmware"]
+        assert_within_limits(motion(own.wire), own.record["origin_rev"], limits, k, most_nm, version)
+        assert_truthful(own, next(board for board in outcome.adapter.boards if board.station.can_id == each))
+        assert_guards_acted(own, limits, k)
+    assert (outcome.exit == 5) == any(record["stop_confirmed"] is False for record in outcome.records)
+    assert_none_moves_on_alone(outcome)
+
+
+def part_of(outcome, can_id):
+    runs = [run for run in outcome.result["runs"] if run["can_id"] == can_id]
+    return Outcome({"runs": runs}, "", [frame for frame in outcome.wire if frame.can_id == can_id])
+
+
+def assert_none_moves_on_alone(outcome):
+    """Within a group, no axis is sent a motion frame once any has been sent STOP."""
+    times_s = collections.defaultdict(lambda: ([-1.0], []))
+    for path, record in zip(outcome.paths, outcome.records, strict=True):
+        if record["status"] != "skipped" and record["group_id"]:
+            rows = np.load(path.with_suffix(".npz"))
+            for found_s, mode in zip(times_s[record["group_id"]], (10, 0), strict=True):
+                found_s += list(rows["t_s"][rows["cmd_mode"] == mode])
+    assert all(max(moved_s) <= min(stopped_s) for moved_s, stopped_s in times_s.values())
 
 
 def assert_guards_acted(outcome, limits, k):
@@ -111,7 +140,7 @@ def assert_within_limits(frames, origin_rev, limits, k, cap_nm, firmware):
         assert firmware >= 0x010A or 0x029 not in written
 
 
-def assert_truthful(outcome):
+def assert_truthful(outcome, board):
     statuses = [record["status"] for record in outcome.records]
     assert statuses == sorted(statuses, key=["complete", "aborted", "skipped"].index)
     assert statuses.count("aborted") <= 1
@@ -135,7 +164,6 @@ def assert_truthful(outcome):
     # Every motion frame that the board saw is in the evidence, in order.
     remaining = iter(logged)
     assert all(frame.payload[6:14] in remaining for frame in motion(outcome.wire))
-    assert (outcome.exit == 5) == (not last["stop_confirmed"])
-    if outcome.exit != 5:
-        assert outcome.adapter.boards[0].servo.mode in (0, 1)
+    if last["stop_confirmed"]:
+        assert board.servo.mode in (0, 1)
         assert not [frame for frame in outcome.wire if frame.written][-1].is_motion

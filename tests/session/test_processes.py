@@ -328,3 +328,38 @@ def test_a_dry_run_in_real_time_leaves_no_process_behind(rig):
     until(lambda: all(map(is_gone, children)))
     assert (rig.records()[2]["abort"]["reason"], rig.records()[2]["stop_confirmed"]) == ("killed", True)
     assert rig.finish(rig.spawn([*ACQUIRE, "recover", rig.out, "--json"])).result["runs"] == []
+
+
+@pytest.mark.parametrize("blow", ["SIGTERM", "kill the loop", "kill the supervisor", "freeze the loop", "acquire stop"])
+@on_a_rig
+def test_three_axes_are_all_stopped_and_keep_their_evidence(rig, blow):
+    can_ids = 14, 12, 11
+    group = "--also", 12, "--hold", 11, "--rate-hz", 50, "--cycles", 30
+    process = rig.serve(can_ids=can_ids).start_moving("sine", *group, frames=60)
+    loop = rig.loop_of(process)
+    {
+        "SIGTERM": process.terminate,
+        "kill the loop": loop.kill,
+        "kill the supervisor": process.kill,
+        "freeze the loop": loop.suspend,
+        "acquire stop": lambda: rig.acquire("stop", "--port", rig.port),
+    }[blow]()
+    process.wait()
+    until(lambda: is_gone(loop))
+    records = rig.records(expect=["host_stall"] if blow == "freeze the loop" else [])
+    assert [(record["status"], record["stop_confirmed"]) for record in records] == [("aborted", True)] * 3
+    for can_id in can_ids:
+        assert_ends_with_confirmed_stop([frame for frame in rig.wire() if frame.can_id == can_id])
+    assert_every_frame_is_in_the_evidence(rig, missing=1)
+
+
+@pytest.mark.slow
+@on_a_rig
+def test_when_both_are_killed_each_of_three_axes_is_recovered(rig):
+    process = rig.serve(can_ids=(14, 12, 11)).start_moving("sine", "--hold", "11,12", "--rate-hz", 50, frames=150)
+    loop = rig.loop_of(process)
+    for blow in (loop.suspend, process.kill, loop.kill, process.wait):
+        blow()
+    until(lambda: is_gone(loop))
+    assert rig.spawn([*ACQUIRE, "recover", rig.out]).wait() == rig.spawn([*ACQUIRE, "verify", rig.out]).wait() == 0
+    assert len({record["group_id"] for record in rig.records(expect=["host_stall"]) if record["rows"]}) == 1

@@ -27,9 +27,11 @@ class ColumnFlags:
     owner: Owner | None = None  # The station whose own columns are played, in place of `position_column`.
 
     def is_header(self, cells: list[str]) -> bool:
-        if self.owner:  # A header that lacks its column is refused later, with the columns that there are.
-            return ColumnFlags(self.time_column, position_column=next(filter(None, cells), "")).is_header(cells)
         headings = [parse_heading(cell) for cell in cells]
+        if self.owner:  # A header with only other stations' angles is refused later, with the columns that there are.
+            either = [*map(parse_heading, self.owner.headings(cells, self.time_column)), *headings]
+            has_time = _named(cells, self.time_column) if self.time_column else _candidates(headings, "time")
+            return bool(has_time) and any(it.quantity == "position" or it.unit in UNITS["position"] for it in either)
         return all(
             _named(cells, wanted) if wanted else _candidates(headings, quantity)
             for quantity, wanted in (("time", self.time_column), ("position", self.position_column))
