@@ -25,6 +25,7 @@ def rehearsed(tape: Tape, twin: Actuator, station: Station, like: Log) -> Log | 
     log = dataclasses.replace(
         like,
         rate_hz=tape.rate_hz,
+        pulled_nm=None,
         t_s=np.arange(len(tape)) / tape.rate_hz,
         position_rad=wanted_rad,
         commands=Commands(*map(np.array, (*columns, kd_nm_s_rad * tape.kd_scale, tape.cap_nm))),
