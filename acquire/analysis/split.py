@@ -17,10 +17,10 @@ def role_of(entry: Entry) -> Role:
         return "left_out"
     if entry.is_imported:
         return "train" if entry.record["role"] == "train" else "held_out"
-    if moves_together(entry.record):  # It is held out too, but only the whole limb can replay it.
-        return "limb"
     if any(segment["until"] == "contact" for segment in entry.record["segments"]):
         return "stop"
+    if moves_together(entry.record):  # It is held out too, but only the whole limb can replay it.
+        return "limb"
     if entry.record["kind"] == "staircase" and entry.filmed_by and not entry.record["options"].get("role"):
         return "backlash"
     return "train" if (entry.record.get("role") or default_role(entry.record["kind"])) == "train" else "held_out"

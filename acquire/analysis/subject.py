@@ -64,10 +64,13 @@ class Subject:
         try:
             if not (group := self.whole_group(entry)):
                 raise BadInput("The runs of the held axes are missing, or cannot be used. See: acquire runs")
-            return Limb.of([self.rack_mates[each.record["can_id"]].station for each in group], self.folder)
+            limb = Limb.of([self.rack_mates[each.record["can_id"]].station for each in group], self.folder)
         except BadInput as error:
             self.notes.append(f"The held joints are taken to be rigid, and their links are an unknown load. {error}")
             return None
+        if loose := ", ".join(limb.fixed_beyond(group.index(entry))):
+            self.notes.append(f"These joints of the model were not held, and are taken to be locked: {loose}.")
+        return limb
 
     @property
     def links_kg_m2(self) -> float | None:
@@ -78,11 +81,17 @@ class Subject:
         return self.held_limb.inertia_kg_m2(group.index(entry), np.array([it.load().origin_rad for it in group]))
 
     def _newest_with_others_held(self) -> Entry | None:
-        own = (it for it in reversed(self.entries) if it.record.get("group") and role_of(it) in ("train", "held_out"))
-        return next(own, None)
+        own = [it for it in reversed(self.entries) if it.record.get("group") and role_of(it) in ("train", "held_out")]
+        return next(filter(self.whole_group, own), next(iter(own), None))
 
     def _with_pull(self, entry: Entry, log: Log) -> Log:
-        if not (entry.record.get("group") and self.held_limb and (group := self.whole_group(entry))):
+        if not (entry.record.get("group") and self.held_limb):
+            return log
+        if not (group := self.whole_group(entry)):
+            if (
+                note := f"The held axes' runs of {entry.label} are missing, so they are taken as rigid."
+            ) not in self.notes:
+                self.notes.append(note)
             return log
         pulled_nm = self.held_limb.pull_on(group.index(entry), [each.load() for each in group], log.t_s)
         return dataclasses.replace(log, pulled_nm=pulled_nm)

@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from acquire.bench.steps import Step
-from acquire.evidence.record import HOLDING
 from acquire.plan.station import MAX_RATE_HZ
 from acquire.safety.limits import effective_gains
 from acquire.session.checks.link import highest_rate_hz
@@ -28,5 +27,6 @@ def _of_axis(axis: Step, checked: Preflight, folder: Path) -> Briefing:
     station, board = axis.station, checked.board
     off_rad = (checked.watch.median("position_rev") - checked.origin.position_rev) * station.conversion.rad_per_rev
     gains, tapes = effective_gains(station, board), list(axis.runs.values())
-    is_held = axis.purpose == HOLDING
-    return Briefing(axis.kind, station, board.serial, board.simulated, gains, tapes, folder, off_rad, is_held=is_held)
+    return Briefing(
+        axis.kind, station, board.serial, board.simulated, gains, tapes, folder, off_rad, is_held=axis.is_held
+    )

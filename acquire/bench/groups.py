@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -32,7 +33,7 @@ def group_step(kind: Kind, station: Station, given: Mapping[str, Any], load: Cal
     _check(flags, held, moved)
     moving, holding = [station, *map(load, moved)], list(map(load, held))
     slowest_hz = min(each.rate_hz for each in (*moving, *holding))
-    slowed = [dataclasses.replace(each, rate_hz=slowest_hz) for each in moving]
+    slowed = [dataclasses.replace(each, rate_hz=slowest_hz, name=_own_name(each, moving)) for each in moving]
     steps = [_together(kind, each, values, station) if moved else build_step(kind, each, values) for each in slowed]
     steps = [dataclasses.replace(step, station=each) for step, each in zip(_in_step(steps), moving, strict=True)]
     lead, *partners = *steps, *(_holding(each, steps) for each in holding)
@@ -42,6 +43,12 @@ def group_step(kind: Kind, station: Station, given: Mapping[str, Any], load: Cal
             for each in partners
         ]
     return dataclasses.replace(lead, partners=tuple(partners))
+
+
+def _own_name(station: Station, moving: Sequence[Station]) -> str:
+    """A name that two stations share heads no column of a table."""
+    names = [re.sub(r"[\W_]", "", each.name).casefold() for each in (station, *moving)]
+    return station.name if names.count(names[0]) == 2 else column_of(station)
 
 
 def _check(flags: StepFlags, held: Sequence[int], moved: Sequence[int]) -> None:

@@ -127,7 +127,7 @@ class Job:
             group = [self._cooled(axis, stations[axis.station.can_id], steps[index:]) for axis in step.axes]
             if not briefed:
                 self.brief(step, {each.station.can_id: each for each in group})
-            self._session.countdown([axis.station for axis in step.axes])
+            self._session.countdown(events.Lineup.of([(axis.station, axis.is_held) for axis in step.axes]))
             self._play_runs(group, step, writers)
         return [writer.files.json for writers in planned for run in writers for writer in run]
 
@@ -236,7 +236,8 @@ class Job:
         session = self._session
         for number, (suffix, writers) in enumerate(zip(step.runs, by_run, strict=True)):
             self.settle()
-            runs = list(map(AxisRun, group, (axis.runs[suffix] for axis in step.axes), writers))
+            axes = zip(group, step.axes, writers, strict=True)
+            runs = [AxisRun(checked, axis.runs[suffix], writer, axis.is_held) for checked, axis, writer in axes]
             with _aborting_if(number > 0), contextlib.ExitStack() as stack:
                 filming = self._filming
                 tasks = [stack.enter_context(filming.beside(writers[0], session.interrupts))] if filming else []

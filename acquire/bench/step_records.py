@@ -5,7 +5,7 @@ import uuid
 from collections.abc import Sequence
 
 from acquire.bench.steps import Step
-from acquire.evidence.record import HOLDING, Record
+from acquire.evidence.record import Record
 from acquire.plan.tape_text import tape_sha256
 
 
@@ -17,7 +17,7 @@ def step_records(step: Step, suffix: str, names: Sequence[str], *, dry_run: bool
             {
                 "can_id": axis.station.can_id,
                 "name": name,
-                "held": axis.purpose == HOLDING,
+                "held": axis.is_held,
                 "tape_sha256": tape_sha256(axis.runs[suffix]),
             }
             for axis, name in zip(step.axes, names, strict=True)

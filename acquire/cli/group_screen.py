@@ -7,7 +7,7 @@ from acquire.evidence.figures import limiter_codes
 from acquire.plan.stillness import STILL_WITHIN_RAD
 from acquire.protocol import modes
 from acquire.protocol.frames import WATCHDOG_S
-from acquire.session.events import Briefing, Progress
+from acquire.session.events import Briefing, Lineup, Progress
 
 AXES_HEADINGS = [">CAN", "travel, rad", ">rad/s", ">cap, N·m", ">kp", ">run-on, rad", "station"]
 
@@ -24,6 +24,11 @@ def group_facts(briefing: Briefing) -> dict[str, Text]:
         boards = (f"CAN {each['can_id']} is in {modes.describe_mode(each['mode'])}" for each in briefing.energised)
         facts["ENERGISED"] = Text(f"{'; '.join(boards)}. This run neither guards nor stops that", "bold yellow")
     return facts
+
+
+def others_in_words(others: Lineup) -> str:
+    named = zip(("ALSO MOVING", "Held"), others.ids, strict=True)
+    return ". ".join(f"{words}: CAN {', '.join(map(str, can_ids))}" for words, can_ids in named if can_ids)
 
 
 def axis_row(axis: Briefing) -> list[object]:

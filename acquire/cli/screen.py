@@ -16,7 +16,7 @@ from rich.panel import Panel
 from rich.table import Table
 from rich.text import Text
 
-from acquire.cli.group_screen import AXES_HEADINGS, axis_row, group_facts, live_line
+from acquire.cli.group_screen import AXES_HEADINGS, axis_row, group_facts, live_line, others_in_words
 from acquire.cli.output import Output, printable
 from acquire.cli.pictures import bar, gauge, large_number
 from acquire.errors import Finding
@@ -152,16 +152,16 @@ class RunScreen:
     @_show.register
     def _countdown(self, event: events.Countdown) -> None:
         station, seconds_left = event.station, event.seconds_left
-        with_others = f", WITH CAN {', '.join(str(each.can_id) for each in event.partners)}" if event.partners else ""
+        with_others = others_in_words(event.others)
         if not seconds_left:
             self.close()
         elif station is None:
             self._output.say(f"Recording in {seconds_left}")
         elif not self._console.is_terminal:
-            self._output.say(f"CAN {station.can_id} moves in {seconds_left}{with_others}")
+            self._output.say(f"CAN {station.can_id} moves in {seconds_left}{with_others and '. '}{with_others}")
         else:
             digits = Text(large_number(seconds_left, ascii_only=self._console.options.ascii_only), "bold yellow")
-            title, others = station_title(station, self._simulated), Text(with_others.lstrip(", "), "bold yellow")
+            title, others = station_title(station, self._simulated), Text(with_others, "bold yellow")
             body = Group(Align.center(digits), *([Align.center(others)] if others else []))
             self._draw(Panel(body, title=title, subtitle="STAND CLEAR · Ctrl-C cancels", border_style="yellow"))
 

@@ -44,6 +44,7 @@ class Entry:
     damage: list[str]
     changed: str = ""  # What the station's newest evidence no longer has.
     copy_of: str | None = None
+    spoiled: str = ""  # What is wrong with another axis of its run.
     filmed_by: list["Entry"] = field(default_factory=list)  # The recordings that overlap it in wall time.
     began_wall: float = math.inf  # When its command did, put right where the clock was set back.
 
@@ -71,7 +72,7 @@ class Entry:
             return f"made for {purpose}"
         if verdict.name != USABLE:
             return f"{verdict.name}: {verdict.figure}"
-        return f"a copy of {self.copy_of}" if self.copy_of else None
+        return f"a copy of {self.copy_of}" if self.copy_of else self.spoiled or None
 
     @property
     def station_key(self) -> tuple[int, bool]:
@@ -164,6 +165,8 @@ def read_ledger(paths: Sequence[Path], hash_up_to_bytes: float = QUICK_HASH_BYTE
     for entries in ledger.by_station().values():
         _mark_superseded([entry for entry in entries if "board" in entry.record])
     _mark_copies(ledger.entries)
+    for group in groups(ledger.entries):
+        _mark_spoiled(group)
     for entries in ledger.by_motor().values():
         _mark_reimported(entries)
     _mark_filmed(ledger.entries)
@@ -225,6 +228,13 @@ def _mark_copies(entries: Iterable[Entry]) -> None:
     for entry in entries:
         if entry.has_data and (original := first.setdefault(entry.record["npz_sha256"], entry)) is not entry:
             entry.copy_of = original.label
+
+
+def _mark_spoiled(group: Sequence[Entry]) -> None:
+    """A neighbour that slipped, or whose motion is not known, has pulled on the others."""
+    for bad in (each for each in group if each.verdict.name not in (USABLE, "superseded")):
+        for entry in group:
+            entry.spoiled = f"CAN {bad.record['can_id']}'s part of the run is {bad.verdict.name}"
 
 
 def _mark_reimported(entries: Sequence[Entry]) -> None:

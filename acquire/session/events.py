@@ -63,12 +63,27 @@ class Briefing(Event):
 
 
 @dataclass(frozen=True)
+class Lineup:
+    moving: Sequence[Station] = ()
+    held: Sequence[Station] = ()
+
+    @classmethod
+    def of(cls, axes: Sequence[tuple[Station, bool]]) -> "Lineup":
+        """From each station, and whether it is held."""
+        return cls([it for it, is_held in axes if not is_held], [it for it, is_held in axes if is_held])
+
+    @property
+    def ids(self) -> tuple[list[int], list[int]]:
+        return [each.can_id for each in self.moving], [each.can_id for each in self.held]
+
+
+@dataclass(frozen=True)
 class Countdown(Event):
     """Once a second, ending with 0. A recording has no station."""
 
     station: Station | None
     seconds_left: int
-    partners: Sequence[Station] = ()
+    others: Lineup = Lineup()
 
 
 @dataclass(frozen=True)

@@ -107,6 +107,9 @@ class Loop:
                     self._ask_again(axis, is_tick)
                 retrying += axis.unanswered > 0
         except Abort as abort:
+            silent = [str(each.can_id) for each in self.axes if each.unanswered]
+            if abort.reason == "host_stall" and len(silent) > 1:  # The time went in waiting for them.
+                raise Abort("link", f"no reply from CAN {', '.join(silent)}") from abort
             abort.can_id = axis.can_id if has_company and abort.reason != "host_stall" else None
             raise
         return retrying

@@ -13,7 +13,6 @@ from acquire.clock import Clock
 from acquire.errors import Finding, Refused
 from acquire.evidence.naming import cannot_store
 from acquire.evidence.writer import RunWriter
-from acquire.plan.station import Station
 from acquire.plan.tape import Tape
 from acquire.protocol.frames import WATCHDOG_S
 from acquire.safety.limits import effective_gains
@@ -47,6 +46,7 @@ class AxisRun(NamedTuple):
     checked: Preflight
     tape: Tape
     writer: RunWriter
+    is_held: bool = False
 
 
 @dataclasses.dataclass
@@ -56,28 +56,30 @@ class Session:
     observer: Observer
     own_process: bool  # Whether the loop gets one. In virtual time it is a plain call.
     countdown_s: float = 0.0
-    _announced_ids: tuple[int, ...] = ()  # The stations that last moved or were counted down for.
+    _announced: events.Lineup | None = None  # The stations that last moved or were counted down for.
     _announced_s: float = -math.inf
 
-    def _needs_countdown(self, stations: Sequence[Station]) -> bool:
+    def _needs_countdown(self, lineup: events.Lineup) -> bool:
         """After any pause, whether for cooling, the disk or a frozen screen, people may have come close again."""
-        are_the_same = self._announced_ids == tuple(station.can_id for station in stations)
-        return bool(self.countdown_s) and (not are_the_same or self.clock.now() - self._announced_s > _IDLE_S)
+        is_the_same = self._announced is not None and self._announced.ids == lineup.ids
+        return bool(self.countdown_s) and (not is_the_same or self.clock.now() - self._announced_s > _IDLE_S)
 
-    def _announce(self, stations: Sequence[Station]) -> None:
-        self._announced_ids, self._announced_s = tuple(station.can_id for station in stations), self.clock.now()
+    def _announce(self, lineup: events.Lineup) -> None:
+        self._announced, self._announced_s = lineup, self.clock.now()
 
     def forget_countdown(self) -> None:
-        self._announce(())
+        self._announced = None
 
-    def countdown(self, stations: Sequence[Station]) -> None:
-        """Count down, unless these very motors have just moved."""
+    def countdown(self, lineup: events.Lineup) -> None:
+        """Count down, unless these very motors have just moved, with these very ones held."""
 
         def show(seconds_left: int) -> None:
-            self._announce(stations)
-            self.observer(events.Countdown(stations[0], seconds_left, stations[1:]))
+            self._announce(lineup)
+            self.observer(
+                events.Countdown(lineup.moving[0], seconds_left, events.Lineup(lineup.moving[1:], lineup.held))
+            )
 
-        if self._needs_countdown(stations):
+        if self._needs_countdown(lineup):
             count_down(self.clock, self.interrupts, self.countdown_s, show)
 
     def cool(self, checked: Preflight, until_c: float) -> None:
@@ -121,10 +123,10 @@ class Session:
         more_tasks: Sequence[PeriodicTask] = (),
     ) -> None:
         """One run of each axis. Unless all complete and confirm STOP, it raises, with their evidence written."""
-        stations = [run.checked.station for run in runs]
+        lineup = events.Lineup.of([(run.checked.station, run.is_held) for run in runs])
         axes: list[Axis] = []
-        while not axes or self._needs_countdown(stations):
-            self.countdown(stations)
+        while not axes or self._needs_countdown(lineup):
+            self.countdown(lineup)
             energised = energised_neighbours([run.checked for run in runs])
             axes = [_ready_axis(run, after_a_run=after_a_run, is_alone=len(runs) == 1) for run in runs]
         self.interrupts.check()
@@ -158,7 +160,7 @@ class Session:
             else:
                 with run_periodically(tasks, abort_signals):
                     report = Loop(axes).run(abort_signals)
-            self._announce(stations)
+            self._announce(lineup)
             self._conclude(report, savers)
 
     def _conclude(self, report: LoopReport, savers: Sequence[RowSaver]) -> None:

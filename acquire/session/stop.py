@@ -12,6 +12,7 @@ from acquire.protocol import frames, modes
 STOP_WITHIN_S = 2.0
 # Into a silence, the adapter works off 60 frames a second. Any faster would fill it, and STOP would be dropped.
 _RETRY_S = 0.02
+_BRIEF_ROUNDS = 2
 
 OnExchange = Callable[[bytes, float, bytes | None], None]  # A frame, when it was sent, and its reply.
 
@@ -30,7 +31,7 @@ class Stopping:
         self._due_s = exchanger.clock.now()
         self._deadline_s = self._due_s + STOP_WITHIN_S
         self._frame = frames.STOP
-        self.state, self.has_ended = Stopped(False, None), False
+        self.state, self.has_ended, self.has_answered = Stopped(False, None), False, False
 
     def attempt(self, wait_s: float = _RETRY_S) -> None:
         clock, frame = self._exchanger.clock, self._frame
@@ -39,6 +40,7 @@ class Stopping:
         sent_s = clock.now()
         reply = self._ask(sent_s + wait_s)
         self._note(sent_s, reply)
+        self.has_answered = reply is not None
         if frame is frames.STOP and reply is not None:
             self._frame, self._due_s = frames.QUERY, sent_s + 0.001  # Some control cycles, for the board to act on it.
         elif reply is not None and frames.parse_mode(reply) == modes.STOPPED:
@@ -71,16 +73,18 @@ class Stopping:
             self._exchanger.link.troubles.note("unrecorded_stops", str(error))
 
 
-def stop_boards(stoppings: Sequence[Stopping], first_wait_s: float = _RETRY_S) -> None:
+def stop_boards(stoppings: Sequence[Stopping], brief_s: float = _RETRY_S) -> None:
     """Every board is sent STOP before any is asked to confirm. Then they take turns, so that none waits for another.
 
-    The first replies are waited for only briefly: long enough that an old adapter never has two frames in flight.
+    A reply is waited for only briefly, which is long enough that an old adapter never has two frames in flight.
+    Once nothing answers, the bus may be cut, and the frames must slow down.
     """
-    for each in stoppings:
-        each.attempt(first_wait_s)
+    rounds = 0
     while pending := [each for each in stoppings if not each.has_ended]:
+        is_alive = rounds < _BRIEF_ROUNDS or any(each.has_answered for each in pending)
         for each in pending:
-            each.attempt()
+            each.attempt(brief_s if is_alive else _RETRY_S)
+        rounds += 1
 
 
 def stop_board(exchanger: Exchanger, board_id: int, on_exchange: OnExchange | None = None) -> Stopped:

@@ -43,5 +43,6 @@ def test_they_predict_an_unseen_gait_within_twice_its_floor(bench):
         assert joint["twin_error_mrad"] < min(2 * joint["floor_mrad"], joint["drawn_error_mrad"] / 3), joint
         found = json.loads(Path(f"scorecard/identified/can{joint['can_id']}.json").read_text())
         assert found["terms"]["actuator_inertia"]["value"] == pytest.approx(armature_kg_m2, rel=0.3)
+        assert "taken to be" not in " ".join(found["notes"])
         assert len(found["runs"]) == 3  # The gait taught it nothing.
     assert "The whole limb" in Path("scorecard/report.html").read_text()

@@ -74,3 +74,8 @@ def test_runs_with_a_neighbour_that_flopped_are_not_pooled_with_those_where_it_w
         bench.tape("--rate-hz", 100, *more)
     verdicts = [run["verdict"] for run in bench.acquire("runs", "--can-id", 14).result["runs"]]
     assert verdicts == ["superseded", "usable", "usable"]
+
+
+def test_a_name_that_two_stations_share_heads_no_column(bench):
+    Path("gait.csv").write_text("time_s,unknown motor (deg)\n0,0\n1,2\n2,0\n")
+    assert "no column gives" in bench.run("tape", "--file", "gait.csv", "--also", 13, can_id=12).error

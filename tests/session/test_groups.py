@@ -3,6 +3,7 @@
 import errno
 import json
 import os
+import re
 import signal
 from pathlib import Path
 
@@ -240,3 +241,25 @@ def test_a_campaign_holds_the_others_in_turn_and_resumes_a_group_whole(bench):
 def test_python_takes_a_list():
     paths = acquire.run("tape", can_id=14, hold=[11], speed="fast", rate_hz=100, dry_run=True, fast=True, name="leg")
     assert [json.loads(path.read_text())["name"] for path in paths] == ["leg", "leg_can11"]
+
+
+def test_an_axis_that_was_held_is_counted_down_for_before_it_moves(bench):
+    step = '[[step]]\nkind = "tape"\nspeed = "fast"\n'
+    Path("leg.toml").write_text(f"can_id = 14\nrate_hz = 100\nhold = [11]\n{step}{step}{step}also = [11]\n")
+    screen = bench.acquire("campaign", "leg.toml", "--dry-run", "--fast", "--countdown", 1).screen
+    assert re.findall("moves in 1. (.*)", screen) == ["Held: CAN 11", "ALSO MOVING: CAN 11"]
+
+
+def test_a_cut_chain_is_named_and_does_not_hold_up_a_stop_that_must_be_repeated(bench):
+    cut = 4, 11, 12, 13, 15
+    failures = ",".join(["ignore-stop@0.5+0.13/14", *(f"deaf@0.5/{can_id}" for can_id in cut)])
+    outcome = bench.tape("--hold", ",".join(map(str, cut)), "--rate-hz", 200, "--inject", failures)
+    assert (outcome.exit, outcome.reason, outcome.record["stop_confirmed"]) == (5, "link", True)
+    stops_s = [frame.t_s for frame in wire_of(outcome, 14) if frame.is_stop]
+    assert 0 < np.diff(stops_s).max() < 0.025
+
+
+def test_a_run_whose_neighbour_did_not_hold_is_left_out(bench):
+    bench.tape("--hold", 11, "--rate-hz", 100, "--inject", "limiter@0.1+9/11")
+    _, text = bench.text("runs", "--can-id", 14)
+    assert "CAN 11's part of the run is mostly-at-limiter" in text

@@ -73,6 +73,12 @@ class Limb:
     def offsets_rad(self) -> Floats:
         return np.array([cad.offset_rad for cad in self.cads])
 
+    def fixed_beyond(self, joint: int) -> list[str]:
+        """The model's other joints that this one carries."""
+        spec, own = read_model(self.path), {cad.joint for cad in self.cads}
+        carried = spec.joint(self.cads[joint].joint).parent.find_all(mujoco.mjtObj.mjOBJ_JOINT)
+        return [each.name or "one with no name" for each in carried if each.name not in own]
+
     def inertia_kg_m2(self, joint: int, angles_rad: Floats) -> float:
         """Of the links that this joint turns, with the others locked."""
         rest, pushed = np.zeros((2, len(self.cads)))
