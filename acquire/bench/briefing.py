@@ -5,11 +5,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from acquire.bench.steps import Step
-from acquire.plan.station import MAX_RATE_HZ
 from acquire.safety.limits import effective_gains
-from acquire.session.checks.link import highest_rate_hz
+from acquire.session.checks.link import highest_group_rate_hz
 from acquire.session.events import Briefing
-from acquire.session.preflight import Preflight, energised_neighbours
+from acquire.session.preflight import Preflight, energised_neighbours, group_tick_s
 
 
 def briefing(step: Step, group: Sequence[Preflight], folder: Path, outline: Mapping[str, str] | None) -> Briefing:
@@ -18,7 +17,7 @@ def briefing(step: Step, group: Sequence[Preflight], folder: Path, outline: Mapp
         first,
         outline=outline,
         partners=partners,
-        highest_rate_hz=min(MAX_RATE_HZ, *(highest_rate_hz(each.watch, len(group)) for each in group)),
+        highest_rate_hz=highest_group_rate_hz(group_tick_s(group)) if partners else 0,
         energised=energised_neighbours(group),
     )
 

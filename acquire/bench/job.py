@@ -24,10 +24,11 @@ from acquire.evidence.writer import BYTES_PER_ROW, RunWriter
 from acquire.plan.rack import Rack
 from acquire.plan.recording import RecordingRequest
 from acquire.session import events
+from acquire.session.checks.link import group_findings
 from acquire.session.checks.origin import Origin
 from acquire.session.events import Observer
 from acquire.session.host.signals import Interrupts
-from acquire.session.preflight import Preflight, preflight
+from acquire.session.preflight import Preflight, group_tick_s, preflight, refuse_on_failure
 from acquire.session.session import AxisRun, Session
 
 
@@ -136,7 +137,7 @@ class Job:
             return checked
         self._session.cool(checked, axis.cool_to_c)
         try:
-            return self._preflight([axis], self._own_findings(remaining), checked.origin, len(remaining[0].axes))
+            return self._preflight([axis], self._own_findings(remaining), checked.origin)
         except Refused as refused:
             if not remaining[0].partners:
                 raise
@@ -154,7 +155,7 @@ class Job:
             if earlier and not origin:
                 origin = resumed_origin(earlier, self._session.clock)
             try:
-                stations[can_id] = self._preflight(steps, others, origin, max(sizes), will_cool=bool(steps[0].campaign))
+                stations[can_id] = self._preflight(steps, others, origin, will_cool=bool(steps[0].campaign))
                 self._origins[can_id] = stations[can_id].origin
             except Refused as refused:
                 for finding in refused.findings:
@@ -163,6 +164,7 @@ class Job:
             self._session.interrupts.check()
         if failures:
             raise Refused(*failures)
+        refuse_on_failure(list(_rate_findings(all_steps, stations)))
         return stations
 
     def _own_findings(self, remaining: Sequence[Step]) -> list[Finding]:
@@ -184,7 +186,6 @@ class Job:
         steps: Sequence[Step],
         others: Sequence[Finding],
         origin: Origin | None,
-        axes: int,
         *,
         will_cool: bool = False,
     ) -> Preflight:
@@ -197,7 +198,6 @@ class Job:
             shrink=functools.partial(smaller_plan, steps),
             example=self._rack.is_example,
             will_cool=will_cool,
-            axes=axes,
         )
 
     def _write_plans(self, steps: Sequence[Step]) -> list[list[tuple[RunWriter, ...]]]:
@@ -257,6 +257,15 @@ class Job:
     def _skip_the_rest(self) -> None:
         for writer in self._writers:
             writer.skip()
+
+
+def _rate_findings(steps: Sequence[Step], stations: Mapping[int, Preflight]) -> Iterator[Finding]:
+    rates_hz: dict[frozenset[int], int] = {}
+    for step in (each for each in steps if each.partners):
+        can_ids = frozenset(axis.station.can_id for axis in step.axes)
+        rates_hz[can_ids] = max(rates_hz.get(can_ids, 0), *(tape.rate_hz for tape in step.distinct_tapes))
+    for can_ids, rate_hz in rates_hz.items():
+        yield from group_findings(group_tick_s([stations[each] for each in can_ids]), len(can_ids), rate_hz)
 
 
 @contextlib.contextmanager

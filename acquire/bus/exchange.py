@@ -1,4 +1,4 @@
-"""Request and reply, one frame in flight, each exchange with an identity of its own.
+"""Request and reply, each exchange with an identity of its own.
 
 A board's reply echoes the request's source id and has no sequence number. So the source rotates among
 the ids that no board uses, and a late reply can never pass for the answer to a later request.
@@ -6,7 +6,7 @@ the ids that no board uses, and a late reply can never pass for the answer to a 
 
 import dataclasses
 from collections import deque
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Final
 
 from acquire.bus.link import Link
@@ -17,6 +17,7 @@ from acquire.protocol import frames
 PATIENT_S = 0.1
 _SPARE_SOURCES = 8
 _MOST_OVERDUE = 64
+Reply = tuple[bytes, float]  # And when it was read.
 
 
 class Bus:
@@ -43,6 +44,8 @@ class Exchanger:
         self._sources = deque([0])  # No board can have id 0, so it is safe before we know who is there.
         self._spare = deque([0])
         self._overdue: deque[int] = deque()
+        self._asked: set[int] = set()
+        self._awaited: dict[int, Reply | None] = {}  # By the id that each will have. They may come in any order.
 
     def avoid(self, board_ids: Collection[int]) -> None:
         """Begin to rotate, now that the boards are known."""
@@ -54,28 +57,49 @@ class Exchanger:
     def take_over(self) -> None:
         """Go on after another process, whose last request may still be answered."""
         self._sources, self._overdue = self._spare.copy(), deque()
+        self._awaited.clear()
         self.link.take_over()
 
     def ask(self, board_id: int, payload: bytes, deadline_s: float) -> bytes | None:
-        sources, link = self._sources, self.link
-        source = sources[0]
-        sources.rotate(-1)
-        if link.send(frames.request_id(self.prefix, source, board_id), payload, deadline_s):
-            expected_id = frames.reply_id(self.prefix, source, board_id)
-            while frame := link.receive(deadline_s):
-                if frame[0] == expected_id:
-                    return frame[1]
-                self._note_stray(frame[0], board_id)
-                if self.clock.now() > deadline_s + PATIENT_S:  # A bus that never falls quiet.
-                    break
-        else:
+        reply = self.collect(self.post(board_id, payload, deadline_s), deadline_s)
+        return reply[0] if reply else None
+
+    def post(self, board_id: int, payload: bytes, deadline_s: float) -> int:
+        """Send a request, and return the id to `collect` its reply by. No more may be out than the link allows."""
+        source = self._sources[0]
+        self._sources.rotate(-1)
+        if not self.link.send(frames.request_id(self.prefix, source, board_id), payload, deadline_s):
             self.clock.wait(deadline_s)  # A full queue refuses at once, and a caller that retries would spin.
-        link.troubles.note("missed")
-        # The reply may yet come, so its source rests for as long as there are others.
-        self._overdue.append(sources.pop())
-        if len(self._overdue) > _MOST_OVERDUE or not sources:
-            sources.append(self._overdue.popleft())
-        return None
+        reply_id = frames.reply_id(self.prefix, source, board_id)
+        self._awaited[reply_id] = None
+        self._asked.add(board_id)
+        return reply_id
+
+    def collect(self, reply_id: int, deadline_s: float) -> Reply | None:
+        awaited, now = self._awaited, self.clock.now
+        try:
+            while awaited[reply_id] is None and (frame := self.link.receive(deadline_s)):
+                if awaited.get(frame[0], frame) is None:
+                    awaited[frame[0]] = frame[1], now()
+                    continue
+                self._note_stray(frame[0])
+                if now() > deadline_s + PATIENT_S:  # A bus that never falls quiet.
+                    break
+        finally:
+            reply = self.give_up(reply_id)
+        if reply is None:
+            self.link.troubles.note("missed")
+        return reply
+
+    def give_up(self, reply_id: int) -> Reply | None:
+        """Wait no longer. Returns the reply if it has been read."""
+        reply, source = self._awaited.pop(reply_id), reply_id & 0x7F
+        if reply is None and source in self._sources:  # It may yet come, so its source rests while there are others.
+            self._sources.remove(source)
+            self._overdue.append(source)
+            if len(self._overdue) > _MOST_OVERDUE or not self._sources:
+                self._sources.append(self._overdue.popleft())
+        return reply
 
     def ask_patiently(self, board_id: int, payload: bytes, tries: int = 6) -> bytes | None:
         """For requests that do no harm if they arrive twice."""
@@ -105,9 +129,14 @@ class Exchanger:
         while self.link.receive(self.clock.now()) and self.clock.now() < deadline_s:
             pass
 
-    def _note_stray(self, arbitration_id: int, board_id: int) -> None:
-        source = arbitration_id & 0x7F
-        if arbitration_id != frames.reply_id(self.prefix, source, board_id):
+    def _note_stray(self, arbitration_id: int) -> None:
+        source, board_id = arbitration_id & 0x7F, arbitration_id >> 8 & 0x7F
+        if board_id not in self._asked or arbitration_id != frames.reply_id(self.prefix, source, board_id):
             self.link.troubles.note("foreign")
         else:
             self.link.troubles.note("late" if source in self._overdue else "doubled")
+
+
+def most_in_flight(exchangers: Sequence[Exchanger]) -> int:
+    """For boards that are served in turn. One exchanger would take another's reply for a stranger's."""
+    return exchangers[0].link.most_in_flight if len(set(exchangers)) == 1 else 1

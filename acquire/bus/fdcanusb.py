@@ -1,5 +1,6 @@
 """A link that speaks the fdcanusb's text protocol."""
 
+import re
 from collections import deque
 from typing import Protocol
 
@@ -10,6 +11,9 @@ from acquire.protocol.lines import ASK_STATUS, RESTART_BUS, SPOIL, parse_receive
 _LONGEST_LINE = 512
 _QUIET_S = 0.02
 _GREETING_S = 0.3
+# Firmware from 2025-09 queues its frames and sends them again. It pads its ids, and from 2026 ends its lines with x-1.
+_LINES_IN_ITS_BUFFER = 3
+_PADDED = re.compile(rb"rcv 0[0-9A-F]{3} ")
 
 
 class Port(Protocol):
@@ -25,6 +29,7 @@ class Port(Protocol):
 class FdcanusbLink:
     def __init__(self, port: Port, clock: Clock, *, bitrate_switch: bool = True) -> None:
         self.troubles = Troubles()
+        self.most_in_flight = 1  # Until it has shown that it is not one of the oldest.
         self._bitrate_switch = bitrate_switch
         self._is_off = False
         self._port = port
@@ -85,6 +90,8 @@ class FdcanusbLink:
                 line = lines.popleft()
                 if line != b"OK":
                     if frame := parse_received(line):
+                        if self.most_in_flight == 1 and (line.endswith(b"x-1") or _PADDED.match(line)):
+                            self.most_in_flight = _LINES_IN_ITS_BUFFER
                         return frame
                     self._note_odd(line)
             if not in_time:

@@ -27,6 +27,7 @@ class Troubles:
 
 class Link(Protocol):
     troubles: Troubles
+    most_in_flight: int  # How many requests may be unanswered at once, with none of them lost for that.
 
     def send(self, arbitration_id: int, payload: bytes, deadline_s: float) -> bool:
         """Return whether the frame was handed over in time, which is not to say that it arrived."""

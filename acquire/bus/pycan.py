@@ -24,6 +24,7 @@ _ERROR_CLASSES = (
 class CanLink:
     def __init__(self, bus: can.BusABC, clock: Clock, *, bitrate_switch: bool = True) -> None:
         self.troubles = Troubles()
+        self.most_in_flight = 1  # Nothing is known of what lies behind the driver.
         self._bitrate_switch = bitrate_switch
         self._bus = bus
         self._now = clock.now

@@ -58,6 +58,7 @@ class Axis:
         self._start_s = self._sent_s = self._answered_s = 0.0
         self._sample, self._is_fresh = start, False  # So the first frame is a query: motion needs a fresh reply.
         self._in_force, self._in_force_tick = NO_SETPOINT, 0
+        self._in_flight, self._reply_id = (0.0, BARE_QUERY, NO_SETPOINT, 0), 0
 
     def keep_step(self, beginning: Meeting, ending: Meeting) -> None:
         self._played.begins_after = beginning
@@ -68,7 +69,13 @@ class Axis:
         self.exchanger.link.troubles.clear()
 
     def exchange(self, tick: int) -> bool:
-        """Send this tick's setpoint, or a query if the last reply was lost. Return False at the source's end."""
+        """Return False at the source's end."""
+        if has_sent := self.send(tick):
+            self.receive()
+        return has_sent
+
+    def send(self, tick: int) -> bool:
+        """This tick's setpoint, or a query if the last reply was lost. `receive` or `give_up` must follow."""
         before_s = self._sent_s
         self._sent_s = sent_s = self._now()
         if sent_s - self._answered_s > STALE_S or self.unanswered == len(_WAITS_S):
@@ -80,14 +87,34 @@ class Axis:
             return False
         else:
             frame, mode, sent = self._gate.admit(setpoint, tick, self._now()), modes.POSITION, setpoint
-        sample = None
+        self._in_flight = wall, mode, sent, tick
         try:
-            reply = self.exchanger.ask(self.can_id, frame, sent_s + _WAITS_S[self.unanswered])
-            sample = None if reply is None else parse_sample(reply)
-        finally:  # A frame that may have gone out has its row, whatever became of the reply.
-            replied_s = self._now()
-            fields = (sent_s - self._start_s, replied_s - self._start_s, wall, mode, sent, sample)
-            self.ring.append(tuple.__new__(Row, fields))
+            self._reply_id = self.exchanger.post(self.can_id, frame, sent_s + _WAITS_S[self.unanswered])
+        except BaseException:  # A frame that may have gone out has its row, whatever became of the reply.
+            self._note_row(None, self._now())
+            raise
+        return True
+
+    def give_up(self) -> None:
+        """The run is over, and STOP cannot wait for this reply."""
+        reply, replied_s = self.exchanger.give_up(self._reply_id) or (None, self._now())
+        self._note_row(parse_sample(reply) if reply else None, replied_s)
+
+    def _note_row(self, sample: Sample | None, replied_s: float) -> None:
+        wall, mode, sent, _ = self._in_flight
+        fields = (self._sent_s - self._start_s, replied_s - self._start_s, wall, mode, sent, sample)
+        self.ring.append(tuple.__new__(Row, fields))
+
+    def receive(self) -> None:
+        """Wait for the reply, and have the guards judge it."""
+        (_, mode, sent, tick), sent_s = self._in_flight, self._sent_s
+        answer = sample = None
+        try:
+            answer = self.exchanger.collect(self._reply_id, sent_s + _WAITS_S[self.unanswered])
+            sample = parse_sample(answer[0]) if answer else None
+        finally:
+            replied_s = answer[1] if answer else self._now()
+            self._note_row(sample, replied_s)
         # A reply predates its own command, so it is judged against the one before.
         judged_against = self._in_force
         if mode != BARE_QUERY:
@@ -98,11 +125,10 @@ class Axis:
                     raise abort
             self._gate.renew(sent_s, sample)
             self._sample, self._is_fresh, self._answered_s, self.unanswered = sample, True, sent_s, 0
-        elif reply is None:
+        elif answer is None:
             self._is_fresh, self.unanswered = False, self.unanswered + 1
         else:
-            raise Abort("bad_reply", f"the board's reply is incomplete: {reply.hex()}")
-        return True
+            raise Abort("bad_reply", f"the board's reply is incomplete: {answer[0].hex()}")
 
     def _stale(self, since_last_frame_s: float, since_reply_s: float) -> Abort:
         if since_last_frame_s > STALE_S / 2:

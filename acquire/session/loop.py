@@ -1,4 +1,4 @@
-"""The loop: each axis once a tick, on absolute deadlines, with one frame in flight.
+"""The loop: each axis once a tick, on absolute deadlines. No board ever has two frames in flight.
 
 However `Loop.run` ends, it has sent STOP to every axis, and says whether each board confirmed it.
 """
@@ -6,9 +6,11 @@ However `Loop.run` ends, it has sent STOP to every axis, and says whether each b
 import gc
 import math
 import signal
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from acquire.bus.exchange import most_in_flight
 from acquire.bus.link import LinkDown
 from acquire.safety.abort import Abort, internal_error
 from acquire.session.axis import LONGEST_ROUND_TRIP_S, Axis, Ending
@@ -35,6 +37,7 @@ class Loop:
         self._clock = axes[0].exchanger.clock
         self._period_s = axes[0].limits.period_s
         self._start_s, self._last_tick, self._lowering_until_s = 0.0, -1, math.inf
+        self._served, self._most_in_flight = axes[0], most_in_flight([axis.exchanger for axis in axes])
         if len(axes) > 1:
             beginning, ending = Meeting(len(axes)), Meeting(len(axes))
             for axis in axes:
@@ -81,6 +84,7 @@ class Loop:
         for axis in axes:
             axis.begin(start_s)
         retrying: int | None = 0
+        serve = self._serve if len(axes) > 1 else self._serve_alone
         while retrying is not None:
             due_s = start_s + (self._last_tick + 1) * period_s
             # After a lost reply, ask at once: only a reply can tell whether the board is still ours.
@@ -94,32 +98,53 @@ class Loop:
             if is_tick:
                 # The nearest, so that a late frame is followed by the next no sooner than half a period on.
                 self._last_tick = max(self._last_tick + 1, int((now_s - start_s) / period_s + 0.5))
-            retrying = self._serve(is_tick)
+            retrying = serve(is_tick)
+
+    def _serve_alone(self, is_tick: bool) -> int | None:
+        (axis,) = self.axes
+        return axis.unanswered > 0 if axis.exchange(self._last_tick) else None
 
     def _serve(self, is_tick: bool) -> int | None:
         """Give each axis its turn. Return how many are left unanswered, or None at the end."""
-        retrying, has_company = 0, len(self.axes) > 1
+        flying: deque[Axis] = deque()
+        # Once a reply is lost, the bus may be cut, and the adapter's queue must keep room for STOP.
+        most = 1 if any(axis.unanswered for axis in self.axes) else self._most_in_flight
         try:
-            for axis in self.axes:
-                if (is_tick or axis.unanswered) and not axis.exchange(self._last_tick):
+            for axis in self.axes if is_tick else [each for each in self.axes if each.unanswered]:
+                while len(flying) >= most:
+                    most = most if self._receive(flying.popleft(), is_tick) else 1
+                self._served = axis
+                if not axis.send(self._last_tick):
                     return None
-                if axis.unanswered and has_company:
-                    self._ask_again(axis, is_tick)
-                retrying += axis.unanswered > 0
+                flying.append(axis)
+            while flying:
+                self._receive(flying.popleft(), is_tick)
         except Abort as abort:
-            silent = [str(each.can_id) for each in self.axes if each.unanswered]
-            if abort.reason == "host_stall" and len(silent) > 1:  # The time went in waiting for them.
-                raise Abort("link", f"no reply from CAN {', '.join(silent)}") from abort
-            abort.can_id = axis.can_id if has_company and abort.reason != "host_stall" else None
-            raise
-        return retrying
+            raise self._with_its_cause(abort) from None
+        finally:
+            for axis in flying:
+                axis.give_up()
+        return sum(axis.unanswered > 0 for axis in self.axes)
 
-    def _ask_again(self, axis: Axis, is_tick: bool) -> None:
-        """Its first query does not wait for the others' turns. They then skip the ticks that have passed."""
+    def _receive(self, axis: Axis, is_tick: bool) -> bool:
+        """Return whether it answered. If not, its first query does not wait for the others, and they skip ahead."""
+        self._served = axis
+        axis.receive()
+        if not axis.unanswered:
+            return True
         if axis.unanswered == 1:
             axis.exchange(self._last_tick)
         if is_tick:
             self._last_tick = max(self._last_tick, int((self._clock.now() - self._start_s) / self._period_s))
+        return False
+
+    def _with_its_cause(self, abort: Abort) -> Abort:
+        silent = [str(each.can_id) for each in self.axes if each.unanswered]
+        if abort.reason != "host_stall":
+            abort.can_id = self._served.can_id
+        elif len(silent) > 1:  # The time went in waiting for them.
+            return Abort("link", f"no reply from CAN {', '.join(silent)}")
+        return abort
 
     def _check_health(self, abort_signals: AbortSignals, now_s: float) -> float:
         """Return when to come again."""

@@ -58,7 +58,6 @@ def preflight(
     shrink: Shrink,
     example: bool,
     will_cool: bool = False,
-    axes: int = 1,
 ) -> Preflight:
     """`others` are the caller's own findings, to be listed with ours. With no `origin` yet, it is taken here."""
     commands = exchanger.commands
@@ -83,7 +82,7 @@ def preflight(
             if math.isfinite(origin.position_rev)
             else ()
         ),
-        *link_checks.link_findings(watch, max(tape.rate_hz for tape in tapes), axes),
+        *link_checks.link_findings(watch, max(tape.rate_hz for tape in tapes)),
         *others,
     ]
     findings, neighbours = commands.with_console(station.can_id, findings), sorted(census.keys() - {station.can_id})
@@ -108,6 +107,10 @@ def recheck(checked: Preflight, tape: Tape, *, after_a_run: bool) -> Sample:
     refuse_on_failure(commands.with_console(station.can_id, findings))
     refuse_on_failure(list(_outside_findings(checked, watch, tape)))
     return watch.samples[-1]
+
+
+def group_tick_s(group: Sequence[Preflight]) -> float:
+    return link_checks.tick_s([(each.exchanger, each.board) for each in group])
 
 
 def energised_neighbours(group: Sequence[Preflight]) -> list[dict[str, int]]:

@@ -21,6 +21,7 @@ _SLOTS, _QUEUE = 3, 32
 _CANCEL_SLOTS_EVERY_S = 0.05
 _OLDEST_FORWARDS = 3  # Its receive queue.
 _UNSWITCHED_S = 0.0009  # How much longer an exchange takes without bit-rate switching.
+_ON_THE_WIRE_S = 0.00025  # A request and its reply.
 _IDLE_S = 1.0
 _FIRST_STRANGER = 120
 _RECEIVED = {
@@ -77,7 +78,7 @@ class SimAdapter:
         self._sent_s = math.inf
         self._bus_on = self._switches = True
         self._bus_off = False
-        self._stalled_until_s = -math.inf
+        self._stalled_until_s = self._wire_free_s = -math.inf
         self._backlog: deque[tuple[int, bytes]] = deque()
         self._cancel_at_s = 0.0
         self._output: list[tuple[float, int, bytes]] = []
@@ -211,6 +212,8 @@ class SimAdapter:
             return
         at_s = now_s + self.latency_s + self.jitter_s * self._rng.expovariate(1.0)
         at_s += 0.0 if self._switches else _UNSWITCHED_S
+        if self.latency_s:  # Exchanges that overlap still share one wire.
+            self._wire_free_s = at_s = max(at_s, self._wire_free_s + _ON_THE_WIRE_S)
         if slow := due("slow", now_s):
             at_s += slow.value or 0.0
         if due("chatter", now_s):

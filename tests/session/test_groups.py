@@ -174,7 +174,7 @@ def test_each_axis_has_its_own_preflight_and_nothing_moves_if_one_fails(bench):
 def test_preflight_gives_the_highest_rate_for_this_many_axes(bench):
     assert bench.tape("--rate-hz", 1000).exit == 0
     outcome = bench.tape("--hold", "11,12", "--rate-hz", 1000)
-    assert (outcome.exit, "serves 3 axes at 7" in outcome.error, "Use --rate-hz 500" in outcome.error) == (
+    assert (outcome.exit, "serves 3 axes at 9" in outcome.error, "Use --rate-hz 500" in outcome.error) == (
         3,
         True,
         True,
@@ -263,3 +263,25 @@ def test_a_run_whose_neighbour_did_not_hold_is_left_out(bench):
     bench.tape("--hold", 11, "--rate-hz", 100, "--inject", "limiter@0.1+9/11")
     _, text = bench.text("runs", "--can-id", 14)
     assert "CAN 11's part of the run is mostly-at-limiter" in text
+
+
+@pytest.mark.parametrize(("generation", "most"), [("2025-07", 1), ("2025-09", 3), ("2026", 3)])
+def test_only_an_adapter_that_queues_gets_several_frames_at_once_and_never_over_three(bench, generation, most):
+    unanswered = []
+
+    def count(adapter, frame):
+        if frame.is_motion:
+            unanswered.append(1 + sum(line.startswith(b"rcv") for _, _, line in adapter._output))
+
+    hooks = {"prepare": lambda adapter: setattr(adapter, "_generation", generation), "on_frame": count}
+    outcome = bench.tape("--hold", "4,11,12,13", "--rate-hz", 100, **hooks)
+    assert (outcome.exit, max(unanswered)) == (0, most)
+    assert [record["timing"]["replies_missed"] for record in outcome.records] == [0] * 5
+
+
+def test_a_cut_cable_leaves_room_for_every_stop_in_the_adapters_queue(bench):
+    outcome = bench.tape("--hold", "1,4,11,12,13,15,21", "--rate-hz", 100, "--inject", "silence@0.5+0.15")
+    assert (outcome.exit, outcome.reason) == (4, "link")
+    late = [frame for frame in outcome.wire if frame.t_s > motion(outcome.wire)[0].t_s + 0.6]
+    assert len(motion(late)) <= 8
+    assert len({frame.can_id for frame in late[:35] if frame.is_stop}) == 8

@@ -350,7 +350,7 @@ def test_three_axes_are_all_stopped_and_keep_their_evidence(rig, blow):
     assert [(record["status"], record["stop_confirmed"]) for record in records] == [("aborted", True)] * 3
     for can_id in can_ids:
         assert_ends_with_confirmed_stop([frame for frame in rig.wire() if frame.can_id == can_id])
-    assert_every_frame_is_in_the_evidence(rig, missing=1)
+    assert_every_frame_is_in_the_evidence(rig, missing=3)
 
 
 @pytest.mark.slow
