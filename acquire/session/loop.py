@@ -17,7 +17,7 @@ from acquire.session.axis import LONGEST_ROUND_TRIP_S, Axis, Ending
 from acquire.session.host.abort_signals import AbortSignals, signal_abort
 from acquire.session.sources.easing import LOWER_WITHIN_S
 from acquire.session.sources.meeting import Meeting
-from acquire.session.stop import stop_boards
+from acquire.session.stop import RETRY_S, stop_boards
 
 _HEALTH_EVERY_S = 0.1
 
@@ -74,7 +74,7 @@ class Loop:
         in_order = sorted(self.axes, key=lambda axis: (axis.unanswered > 1, axis.can_id != cause))
         # Preflight has shown that all the axes' exchanges fit into one period.
         brief_s = min(LONGEST_ROUND_TRIP_S, 2 * self._period_s / len(self.axes))
-        stop_boards([stoppings[axis] for axis in in_order], *([brief_s] if len(self.axes) > 1 else []))
+        stop_boards([stoppings[axis] for axis in in_order], brief_s if len(self.axes) > 1 else RETRY_S)
         return LoopReport([axis.ending(each.state, abort, ended_s) for axis, each in stoppings.items()], [])
 
     def _tick(self, abort_signals: AbortSignals) -> None:

@@ -11,7 +11,7 @@ from acquire.protocol import frames, modes
 
 STOP_WITHIN_S = 2.0
 # Into a silence, the adapter works off 60 frames a second. Any faster would fill it, and STOP would be dropped.
-_RETRY_S = 0.02
+RETRY_S = 0.02
 _BRIEF_ROUNDS = 2
 
 OnExchange = Callable[[bytes, float, bytes | None], None]  # A frame, when it was sent, and its reply.
@@ -33,7 +33,7 @@ class Stopping:
         self._frame = frames.STOP
         self.state, self.has_ended, self.has_answered = Stopped(False, None), False, False
 
-    def attempt(self, wait_s: float = _RETRY_S) -> None:
+    def attempt(self, wait_s: float = RETRY_S) -> None:
         clock, frame = self._exchanger.clock, self._frame
         if self._due_s > clock.now():
             clock.wait(self._due_s)
@@ -55,8 +55,8 @@ class Stopping:
         try:
             reply = self._exchanger.ask(self._board_id, self._frame, deadline_s)
             if reply is None:  # The answer to this comes while the next STOP waits for its own.
-                link.restart_if_off(now() + _RETRY_S / 20)
-                link.ask_status(now() + _RETRY_S / 20)
+                link.restart_if_off(now() + RETRY_S / 20)
+                link.ask_status(now() + RETRY_S / 20)
         except Exception as error:
             link.troubles.note("failed_stops", str(error))
         return reply
@@ -73,7 +73,7 @@ class Stopping:
             self._exchanger.link.troubles.note("unrecorded_stops", str(error))
 
 
-def stop_boards(stoppings: Sequence[Stopping], brief_s: float = _RETRY_S) -> None:
+def stop_boards(stoppings: Sequence[Stopping], brief_s: float = RETRY_S) -> None:
     """Every board is sent STOP before any is asked to confirm. Then they take turns, so that none waits for another.
 
     A reply is waited for only briefly, which is long enough that an old adapter never has two frames in flight.
@@ -83,7 +83,7 @@ def stop_boards(stoppings: Sequence[Stopping], brief_s: float = _RETRY_S) -> Non
     while pending := [each for each in stoppings if not each.has_ended]:
         is_alive = rounds < _BRIEF_ROUNDS or any(each.has_answered for each in pending)
         for each in pending:
-            each.attempt(brief_s if is_alive else _RETRY_S)
+            each.attempt(brief_s if is_alive else RETRY_S)
         rounds += 1
 
 

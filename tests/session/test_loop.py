@@ -66,7 +66,7 @@ class Pair:
             contextlib.closing(AbortSignals(self.interrupts)) as abort_signals,
         ):
             report = Loop(list(self.axes.values())).run(abort_signals)
-        self.endings = dict(zip(BOTH, report.endings, strict=True))
+        self.endings = dict(zip(self.axes, report.endings, strict=True))
         return [ending.abort and ending.abort["reason"] for ending in report.endings]
 
     def signal_at(self, after_s, number):
@@ -209,3 +209,16 @@ def test_the_garbage_collector_is_off_during_a_run_and_then_as_it_was(collecting
         assert (seen, gc.isenabled()) == ({False}, collecting)
     finally:
         gc.enable()
+
+
+def test_one_axis_by_itself_rides_out_a_lost_reply_and_ends_with_its_tape():
+    pair = Pair("lose@0.3")
+    del pair.axes[21]
+    assert (pair.run(), pair.endings[14].events["missed"], pair.wires[21]) == ([None], 1, [])
+    pair.assert_stopped(14, by_s=1.5)
+
+
+def test_time_that_goes_while_several_boards_are_silent_is_blamed_on_the_link():
+    pair = Pair("mute@0.3")
+    assert pair.run(once_moving(0.35, lambda _: pair.clock.wait(pair.clock.now() + 0.06))) == ["link", "link"]
+    assert pair.detail() == "no reply from CAN 14, 21"
