@@ -220,5 +220,5 @@ def test_one_axis_by_itself_rides_out_a_lost_reply_and_ends_with_its_tape():
 
 def test_time_that_goes_while_several_boards_are_silent_is_blamed_on_the_link():
     pair = Pair("mute@0.3")
-    assert pair.run(once_moving(0.35, lambda _: pair.clock.wait(pair.clock.now() + 0.06))) == ["link", "link"]
+    assert pair.run(once_moving(0.35, lambda _: pair.clock.wait(pair.clock.now() + 0.1))) == ["link", "link"]
     assert pair.detail() == "no reply from CAN 14, 21"
