@@ -76,20 +76,31 @@ class Exchanger:
         return reply_id
 
     def collect(self, reply_id: int, deadline_s: float) -> Reply | None:
-        awaited, now = self._awaited, self.clock.now
         try:
-            while awaited[reply_id] is None and (frame := self.link.receive(deadline_s)):
-                if awaited.get(frame[0], frame) is None:
-                    awaited[frame[0]] = frame[1], now()
-                    continue
-                self._note_stray(frame[0])
-                if now() > deadline_s + PATIENT_S:  # A bus that never falls quiet.
-                    break
+            while self._awaited[reply_id] is None and self._read_a_reply(deadline_s) is not None:
+                pass
         finally:
             reply = self.give_up(reply_id)
         if reply is None:
             self.link.troubles.note("missed")
         return reply
+
+    def first_answered(self, deadline_s: float) -> int | None:
+        """Of the requests that are out, the id of one that can be collected at once."""
+        for reply_id, reply in self._awaited.items():
+            if reply:
+                return reply_id
+        return self._read_a_reply(deadline_s)
+
+    def _read_a_reply(self, deadline_s: float) -> int | None:
+        while frame := self.link.receive(deadline_s):
+            if self._awaited.get(frame[0], frame) is None:
+                self._awaited[frame[0]] = frame[1], self.clock.now()
+                return frame[0]
+            self._note_stray(frame[0])
+            if self.clock.now() > deadline_s + PATIENT_S:  # A bus that never falls quiet.
+                break
+        return None
 
     def give_up(self, reply_id: int) -> Reply | None:
         """Wait no longer. Returns the reply if it has been read."""

@@ -58,7 +58,7 @@ class Axis:
         self._start_s = self._sent_s = self._answered_s = 0.0
         self._sample, self._is_fresh = start, False  # So the first frame is a query: motion needs a fresh reply.
         self._in_force, self._in_force_tick = NO_SETPOINT, 0
-        self._in_flight, self._reply_id = (0.0, BARE_QUERY, NO_SETPOINT, 0), 0
+        self._in_flight, self.reply_id, self.reply_due_s = (0.0, BARE_QUERY, NO_SETPOINT, 0), 0, 0.0
 
     def keep_step(self, beginning: Meeting, ending: Meeting) -> None:
         self._played.begins_after = beginning
@@ -68,14 +68,11 @@ class Axis:
         self.ring.start_s = self._start_s = self._sent_s = self._answered_s = start_s
         self.exchanger.link.troubles.clear()
 
-    def exchange(self, tick: int) -> bool:
-        """Return False at the source's end."""
-        if has_sent := self.send(tick):
-            self.receive()
-        return has_sent
-
     def send(self, tick: int) -> bool:
-        """This tick's setpoint, or a query if the last reply was lost. `receive` or `give_up` must follow."""
+        """This tick's setpoint, or a query if the last reply was lost.
+
+        Return False at the source's end. Otherwise `receive` or `give_up` must follow.
+        """
         before_s = self._sent_s
         self._sent_s = sent_s = self._now()
         if sent_s - self._answered_s > STALE_S or self.unanswered == len(_WAITS_S):
@@ -87,9 +84,9 @@ class Axis:
             return False
         else:
             frame, mode, sent = self._gate.admit(setpoint, tick, self._now()), modes.POSITION, setpoint
-        self._in_flight = wall, mode, sent, tick
+        self._in_flight, self.reply_due_s = (wall, mode, sent, tick), sent_s + _WAITS_S[self.unanswered]
         try:
-            self._reply_id = self.exchanger.post(self.can_id, frame, sent_s + _WAITS_S[self.unanswered])
+            self.reply_id = self.exchanger.post(self.can_id, frame, self.reply_due_s)
         except BaseException:  # A frame that may have gone out has its row, whatever became of the reply.
             self._note_row(None, self._now())
             raise
@@ -97,7 +94,7 @@ class Axis:
 
     def give_up(self) -> None:
         """The run is over, and STOP cannot wait for this reply."""
-        reply, replied_s = self.exchanger.give_up(self._reply_id) or (None, self._now())
+        reply, replied_s = self.exchanger.give_up(self.reply_id) or (None, self._now())
         self._note_row(parse_sample(reply) if reply else None, replied_s)
 
     def _note_row(self, sample: Sample | None, replied_s: float) -> None:
@@ -110,7 +107,7 @@ class Axis:
         (_, mode, sent, tick), sent_s = self._in_flight, self._sent_s
         answer = sample = None
         try:
-            answer = self.exchanger.collect(self._reply_id, sent_s + _WAITS_S[self.unanswered])
+            answer = self.exchanger.collect(self.reply_id, self.reply_due_s)
             sample = parse_sample(answer[0]) if answer else None
         finally:
             replied_s = answer[1] if answer else self._now()

@@ -1,4 +1,4 @@
-"""The loop: each axis once a tick, on absolute deadlines. No board ever has two frames in flight.
+"""The loop: each axis once a tick, on absolute deadlines.
 
 However `Loop.run` ends, it has sent STOP to every axis, and says whether each board confirmed it.
 """
@@ -20,6 +20,7 @@ from acquire.session.sources.meeting import Meeting
 from acquire.session.stop import RETRY_S, stop_boards
 
 _HEALTH_EVERY_S = 0.1
+_SLACK_S = 0.001
 
 
 @dataclass
@@ -32,8 +33,8 @@ class LoopReport:
 class Loop:
     """The axes share one rate and one clock. Their tapes begin on one tick, and whatever ends one ends them all."""
 
-    def __init__(self, axes: Sequence[Axis]) -> None:
-        self.axes = axes
+    def __init__(self, axes: Sequence[Axis], round_trip_s: float = LONGEST_ROUND_TRIP_S) -> None:
+        self.axes, self._round_trip_s = axes, round_trip_s
         self._clock = axes[0].exchanger.clock
         self._period_s = axes[0].limits.period_s
         self._start_s, self._last_tick, self._lowering_until_s = 0.0, -1, math.inf
@@ -72,9 +73,8 @@ class Loop:
         stoppings, cause = {axis: axis.stopping() for axis in self.axes}, abort.can_id if abort else None
         # A board that someone stopped may be starting again, so the cause goes first. Silent boards go last.
         in_order = sorted(self.axes, key=lambda axis: (axis.unanswered > 1, axis.can_id != cause))
-        # Preflight has shown that all the axes' exchanges fit into one period.
-        brief_s = min(LONGEST_ROUND_TRIP_S, 2 * self._period_s / len(self.axes))
-        stop_boards([stoppings[axis] for axis in in_order], brief_s if len(self.axes) > 1 else RETRY_S)
+        brief_s = min(LONGEST_ROUND_TRIP_S, _SLACK_S + 2 * self._round_trip_s) if len(self.axes) > 1 else RETRY_S
+        stop_boards([stoppings[axis] for axis in in_order], brief_s)
         return LoopReport([axis.ending(each.state, abort, ended_s) for axis, each in stoppings.items()], [])
 
     def _tick(self, abort_signals: AbortSignals) -> None:
@@ -102,41 +102,48 @@ class Loop:
 
     def _serve_alone(self, is_tick: bool) -> int | None:
         (axis,) = self.axes
-        return axis.unanswered > 0 if axis.exchange(self._last_tick) else None
+        if not axis.send(self._last_tick):
+            return None
+        axis.receive()
+        return axis.unanswered > 0
 
     def _serve(self, is_tick: bool) -> int | None:
         """Give each axis its turn. Return how many are left unanswered, or None at the end."""
-        flying: deque[Axis] = deque()
+        waiting = deque(axis for axis in self.axes if is_tick or axis.unanswered)
+        flying: dict[int, Axis] = {}  # By the id of its reply, oldest first.
         # Once a reply is lost, the bus may be cut, and the adapter's queue must keep room for STOP.
         most = 1 if any(axis.unanswered for axis in self.axes) else self._most_in_flight
         try:
-            for axis in self.axes if is_tick else [each for each in self.axes if each.unanswered]:
-                while len(flying) >= most:
-                    most = most if self._receive(flying.popleft(), is_tick) else 1
-                self._served = axis
-                if not axis.send(self._last_tick):
-                    return None
-                flying.append(axis)
-            while flying:
-                self._receive(flying.popleft(), is_tick)
+            while waiting or flying:
+                if waiting and len(flying) < most:
+                    if not self._send(waiting.popleft(), flying):
+                        return None
+                elif (axis := self._receive(flying)).unanswered:
+                    most = 1
+                    if axis.unanswered == 1:  # Its first query waits for nobody's turn.
+                        self._send(axis, flying)
+                    if is_tick:  # Those that are still waiting skip the ticks that have passed.
+                        passed = int((self._clock.now() - self._start_s) / self._period_s)
+                        self._last_tick = max(self._last_tick, passed)
         except Abort as abort:
             raise self._with_its_cause(abort) from None
         finally:
-            for axis in flying:
+            for axis in flying.values():
                 axis.give_up()
         return sum(axis.unanswered > 0 for axis in self.axes)
 
-    def _receive(self, axis: Axis, is_tick: bool) -> bool:
-        """Return whether it answered. If not, its first query does not wait for the others, and they skip ahead."""
+    def _send(self, axis: Axis, flying: dict[int, Axis]) -> bool:
         self._served = axis
+        if has_sent := axis.send(self._last_tick):
+            flying[axis.reply_id] = axis
+        return has_sent
+
+    def _receive(self, flying: dict[int, Axis]) -> Axis:
+        """Each reply is judged as it comes, so that a silent board holds up no other's guards."""
+        oldest = next(iter(flying.values()))
+        self._served = axis = flying.pop(oldest.exchanger.first_answered(oldest.reply_due_s) or oldest.reply_id)
         axis.receive()
-        if not axis.unanswered:
-            return True
-        if axis.unanswered == 1:
-            axis.exchange(self._last_tick)
-        if is_tick:
-            self._last_tick = max(self._last_tick, int((self._clock.now() - self._start_s) / self._period_s))
-        return False
+        return axis
 
     def _with_its_cause(self, abort: Abort) -> Abort:
         silent = [str(each.can_id) for each in self.axes if each.unanswered]

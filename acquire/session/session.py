@@ -18,6 +18,7 @@ from acquire.protocol.frames import WATCHDOG_S
 from acquire.safety.limits import effective_gains
 from acquire.session import events
 from acquire.session.axis import Axis
+from acquire.session.checks.link import usual_round_trip_s
 from acquire.session.conclusion import finish_evidence
 from acquire.session.events import Observer
 from acquire.session.host.abort_signals import AbortSignals
@@ -133,6 +134,7 @@ class Session:
         started = datetime.datetime.fromtimestamp(self.clock.wall()).astimezone().isoformat(timespec="milliseconds")
         for run, axis in zip(runs, axes, strict=True):
             _mark_running(run, axis, started=started, energised=energised)
+        loop = Loop(axes, max(usual_round_trip_s(run.checked.watch) for run in runs))
         savers = [RowSaver(axis.ring, run.writer) for run, axis in zip(runs, axes, strict=True)]
 
         def show() -> None:
@@ -154,12 +156,12 @@ class Session:
         with contextlib.ExitStack() as stack:
             abort_signals = stack.enter_context(contextlib.closing(AbortSignals(self.interrupts)))
             if self.own_process:
-                process = LoopProcess(Loop(axes), abort_signals, finish_alone)
+                process = LoopProcess(loop, abort_signals, finish_alone)
                 stack.callback(process.end)
                 report = process.wait(tasks)
             else:
                 with run_periodically(tasks, abort_signals):
-                    report = Loop(axes).run(abort_signals)
+                    report = loop.run(abort_signals)
             self._announce(lineup)
             self._conclude(report, savers)
 

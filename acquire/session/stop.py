@@ -40,7 +40,7 @@ class Stopping:
         sent_s = clock.now()
         reply = self._ask(sent_s + wait_s)
         self._note(sent_s, reply)
-        self.has_answered = reply is not None
+        self.has_answered |= reply is not None
         if frame is frames.STOP and reply is not None:
             self._frame, self._due_s = frames.QUERY, sent_s + 0.001  # Some control cycles, for the board to act on it.
         elif reply is not None and frames.parse_mode(reply) == modes.STOPPED:
@@ -76,14 +76,14 @@ class Stopping:
 def stop_boards(stoppings: Sequence[Stopping], brief_s: float = RETRY_S) -> None:
     """Every board is sent STOP before any is asked to confirm. Then they take turns, so that none waits for another.
 
-    A reply is waited for only briefly, which is long enough that an old adapter never has two frames in flight.
-    Once nothing answers, the bus may be cut, and the frames must slow down.
+    A board that has not answered yet is waited for only briefly, while others need their turns. Once no other does,
+    it gets the full wait: the link may be slow, or it may be cut, and then the frames must slow down.
     """
     rounds = 0
     while pending := [each for each in stoppings if not each.has_ended]:
-        is_alive = rounds < _BRIEF_ROUNDS or any(each.has_answered for each in pending)
         for each in pending:
-            each.attempt(brief_s if is_alive else RETRY_S)
+            others_wait = rounds < _BRIEF_ROUNDS or any(it.has_answered and not it.has_ended for it in pending)
+            each.attempt(brief_s if others_wait and not each.has_answered else RETRY_S)
         rounds += 1
 
 

@@ -285,3 +285,17 @@ def test_a_cut_cable_leaves_room_for_every_stop_in_the_adapters_queue(bench):
     late = [frame for frame in outcome.wire if frame.t_s > motion(outcome.wire)[0].t_s + 0.6]
     assert len(motion(late)) <= 8
     assert len({frame.can_id for frame in late[:35] if frame.is_stop}) == 8
+
+
+@pytest.mark.parametrize("other", ["deaf@0.5+0.05/14", "mute@0.5+0.004"])
+def test_a_board_that_was_stopped_gives_no_torque_again_while_anothers_reply_is_missing(bench, other):
+    outcome = three(bench, "--inject", f"stopped@0.5/{HELD},{other}")
+    after = [frame for frame in wire_of(outcome, HELD) if frame.t_s > motion(outcome.wire)[0].t_s + 0.502]
+    assert (outcome.exit, outcome.reason, 10 in {frame.mode for frame in after}) == (4, "mode", False)
+
+
+@pytest.mark.parametrize(("rate_hz", "slow_s"), [(400, 0.002), (100, 0.007)])
+def test_a_link_that_has_become_slow_still_confirms_every_stop(bench, rate_hz, slow_s):
+    outcome = three(bench, "--inject", f"slow:{slow_s}@0.2,fault@0.3/{HELD}", rate_hz=rate_hz)
+    assert outcome.exit == 4
+    assert_all_stopped(outcome)

@@ -219,6 +219,10 @@ def test_one_axis_by_itself_rides_out_a_lost_reply_and_ends_with_its_tape():
 
 
 def test_time_that_goes_while_several_boards_are_silent_is_blamed_on_the_link():
+    def freeze_once_both_are_silent(adapter, frame):
+        if all(axis.unanswered for axis in pair.axes.values()) and not frame.is_stop:
+            pair.clock.wait(pair.clock.now() + 0.1)
+
     pair = Pair("mute@0.3")
-    assert pair.run(once_moving(0.35, lambda _: pair.clock.wait(pair.clock.now() + 0.1))) == ["link", "link"]
+    assert pair.run(freeze_once_both_are_silent) == ["link", "link"]
     assert pair.detail() == "no reply from CAN 14, 21"
