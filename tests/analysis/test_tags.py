@@ -58,7 +58,7 @@ def test_a_filmed_staircase_gives_the_backlash_and_the_twin_gains_it(bench):
     assert bench.acquire("scorecard", "--evidence", "evidence").result["stations"][0]["frame_by_camera"] == "confirmed"
     assert 'name="backlash"' in Path("scorecard/twins/can14_backlash.xml").read_text()
     assert '"role": "backlash"' in Path("scorecard/split.json").read_text()
-    assert "held, going up" in Path("scorecard/curves/can14.json").read_text()
+    assert "held, going up" in Path("scorecard/curves/can14_curves.json").read_text()
 
 
 @pytest.mark.slow

@@ -57,7 +57,8 @@ def test_stick_slip_is_fitted_as_a_breakaway(bench):
     sim = {"weakening_nm": 0.04, "weakening_rad_s": 0.05, "backlash_rad": 0.0}
     terms = fitted(bench, 14, "friction --speeds-rad-s 0.03,0.25", "multisine --rests 4", sim=sim).terms
     assert terms["breakaway"].measured == pytest.approx(0.04, rel=0.2)
-    assert terms["stribeck_velocity"].measured == pytest.approx(0.05, rel=0.4)
+    fading = terms["stribeck_velocity"]  # Two runs pin it to about ±50%, which is where a term is refused.
+    assert (fading.value, fading.low < 0.05 < fading.high) == (pytest.approx(0.05, rel=0.4), True)
     assert terms["coulomb"].low < 0.041 < terms["coulomb"].high
 
 
@@ -180,7 +181,8 @@ def test_a_load_typed_in_the_wrong_unit_is_refused_by_its_keys_and_scales_nothin
     solution = fitted(bench, 21, "gravity --sweeps 1").solution
 
     def with_load(mass_kg, arm_m):
-        return Measuring(solution, dataclasses.replace(station(21), load=Load(mass_kg=mass_kg, arm_m=arm_m))).terms
+        loaded = dataclasses.replace(station(21), load=Load(mass_kg=mass_kg, arm_m=arm_m))
+        return Measuring(solution, Setting.of_station(loaded)).terms
 
     assert with_load(0.153, 0.2)["torque_scale"].measured == pytest.approx(1, rel=0.1)
     for mass_kg, arm_m in ((153, 0.2), (0.153, 200), (0.153, 20), (0.000153, 0.2)):

@@ -256,7 +256,7 @@ def test_a_cut_chain_is_named_and_does_not_hold_up_a_stop_that_must_be_repeated(
     outcome = bench.tape("--hold", ",".join(map(str, cut)), "--rate-hz", 200, "--inject", failures)
     assert (outcome.exit, outcome.reason, outcome.record["stop_confirmed"]) == (5, "link", True)
     stops_s = [frame.t_s for frame in wire_of(outcome, 14) if frame.is_stop]
-    assert 0 < np.diff(stops_s).max() < 0.025
+    assert 0 < np.diff(stops_s).max() < 0.035  # By itself, it would be asked every 20 ms.
 
 
 def test_a_run_whose_neighbour_did_not_hold_is_left_out(bench):

@@ -15,7 +15,7 @@ _MOST_FRAMES = 600
 
 
 def curves_file(stem: str) -> str:
-    return f"curves/{stem}.json"
+    return f"curves/{stem}_curves.json"
 
 
 def curves_of(card: Card | ImportedCard) -> dict[str, Any]:
