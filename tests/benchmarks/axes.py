@@ -6,7 +6,7 @@ import sys
 import time
 
 from tests.benchmarks.commands import fresh_rig, report
-from tests.benchmarks.loop import measure, ours, stock
+from tests.benchmarks.loop import bare, measure, ours, stock
 from tests.benchmarks.responder import responder
 from tests.support import SHARED
 from tests.support.bench import write_station
@@ -19,13 +19,15 @@ _SILENCE_IS_SEEN_AFTER_S = 0.1
 def rate(rounds=5, seconds=3):
     with responder() as path:
         for axes, rate_hz in ((3, 1000), (12, 400)):
-            unpaced, paced = {ours: [], stock: []}, []
+            unpaced, paced, hosts_own = {ours: [], stock: []}, [], []
             for _ in range(rounds):
                 for contender, rates in unpaced.items():
                     rates.append(measure(contender, path, seconds, False, axes=axes)["cycles a second"])
                 paced.append(measure(ours, path, seconds, True, axes=axes, rate_hz=rate_hz))
+                hosts_own.append(measure(bare, path, seconds, True)["ticks missed a second"])
             own, theirs = map(statistics.mean, unpaced.values())
             print(f"{axes} axes, unpaced: {own:.0f} cycles a second, stock {theirs:.0f}: {own / theirs:.1f} times")
+            print(f"  a bare loop of one axis at 1000 Hz misses {statistics.mean(hosts_own):.1f} ticks a second")
             for name in paced[0]:
                 print(f"  at {rate_hz} Hz, {name}: {statistics.mean(each[name] for each in paced):.1f}", flush=True)
 

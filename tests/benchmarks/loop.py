@@ -88,6 +88,7 @@ def ours(path, seconds, paced, filming=None, axes=1, rate_hz=RATE_HZ):
         clock = RealClock() if paced else UnpacedClock()
         exchanger = Exchanger(FdcanusbLink(stack.enter_context(opened_tty(path, exclusive=False)), clock), clock)
         exchanger.avoid(can_ids := range(1, 1 + axes))
+        exchanger.ask_patiently(1, frames.QUERY)  # As in preflight, the adapter shows its firmware.
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         runs, watch = [], Watch([sample], [0.0], 1, 0.0)
         for can_id in can_ids:
