@@ -4,8 +4,10 @@ import collections
 import contextlib
 import io
 import json
+import os
 import shutil
 import statistics
+from unittest import mock
 
 import mujoco
 import numpy as np
@@ -27,20 +29,19 @@ def take(name, folder, seed):
         plant = rig_module("plants").physics(name)
         truth = plant["inertia"], (0.5, 0.2, plant["home"]) if plant["gravity"] else None
     if not (folder / "evidence").exists():
-        with _station(name, folder, seed) as options:
+        with (_dry_run if name == "can31" else in_virtual_time)(name, folder, seed) as options:
             acquire.campaign("characterise", out=folder / "evidence", **options)
     if not (folder / "scorecard").exists():
         _acquire("scorecard", "--evidence", folder / "evidence", "--out", folder / "scorecard")
     return truth
 
 
-def _station(name, folder, seed):
-    if name != "can31":
-        return in_virtual_time(name, folder, seed)
+@contextlib.contextmanager
+def _dry_run(name, folder, seed):
     (folder / "stations").mkdir(parents=True)
-    shutil.copy(SHARED / "cases/stations/can31.toml", folder / "stations")
-    options = {"can_id": 31, "dry_run": True, "fast": True, "countdown": 0, "stations": folder / "stations"}
-    return contextlib.nullcontext(options)
+    shutil.copy(SHARED / f"cases/stations/{name}.toml", folder / "stations")
+    with mock.patch.dict(os.environ, ACQUIRE_SIM_SEED=str(seed)):
+        yield {"can_id": 31, "dry_run": True, "fast": True, "countdown": 0, "stations": folder / "stations"}
 
 
 def _acquire(*words):
