@@ -58,6 +58,14 @@ def test_the_hook_gives_mujoco_the_terms_that_it_lacks(saved_twin, sign):
     assert apart_mrad(hooked, whole_rad) < 0.5 * apart_mrad(plain, whole_rad)
 
 
+def test_the_hook_moves_a_wheel_alike_wherever_it_sits_on_its_axle(saved_twin):
+    """MuJoCo works out the inertia of the centred one only once, when it compiles the model."""
+    twin = acquire.load_twin(saved_twin)
+    wheel = '<body><joint name="a"/><inertial pos="0 {} 0" mass="0.1" diaginertia="1e-4 1e-4 1e-4"/></body>'
+    centred, moved_along = (played(twin, wheel.format(along_m), "a") for along_m in (0, 0.01))
+    assert apart_mrad(centred, moved_along) < 1e-4
+
+
 @pytest.mark.slow
 def test_hooks_on_coupled_joints_agree_with_a_finer_step(saved_twin):
     twin = acquire.load_twin(saved_twin)

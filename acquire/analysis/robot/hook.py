@@ -46,6 +46,7 @@ class Hook:
         # A spring with no stiffness is a plain load on the output, which is how the robot reaches the twin.
         self._twin = twin.without(*twin.in_groups("bench")).with_terms(own, Spring())
         self._delay = next((term for term in twin.terms if isinstance(term, Delay)), Delay())
+        model.dof_M0[self._dof] += own_kg_m2 - model.dof_armature[self._dof]  # A balanced body's inertia is read here.
         model.dof_armature[self._dof] = own_kg_m2
         model.dof_frictionloss[self._dof] = model.dof_damping[self._dof] = model.actuator_gear[actuator, 0] = 0.0
         self._unit_torque, self._response = np.eye(1, model.nv, self._dof), np.zeros((1, model.nv))
