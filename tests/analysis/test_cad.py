@@ -88,3 +88,11 @@ def test_an_attached_models_scene_loads_from_anywhere_and_its_warning_is_a_note(
     assert (capfd.readouterr(), list(recwarn), list(tmp_path.rglob("MUJOCO_LOG.TXT"))) == (("", ""), [], [])
     saved = mujoco.MjModel.from_xml_path(str(written("elsewhere/twin.xml", scene.text)))
     assert saved.dof_M0 == pytest.approx(scene.compiled.dof_M0, rel=1e-4)
+
+
+def test_a_drawn_armature_is_no_part_of_a_balanced_links_inertia():
+    from acquire.analysis.limb.limb import Limb
+
+    link = LINK.format('armature="0.02"')
+    path = written("wheel.xml", f"<mujoco><worldbody>{link}</worldbody></mujoco>")
+    assert Limb(path, (Cad(mjcf=str(path), joint="hip"),)).inertia_kg_m2(0, [0.0]) == pytest.approx(1e-3)

@@ -57,6 +57,7 @@ class Limb:
                 model = self.spec().compile()
         except LOADING_ERRORS as error:
             raise BadInput(f"MuJoCo cannot load {self.path}: {one_line(error)}. Mend it, or cad.mjcf.") from error
+        model.dof_M0[:] -= model.dof_armature  # A balanced body's inertia is read here.
         model.dof_armature[:] = model.dof_damping[:] = 0.0
         model.opt.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_CONSTRAINT)
         return model
