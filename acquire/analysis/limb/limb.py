@@ -11,7 +11,14 @@ import numpy as np
 from scipy import ndimage
 
 from acquire.analysis.twin.cad import isolate
-from acquire.analysis.twin.model_file import LOADING_ERRORS, hinges_of, one_line, read_model, warnings_heard
+from acquire.analysis.twin.model_file import (
+    LOADING_ERRORS,
+    hinges_of,
+    one_line,
+    read_model,
+    set_armature,
+    warnings_heard,
+)
 from acquire.errors import BadInput
 from acquire.evidence.run import Run
 from acquire.plan.options import user_path
@@ -57,8 +64,8 @@ class Limb:
                 model = self.spec().compile()
         except LOADING_ERRORS as error:
             raise BadInput(f"MuJoCo cannot load {self.path}: {one_line(error)}. Mend it, or cad.mjcf.") from error
-        model.dof_M0[:] -= model.dof_armature  # A balanced body's inertia is read here.
-        model.dof_armature[:] = model.dof_damping[:] = 0.0
+        set_armature(model, slice(None), 0.0)
+        model.dof_damping[:] = 0.0
         model.opt.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_CONSTRAINT)
         return model
 

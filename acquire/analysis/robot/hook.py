@@ -12,7 +12,7 @@ import numpy as np
 
 from acquire.analysis.robot.mounting import controls_of
 from acquire.analysis.twin.kernel import compiled_state, kernel_of
-from acquire.analysis.twin.model_file import ON_A_JOINT
+from acquire.analysis.twin.model_file import ON_A_JOINT, set_armature
 from acquire.analysis.twin.replay import Replayed, closed_loop
 from acquire.errors import BadInput
 from acquire.model import rollout
@@ -46,8 +46,7 @@ class Hook:
         # A spring with no stiffness is a plain load on the output, which is how the robot reaches the twin.
         self._twin = twin.without(*twin.in_groups("bench")).with_terms(own, Spring())
         self._delay = next((term for term in twin.terms if isinstance(term, Delay)), Delay())
-        model.dof_M0[self._dof] += own_kg_m2 - model.dof_armature[self._dof]  # A balanced body's inertia is read here.
-        model.dof_armature[self._dof] = own_kg_m2
+        set_armature(model, self._dof, own_kg_m2)
         model.dof_frictionloss[self._dof] = model.dof_damping[self._dof] = model.actuator_gear[actuator, 0] = 0.0
         self._unit_torque, self._response = np.eye(1, model.nv, self._dof), np.zeros((1, model.nv))
         self._due_s = math.nan

@@ -77,3 +77,9 @@ def saved_text(spec: mujoco.MjSpec, model: mujoco.MjModel, folder: Path | None =
         for key in {"meshdir", "texturedir"} & set(compiler.attrib):
             compiler.set(key, os.path.relpath(Path(compiler.attrib[key]).resolve(), Path(folder or "").resolve()))
     return xml.tostring(root, "unicode") + "\n"
+
+
+def set_armature(model: mujoco.MjModel, dofs: int | slice, kg_m2: float) -> None:
+    """MuJoCo reads a balanced body's inertia from `dof_M0`, which it worked out when it compiled the model."""
+    model.dof_M0[dofs] += kg_m2 - model.dof_armature[dofs]
+    model.dof_armature[dofs] = kg_m2
