@@ -16,6 +16,7 @@ def test_the_robot_is_as_good_as_apply_says(tmp_path, name):
     true_kg_m2, load = take(name, tmp_path / name, seed=3)
     found = judged(tmp_path / name, load)
     assert found["plain"] == pytest.approx(found["stated"], rel=0.15)
+    assert found["hooked"] < found["plain"]
     assert found["hooked"] <= 1.3 * found["full"]
     assert found["actuator_inertia"]["low"] <= true_kg_m2 <= found["actuator_inertia"]["high"]
     assert found["bracketed"] >= 0.85
