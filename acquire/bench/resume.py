@@ -100,6 +100,13 @@ def what_is_left(step: Step, done: Container[RunKey]) -> Step | None:
     return step.on_every_axis(lambda axis: dataclasses.replace(axis, runs={it: axis.runs[it] for it in suffixes}))
 
 
+def played_s(record: Record) -> float:
+    """A run that was killed, and is not recovered yet, is taken to have played its whole tape."""
+    if "timing" not in record:
+        return float(record["tape"]["rows"] / record["rate_hz"])
+    return record["timing"]["duration_s"] or 0.0
+
+
 def _started_wall(record: Record) -> float:
     return datetime.datetime.fromisoformat(record["started"]).timestamp()
 

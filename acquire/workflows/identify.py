@@ -20,7 +20,7 @@ from acquire.bench.campaign import in_campaign
 from acquire.bench.flags import JobFlags
 from acquire.bench.groups import group_step
 from acquire.bench.job import Job
-from acquire.bench.resume import Remainder, remainder, what_is_left
+from acquire.bench.resume import Remainder, played_s, remainder, what_is_left
 from acquire.bench.station_edit import write_tuned
 from acquire.bench.steps import Step, find_kind
 from acquire.errors import AcquireError, BadInput
@@ -84,7 +84,7 @@ def identify(
         for outline, station in zip(outlines, request.stations, strict=True):
             job.brief(outline, checked, _facts(station, request))
         for motor in motors:
-            motor.identify()
+            motor.identify(simulated=checked[motor.key[0]].board.simulated)
     return job.paths, {motor.key: motor.fits for motor in motors}
 
 
@@ -151,8 +151,9 @@ class _Motor:
                 f"Give --max-minutes {minutes + 1} or more."
             )
 
-    def identify(self) -> None:
-        spent_s = sum((record["timing"]["duration_s"] or 0.0) + _BETWEEN_RUNS_S for record in self._earlier)
+    def identify(self, *, simulated: bool) -> None:
+        self.key = self._station.can_id, simulated
+        spent_s = sum(played_s(record) + _BETWEEN_RUNS_S for record in self._earlier)
         self._ends_s = self._job.now_s() + self._request.most_s - spent_s
         if not self._station.gains:
             self._tune()
@@ -229,11 +230,9 @@ class _Motor:
         began_s, can_id = self._job.now_s(), self._station.can_id
         self._job.count_down_again()
         self._say("Fitting. The motor is limp, and WILL MOVE AGAIN.")
-        runs = [
-            each for each in subjects(read_ledger([self._request.folder]), self._request.rack) if each.key[0] == can_id
-        ]
-        subject = max(runs, key=lambda each: each.entries[-1].order)
-        self.key, fit = subject.key, pooled_fit(subject, lambda _: self._interrupts.check(), (), self.fits).fit
+        motors = subjects(read_ledger([self._request.folder]), self._request.rack)
+        subject = next(each for each in motors if each.key == self.key)  # The folder may hold a newer rehearsal.
+        fit = pooled_fit(subject, lambda _: self._interrupts.check(), (), self.fits).fit
         if not fit.solution:
             raise AcquireError(
                 f"No run of CAN {can_id} is usable, so nothing can be fitted. See: acquire runs {self._request.folder}"
