@@ -16,7 +16,8 @@ from acquire.errors import BadInput
 from acquire.evidence import naming
 from acquire.evidence.files import RunFiles
 from acquire.evidence.integrity import damaged_files
-from acquire.evidence.record import Record, read_record
+from acquire.evidence.order import seconds
+from acquire.evidence.record import TUNING, Record, read_record
 from acquire.evidence.run import conversion_of
 from acquire.evidence.verdict import USABLE, judge
 from acquire.plan.tape_text import tape_sha256
@@ -41,30 +42,43 @@ def latest_folder(steps: list[Step], *, dry_run: bool) -> Path:
     return naming.DEFAULT_ROOT
 
 
-def _attempts(steps: list[Step], folder: Path, dry_run: bool) -> dict[Path, Record]:
-    """The folder's runs of this campaign on these stations. A rehearsal is no attempt at the real thing."""
+def _records(folder: Path) -> dict[Path, Record]:
     records = {}
     for path in filter(Path.is_file, folder.glob("*.json")):
         with contextlib.suppress(BadInput):
             records[path] = read_record(path)
+    return records
+
+
+def _attempts(steps: list[Step], folder: Path, dry_run: bool) -> dict[Path, Record]:
+    """The folder's runs of this campaign on these stations. A rehearsal is no attempt at the real thing."""
     wanted = {((step.campaign or {})["name"], it.station.can_id, dry_run) for step in steps for it in step.axes}
     return {
         path: record
-        for path, record in records.items()
+        for path, record in _records(folder).items()
         if record.get("campaign")
         and (record["campaign"]["name"], record["can_id"], bool(record["adapter"]["simulation"])) in wanted
     }
 
 
-def remainder(steps: list[Step], folder: Path, *, dry_run: bool) -> Remainder:
-    """Leave out the runs that the latest attempt in this folder left whole and usable, with the very same tape."""
-    records = _attempts(steps, folder, dry_run)
-    if not records:
+def _tuning(steps: list[Step], folder: Path, dry_run: bool) -> list[Record]:
+    wanted = {(step.station.can_id, dry_run) for step in steps}
+    tuning = (record for record in _records(folder).values() if record.get("purpose") == TUNING)
+    return [record for record in tuning if (record["can_id"], bool(record["adapter"]["simulation"])) in wanted]
+
+
+def remainder(steps: list[Step], folder: Path, *, dry_run: bool, tunes: bool = False) -> Remainder:
+    """Leave out the runs that the latest attempt in this folder left whole and usable, with the very same tape.
+
+    An attempt that `tunes` first may have ended there. Then it has left nothing done, but has taken an origin.
+    """
+    records, tuning = _attempts(steps, folder, dry_run), _tuning(steps, folder, dry_run) if tunes else []
+    if not records and not tuning:
         raise BadInput(
             f"--resume: {folder} holds no run of the campaign {(steps[0].campaign or {})['name']} on these stations. "
             "Check --out, --can-id and --dry-run."
         )
-    began = max(record["campaign"]["began"] for record in records.values())
+    began = max((record["campaign"]["began"] for record in records.values()), default=0.0)
     records = {path: record for path, record in records.items() if record["campaign"]["began"] == began}
     usable = [it for path, it in records.items() if judge(it, damaged_files(RunFiles.beside(path), it)).name == USABLE]
     members = collections.Counter(record.get("group_id") for record in usable)
@@ -79,7 +93,12 @@ def remainder(steps: list[Step], folder: Path, *, dry_run: bool) -> Remainder:
         if left := what_is_left(step, done):  # The aborted run keeps its name, so its second attempt counts up.
             again = functools.partial(dataclasses.replace, name_was_given=False, campaign=campaign)
             remaining.append(left.on_every_axis(again))
-    moved = sorted((record for record in records.values() if "board" in record), key=_started_wall)
+    tuning = [record for record in tuning if seconds(record["planned"]) >= began]
+    moved = [
+        record
+        for runs in (tuning, records.values())
+        for record in sorted((run for run in runs if "board" in run), key=_started_wall)
+    ]
     return Remainder(remaining, {record["can_id"]: record for record in moved}, list(records.values()), done)
 
 

@@ -75,7 +75,7 @@ def identify(
     outlines = [_outline(station, request.held) for station in request.stations]
     earlier = Remainder([], {}, [], set())
     if request.resume:
-        earlier = remainder(outlines, request.folder, dry_run=request.flags.dry_run)
+        earlier = remainder(outlines, request.folder, dry_run=request.flags.dry_run, tunes=True)
     job = Job(request.flags, request.rack, observer, earlier.last_runs)
     began = earlier.attempt[0]["campaign"]["began"] if earlier.attempt else time.time()
     motors = [_Motor(job, request, station, began, earlier, interrupts) for station in request.stations]
