@@ -2,14 +2,15 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from acquire.analysis.results import FORMAT
+from acquire.analysis.results import check_format
 from acquire.errors import BadInput
 from acquire.evidence.record import jsonable
+from acquire.evidence.swap import settle_for_reading
 from acquire.model.actuator import Actuator, Controller
 from acquire.model.controllers.moteus import Moteus
 from acquire.model.term import Term
@@ -82,11 +83,13 @@ class Former:
 def read_former(path: Path) -> dict[tuple[int, bool], Former]:
     """From a scorecard's folder, its index, or one motor's or one round's file."""
     file = path / INDEX if path.is_dir() else path
+    settle_for_reading(file.parent)
     try:
         found = list(_formers(file))
         for former in found:  # So that nothing is found missing after the fit.
             former.twin(Moteus({}, 0, 1.0))
             [(term["status"], term["value"], term["low"], term["high"]) for term in former.identified["terms"].values()]
+            [json.loads(content)["simulated"] for content in former.rounds.values()]
         return {former.key: former for former in found}
     except OSError as error:
         raise BadInput(f"{error.filename} cannot be read: {error.strerror}. Give the folder of a scorecard.") from error
@@ -96,8 +99,7 @@ def read_former(path: Path) -> dict[tuple[int, bool], Former]:
 
 def read_json(file: Path) -> dict[str, Any]:
     content: dict[str, Any] = json.loads(file.read_bytes())
-    if content["format"] > FORMAT:
-        raise BadInput(f"{file} is format {content['format']}; this release reads up to {FORMAT}. Upgrade acquire.")
+    check_format(file, content)
     return content
 
 
@@ -106,13 +108,14 @@ def _formers(file: Path) -> Iterator[Former]:
     if "terms" in content:
         yield Former(file, content, {}, {})
         return
-    headlines = {(each["can_id"], each["simulated"]): each for each in content["stations"]}
+    headlines = {(each["can_id"], each["simulated"]): each for each in (*content["stations"], *content.get("kept", ()))}
     for name in (name for name in content["files"] if name.startswith("identified/can")):
         identified = read_json(file.parent / name)
         headline = headlines[identified["can_id"], identified["simulated"]]
-        paths = [
-            file.parent / "rounds" / Path(each["file"]).name for each in headline.get("history", ()) if each["file"]
-        ]
-        yield Former(
-            file.parent, identified, headline, {f"rounds/{it.name}": it.read_bytes() for it in paths if it.is_file()}
-        )
+        yield Former(file.parent, identified, headline, round_files(file.parent, headline.get("history", ())))
+
+
+def round_files(folder: Path, history: Iterable[Mapping[str, Any]]) -> dict[str, bytes]:
+    """Those that are still there, by name."""
+    paths = [folder / "rounds" / Path(entry["file"]).name for entry in history if entry["file"]]
+    return {f"rounds/{path.name}": path.read_bytes() for path in paths if path.is_file()}

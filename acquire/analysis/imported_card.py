@@ -134,6 +134,10 @@ class ImportedCard:
         }
 
 
+def imported_stem(name: str) -> str:
+    return f"imported_{name}"
+
+
 def make_imported_card(name: str, entries: list[Entry], on_progress: Callable[[str], None]) -> ImportedCard:
     def tell(words: str) -> None:
         on_progress(f"{name}: {words}")
@@ -148,7 +152,7 @@ def make_imported_card(name: str, entries: list[Entry], on_progress: Callable[[s
     arm = Arm(known=bool(training) and all(log.carried_nm for log in training))  # The fit has kept each load apart.
     export = Export.of(fit, arm, None, logs)
     models = ladder(fit.actuator, fit.terms, export_model(export), delayed_command(training or list(logs.values())))
-    scoring = Scoring(f"imported_{name}", {model.name: model for model in models}, logs, imported_floor(usable))
+    scoring = Scoring(imported_stem(name), {model.name: model for model in models}, logs, imported_floor(usable))
     scoring.replay_all(fit.torque_scale.value, tell)
     direct = direct_terms([entry.load_imported() for entry in teaching if not entry.record["controller"]])
     terms = _terms(fit, direct, _moved_with(teaching))

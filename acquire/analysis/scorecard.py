@@ -2,7 +2,7 @@
 
 import contextlib
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,22 +12,22 @@ from acquire.analysis.checks import Advice, Check, checked
 from acquire.analysis.curves.saved import curves_file, curves_of
 from acquire.analysis.fit.identify import Fit
 from acquire.analysis.former import INDEX, Former, read_former
-from acquire.analysis.history import keep_rounds, write_history
-from acquire.analysis.imported_card import ImportedCard, make_imported_card
+from acquire.analysis.history import continued, write_rounds
+from acquire.analysis.holdings import REPORT, SPLIT, Holdings, identified_file
+from acquire.analysis.imported_card import ImportedCard, imported_stem, make_imported_card
 from acquire.analysis.limb.scoring import limb_tests
-from acquire.analysis.report.page import report_html
+from acquire.analysis.report.page import NOT_DRAWN, chart_library, report_html
 from acquire.analysis.results import Results, stamped
 from acquire.analysis.robot.export import logs_file
 from acquire.analysis.robot.saved_logs import packed
 from acquire.analysis.split import declared_split
 from acquire.analysis.subject import subjects
 from acquire.analysis.verdict import TWIN_GRADE
-from acquire.errors import BadInput
-from acquire.evidence.record import encoded, jsonable
+from acquire.errors import AcquireError, BadInput
+from acquire.evidence.record import jsonable
 from acquire.plan.rack import Rack
 from acquire.review.ledger import Entry, Ledger
 
-REPORT = "report.html"
 Formers = Mapping[tuple[int, bool], Former]
 
 
@@ -45,6 +45,14 @@ class Scorecard(NamedTuple):
     scored: list[Scored]
     imported: list[Imported]
     limbs: list[dict[str, Any]]
+    kept: list[dict[str, Any]]  # The motors that the folder held, and that this evidence has not.
+    has_charts: bool
+
+
+def check_folder(results: Results, ledger: Ledger, rack: Rack, to_come: Iterable[tuple[int, bool]] = ()) -> Holdings:
+    """Refuse unless the folder can take the scorecard of this evidence, and of these motors' runs to come."""
+    keys = {*(subject.key for subject in subjects(ledger, rack)), *to_come}
+    return Holdings(results, keys, [imported_stem(name) for name in ledger.by_motor()])
 
 
 def write_scorecard(
@@ -63,17 +71,19 @@ def write_scorecard(
     if old is not None and not any(subject.key in old for subject in motors):
         have = ", ".join(f"CAN {can_id}{' (simulated)' if simulated else ''}" for can_id, simulated in old)
         raise BadInput(f"The old scorecard has {have}, and this evidence has none of those. Check --against.")
-    split, replaced, kept = declared_split(ledger), _replaced(results), keep_rounds(results)
-    results.write_json("split.json", split)
+    holdings, split, replaced = check_folder(results, ledger, rack), declared_split(ledger), _replaced(results)
+    results.write_json(SPLIT, split)
     scored = []
     for subject in motors:
+        subject.stem = holdings.stem(subject.key)
         fits, former = (earlier or {}).get(subject.key, ()), (old or {}).get(subject.key)
         if old is not None and not former:
             subject.notes.append("The old scorecard does not have this motor.")
         card = make_card(subject, on_progress, fits)
         _write_motor(card, card.identified(card.fit), split["digest"], results)
         before = [each for each in (replaced.get(subject.key), former) if each]
-        history = write_history(card, kept.get(subject.stem, ()), before, fits, split["digest"], results)
+        rounds = continued(card, holdings.histories.get(subject.key, ()), before, fits, split["digest"])
+        history = write_rounds(subject.stem, rounds, results)
         more = {"against": against(card, former) if former else None, "history": history}
         scored.append(Scored(card, _with_checks(card, card.headline | more, ledger)))
     imported = []
@@ -86,14 +96,24 @@ def write_scorecard(
         "split_digest": split["digest"],
         "twin_grade": TWIN_GRADE,
         "stations": [head | card.as_json() for card, head in every],
+        "kept": (kept := holdings.keep_others([head for _, head in every])),
         "limbs": (limbs := list(limb_tests([each.card for each in scored]))),
         "left_out": [{key: run[key] for key in ("name", "can_id", "reason")} for run in split["runs"] if run["reason"]],
         "passed_over": [stray.message for stray in ledger.strays],
     }
+    results.write(REPORT, NOT_DRAWN)
+    results.finish(index)  # First, so that the twins are safe whatever becomes of the report.
     on_progress("Drawing the report")
-    results.write(REPORT, report_html(results.files | {INDEX: encoded(stamped(index))}).encode(errors="replace"))
-    results.finish(index)
-    return Scorecard(scored, imported, limbs)
+    _draw_report(results)
+    return Scorecard(scored, imported, limbs, kept, bool(chart_library()))
+
+
+def _draw_report(results: Results) -> None:
+    try:
+        results.amend(REPORT, report_html(results.files).encode(errors="replace"))
+    except Exception as error:
+        cause = str(error) if isinstance(error, AcquireError) else f"{error!r}."
+        raise AcquireError(f"The twins are saved in {results.folder}, but the report is not drawn: {cause}") from error
 
 
 def _with_checks(card: Card | ImportedCard, headline: dict[str, Any], ledger: Ledger) -> dict[str, Any]:
@@ -128,6 +148,6 @@ def _write_motor(card: Card | ImportedCard, identified: dict[str, Any], split_di
         for name, text in scoring.scenes(scoring.stem.removesuffix("_simulated"), card.export.on_bench.arm).items():
             results.write(name, text.encode())
     more = {"gate": card.headline["gate"], "export": export, "split_digest": split_digest}
-    results.write_json(f"identified/{scoring.stem}.json", identified | more)
+    results.write_json(identified_file(scoring.stem), identified | more)
     curves = json.dumps(jsonable(stamped(curves_of(card))), separators=(",", ":"))
     results.write(curves_file(scoring.stem), curves.encode())

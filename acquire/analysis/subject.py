@@ -104,6 +104,10 @@ def stem_of(key: tuple[int, bool], all_keys: Container[tuple[int, bool]]) -> str
 
 def subjects(ledger: Ledger, rack: Rack) -> list[Subject]:
     found, stations = [], ledger.by_station()
+    for can_id in [can_id for can_id, simulated in stations if simulated]:
+        # A run that `acquire sim` never started does not say that it is simulated, and is no real motor.
+        if all(entry.record["simulated"] is None for entry in stations.get((can_id, False), ())):
+            stations.pop((can_id, False), None)
     for (can_id, simulated), entries in stations.items():
         stem = stem_of((can_id, simulated), stations)
         newest = next((entry for entry in reversed(entries) if not entry.left_out_because), entries[-1])

@@ -21,6 +21,7 @@ from acquire.review.ledger import Ledger
 from acquire.review.plot import drawing
 
 INDEX = "tags.json"
+_MAPPING = "mapping.png"
 _MOST_ROWS_DRAWN = 200
 
 
@@ -61,12 +62,14 @@ class TagReport:
 
 def write_tags(ledger: Ledger, results: Results, on_progress: Callable[[str], None]) -> TagReport:
     recordings = [entry for entry in ledger.entries if entry.has_data and not entry.is_run and not entry.copy_of]
+    stations = ledger.by_station()
+    pictures = (path for key in stations for path in results.folder.glob(f"{stem_of(key, stations)}_tag_*.png"))
+    results.check([_MAPPING, *(path.name for path in pictures)])
     if not (sightings := witness(ledger.entries, on_progress)):
         lack = "No recording overlaps a run in time" if recordings else "There is no recording here that can be read"
         raise BadInput(f"{lack}. Give the folders of both, or film a run: acquire staircase --can-id N --camera")
     shown = {sighting.recording.label for sighting in sightings}
     report = TagReport(sightings, [], [entry.label for entry in recordings if entry.label not in shown])
-    stations = ledger.by_station()
     for key in stations:
         current = [each for each in sightings if each.run.station_key == key and not each.run.changed]
         for mount in mounts(current):
@@ -74,9 +77,15 @@ def write_tags(ledger: Ledger, results: Results, on_progress: Callable[[str], No
             report.results.append(Result(mount, mount_terms(mount, current), picture))
             results.write(picture, _png(functools.partial(draw_tag, *mount.best)))
     if tags_in(newest := sightings[-_MOST_ROWS_DRAWN:]):
-        results.write("mapping.png", _png(functools.partial(draw_mapping, newest)))
-    results.finish(report.as_json())
+        results.write(_MAPPING, _png(functools.partial(draw_mapping, newest)))
+    index = report.as_json()
+    results.copies_former |= not _runs_in(results.former) <= _runs_in(index)
+    results.finish(index)
     return report
+
+
+def _runs_in(index: dict[str, Any]) -> set[str]:
+    return {row["run"]["json_sha256"] for row in index.get("mapping", ())}
 
 
 def _png(draw: Callable[[Figure], None]) -> bytes:

@@ -1,11 +1,13 @@
 """`acquire scorecard` and `tags`: the offline analysis."""
 
+import contextlib
 import math
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from acquire.bench.flags import Stations
-from acquire.cli.cards import files_of, progress, show_scorecard, show_terms
+from acquire.cli.cards import progress, show_files, show_scorecard, show_terms
 from acquire.cli.command import command
 from acquire.cli.ledger import list_entries, report_strays
 from acquire.cli.output import Output
@@ -22,17 +24,19 @@ if TYPE_CHECKING:
 Evidence = Annotated[tuple[Path, ...], "A folder of evidence, searched to any depth. Give it again for more."]
 
 
-def _open(output: Output, evidence: tuple[Path, ...], out: Path, index: str) -> "tuple[Ledger, Results]":
-    from acquire.analysis.results import Results
+@contextlib.contextmanager
+def _opened(output: Output, evidence: tuple[Path, ...], out: Path, index: str) -> "Iterator[tuple[Ledger, Results]]":
+    from acquire.analysis.results import open_results
     from acquire.review.ledger import read_ledger
 
     with progress(output) as on_progress:
         on_progress("Checking the hashes")
         ledger = read_ledger(evidence, math.inf)
-    results = Results(out, index, ledger)
-    list_entries(output, ledger.everything)
-    report_strays(output, ledger)
-    return ledger, results
+    with open_results(out, index) as results:
+        results.drop_from_strays(ledger)
+        list_entries(output, ledger.everything)
+        report_strays(output, ledger)
+        yield ledger, results
 
 
 @command()
@@ -50,8 +54,7 @@ def scorecard(
         from acquire.analysis.scorecard import write_scorecard
 
     rack, old = find_rack(stations), read_former(against) if against else None
-    ledger, results = _open(output, evidence, out, INDEX)
-    with progress(output) as on_progress:
+    with _opened(output, evidence, out, INDEX) as (ledger, results), progress(output) as on_progress:
         scored = write_scorecard(ledger, rack, results, on_progress, old)
     show_scorecard(output, scored, results)
 
@@ -67,16 +70,16 @@ def tags(
     with needing("analysis"):
         from acquire.analysis.tags import INDEX, write_tags
 
-    ledger, results = _open(output, evidence, out, INDEX)
-    with progress(output) as on_progress:
+    with _opened(output, evidence, out, INDEX) as (ledger, results), progress(output) as on_progress:
         report = write_tags(ledger, results, on_progress)
-    output.result |= report.as_json() | files_of(results)
+    output.result |= report.as_json()
     _show_mapping(output, report.sightings)
     for name in report.unmatched:
         output.say(f"{name} overlaps no run.", "yellow")
     for result in report.results:
         output.say(f"\nCAN {result.record['can_id']}  tag {result.mount.tag}  {marks(result.record)}".rstrip(), "bold")
         show_terms(output, result.terms)
+    show_files(output, results)
     output.say(f"\nFigures and pictures: {out}", "bold")
 
 

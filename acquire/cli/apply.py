@@ -1,6 +1,7 @@
 """`acquire apply`: put twins into the user's own robot."""
 
 import dataclasses
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,8 +11,9 @@ from acquire.cli.cards import progress
 from acquire.cli.command import command
 from acquire.cli.output import Output
 from acquire.errors import BadInput
-from acquire.evidence.files import atomically
+from acquire.evidence.files import copy_aside
 from acquire.evidence.naming import check_writable
+from acquire.evidence.owned import OwnedFolder
 from acquire.extras import needing
 from acquire.plan.options import flag, user_path
 
@@ -19,7 +21,8 @@ if TYPE_CHECKING:
     from acquire.analysis.robot.applying import Applied
 
 _EACH = "One value, or one for each --joint. Default: the station's."
-_STAMP = "<!-- Written by acquire apply. Running that again replaces this file. -->\n"
+_STAMP = b"<!-- Written by acquire apply. Running that again replaces this file, unless it was edited. -->\n"
+_UNHASHED_STAMP = b"<!-- Written by acquire apply. Running that again replaces this file. -->\n"
 
 
 @command(paths=("ROBOT", "Your model, as MJCF or URDF. It is never changed."))
@@ -45,15 +48,12 @@ def apply(
 
     with progress(output) as on_progress:
         result = applied(robots[0], choices(twins, gains), out, timestep_s, on_progress)
-    try:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        with atomically(out) as file:
-            file.write((_STAMP + result.text).encode())
-    except OSError as error:
-        raise BadInput(f"{out} cannot be written: {error.strerror}. Make room, or choose another --out.") from error
+    kept = _write(out, _STAMP + result.text.encode())
     output.result |= dataclasses.asdict(result.stepping)
-    output.result |= {"joints": result.joints, "notes": result.notes, "files": [{"path": out}]}
+    output.result |= {"joints": result.joints, "notes": result.notes, "files": [{"path": out}], "kept_copy": kept}
     _show(output, result)
+    if kept:
+        output.say(f"The model that was here before is kept as {kept}.", "yellow")
     output.say(f"Model: {out}", "bold")
 
 
@@ -82,8 +82,25 @@ def _check_out(out: Path, robot: Path) -> None:
     check_writable(out.parent)
     if out.exists() and robot.exists() and out.samefile(robot):
         raise BadInput(f"--out {out} is the robot itself, which is never overwritten. Choose another name.")
-    if out.exists() and not (out.is_file() and out.read_bytes().startswith(_STAMP.encode())):
-        raise BadInput(f"{out} exists, and was not written by acquire apply. Choose another --out, or remove it.")
+    if os.path.lexists(out):
+        with (folder := OwnedFolder(out.parent)).opened():
+            if not _is_unhashed(folder, out):
+                folder.check(out.name)
+
+
+def _is_unhashed(folder: OwnedFolder, out: Path) -> bool:
+    """Whether it is from a release that kept no hash, so that an edit cannot be seen."""
+    is_unknown = out.name not in folder.written and out.is_file() and not out.is_symlink()
+    return is_unknown and out.read_bytes().startswith(_UNHASHED_STAMP)
+
+
+def _write(out: Path, content: bytes) -> Path | None:
+    """Returns where the former file is kept, if it is."""
+    with (folder := OwnedFolder(out.parent)).opened():
+        if kept := copy_aside(out) if _is_unhashed(folder, out) else None:
+            folder.adopt(out.name)
+        folder.replace({out.name: content})
+    return kept
 
 
 def _show(output: Output, result: "Applied") -> None:

@@ -16,6 +16,10 @@ if TYPE_CHECKING:
 
 _STYLES = {"measured": "", "refused": "yellow", "not_run": "dim", "pass": "green", "fail": "red", None: "yellow"}
 _STYLES |= {"confirmed": "green", "undecided": "yellow", "contradicted": "bold red"}
+_NO_CHARTS = (
+    "The report has its tables but no charts, since vl-convert could not run. "
+    "A limit on virtual memory (ulimit -v) stops it: for the charts, score again without one."
+)
 
 
 @contextlib.contextmanager
@@ -28,16 +32,19 @@ def progress(output: Output) -> Iterator[Callable[[str], None]]:
         yield lambda words: line.update(Text(printable(words), "dim", no_wrap=True), refresh=True)
 
 
-def files_of(results: "Results") -> dict[str, object]:
-    return {"files": [{"path": results.folder / name} for name in results.files]}
+def show_files(output: Output, results: "Results") -> None:
+    output.result |= {"files": [{"path": results.folder / name} for name in results.files], "kept_copy": results.copy}
+    if results.copy:
+        output.say(f"The results that were here before are kept in {results.copy}.", "yellow")
 
 
 def show_scorecard(output: Output, scorecard: "Scorecard", results: "Results") -> None:
-    from acquire.analysis.scorecard import REPORT
+    from acquire.analysis.holdings import REPORT, identified_file
 
-    scored, imported, limbs = scorecard
-    output.result["limbs"] = limbs
-    output.result |= {"stations": [it.headline for it in scored] + [it.headline for it in imported]} | files_of(results)
+    scored, imported, limbs, kept, has_charts = scorecard
+    twins = [results.folder / identified_file(head["stem"]) for head in kept]
+    output.result |= {"limbs": limbs, "kept": [{"path": path} for path in twins], "report_has_charts": has_charts}
+    output.result["stations"] = [it.headline for it in scored] + [it.headline for it in imported]
     if len(scored) == 1:
         _show_motor(output, scored[0])
     elif scored:
@@ -46,6 +53,11 @@ def show_scorecard(output: Output, scorecard: "Scorecard", results: "Results") -
         _show_imported(output, [each.card for each in imported])
     for test in limbs:
         _show_limb(output, test)
+    if twins:
+        output.say(f"Kept from earlier scorecards, and not in this report: {', '.join(map(str, twins))}", "yellow")
+    show_files(output, results)
+    if not has_charts:
+        output.say(_NO_CHARTS, "yellow")
     output.say(f"Report: {results.folder / REPORT}", "bold")
 
 

@@ -1,7 +1,9 @@
 """`acquire plot` and `export`: evidence as pictures and tables."""
 
+import functools
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, BinaryIO, Literal
 
 from acquire.cli.command import command
 from acquire.cli.ledger import list_entries, or_evidence, report_strays
@@ -10,6 +12,7 @@ from acquire.errors import BadInput
 
 if TYPE_CHECKING:
     from acquire.review.ledger import Entry
+    from acquire.review.outputs import Destination
 
 _RUNS = ("RUN...", "Runs, by any of their files; or folders, searched to any depth.")
 
@@ -43,7 +46,14 @@ def _set_apart(entries: "list[Entry]", *, together: bool) -> "tuple[list[list[En
     return found, [entry for entry in entries if not any(entry in group for group in found)]
 
 
-def _written(output: Output, path: Path, entries: "list[Entry]") -> None:
+def _write(
+    output: Output,
+    destination: "Destination",
+    label: str,
+    entries: "list[Entry]",
+    fill: "Callable[[list[Entry], BinaryIO], None]",
+) -> None:
+    path = destination.write(label, entries, functools.partial(fill, entries))
     output.result["files"].append({"path": path, "runs": [entry.label for entry in entries]})
     output.say(path)
 
@@ -58,7 +68,7 @@ def plot(
 ) -> None:
     """Draw each run, with its repeats overlaid, and a contact sheet of each recording."""
     from acquire.review.ledger import repeats
-    from acquire.review.outputs import Destination, writing
+    from acquire.review.outputs import Destination
     from acquire.review.plot import draw_group, draw_imported, draw_recording, draw_runs, drawing
 
     ending = "" if out.is_dir() else out.suffix.lower()[1:]
@@ -74,23 +84,24 @@ def plot(
     groups = repeats(entry for entry in entries if entry.is_run and not entry.record["abort"])
     groups += [[entry] for entry in alone]
     destination = Destination(out, f".{file_format}", len(groups) + len(limbs))
-    for limb in limbs:
-        with (
-            writing(path := destination.path_for(f"{limb[0].label}_together")) as file,
-            drawing(file, file_format) as it,
-        ):
-            draw_group(it, limb)
-        _written(output, path, limb)
-    for group in groups:
-        path = destination.path_for(group[0].label + (f"+{len(group) - 1}" if len(group) > 1 else ""))
-        with writing(path) as file, drawing(file, file_format) as figure:
+
+    def draw_limb(limb: "list[Entry]", file: BinaryIO) -> None:
+        with drawing(file, file_format) as figure:
+            draw_group(figure, limb)
+
+    def draw(group: "list[Entry]", file: BinaryIO) -> None:
+        with drawing(file, file_format) as figure:
             if group[0].is_run:
                 draw_runs(figure, group)
             elif group[0].is_imported:
                 draw_imported(figure, group[0])
             else:
                 draw_recording(figure, group[0])
-        _written(output, path, group)
+
+    for limb in limbs:
+        _write(output, destination, f"{limb[0].label}_together", limb, draw_limb)
+    for group in groups:
+        _write(output, destination, group[0].label + (f"+{len(group) - 1}" if len(group) > 1 else ""), group, draw)
 
 
 @command(paths=_RUNS)
@@ -103,19 +114,23 @@ def export(
 ) -> None:
     """Write each run as a table, at the joint output and in SI units."""
     from acquire.review.export import write_csv, write_group_csv, write_imported_csv
-    from acquire.review.outputs import Destination, writing
+    from acquire.review.outputs import Destination
 
     entries = _with_data(output, paths, recordings_too=False, together=together)
     limbs, entries = _set_apart(entries, together=together)
     destination = Destination(out, f".{format}", len(entries) + len(limbs))
+
+    def tabulate_limb(limb: "list[Entry]", file: BinaryIO) -> None:
+        write_group_csv([entry.load() for entry in limb], file)
+
+    def tabulate(alone: "list[Entry]", file: BinaryIO) -> None:
+        (entry,) = alone
+        if entry.is_imported:
+            write_imported_csv(entry.load_imported(), file)
+        else:
+            write_csv(entry.load(), entry.verdict.name, file)
+
     for limb in limbs:
-        with writing(path := destination.path_for(f"{limb[0].label}_together")) as file:
-            write_group_csv([entry.load() for entry in limb], file)
-        _written(output, path, limb)
+        _write(output, destination, f"{limb[0].label}_together", limb, tabulate_limb)
     for entry in entries:
-        with writing(path := destination.path_for(entry.label)) as file:
-            if entry.is_imported:
-                write_imported_csv(entry.load_imported(), file)
-            else:
-                write_csv(entry.load(), entry.verdict.name, file)
-        _written(output, path, [entry])
+        _write(output, destination, entry.label, [entry], tabulate)

@@ -1,5 +1,6 @@
 """`acquire identify`: from a station to a judged twin in one command."""
 
+import contextlib
 import dataclasses
 import functools
 import math
@@ -33,21 +34,19 @@ def _identify(
     """Measure each motor until more runs would not improve its twin, and then judge that."""
     with needing("analysis"):
         from acquire.analysis.former import INDEX
-        from acquire.analysis.results import Results
-        from acquire.analysis.scorecard import write_scorecard
+        from acquire.analysis.results import open_results
+        from acquire.analysis.scorecard import check_folder, write_scorecard
         from acquire.workflows.identify import Request
         from acquire.workflows.identify import identify as identify_motors
-    from acquire.evidence.naming import check_writable
     from acquire.evidence.record import read_record
     from acquire.plan.station_file import load_station
-    from acquire.review.ledger import read_ledger
+    from acquire.review.ledger import Ledger, read_ledger
 
     if len(set(can_id)) < len(can_id):
         raise BadInput(f"--can-id {','.join(map(str, can_id))} names a station twice. Name each once.")
     flags, folder = take(JobFlags, given | {"out": given["out"] / "evidence"}), given["out"] / "scorecard"
     rack, interrupts = find_rack(flags.stations), output.catch_signals()
     stations = [load_station(rack, each, flags.command_lines()) for each in can_id]
-    check_writable(folder)
 
     def working(words: str) -> None:
         interrupts.check()
@@ -55,18 +54,21 @@ def _identify(
 
     held = [load_station(rack, each, flags.command_lines()) for each in hold]
     request = Request(stations, flags, rack, 60 * max_minutes, resume, held)
-    try:
-        with watching(output) as (screen, paths):
-            runs, fits = identify_motors(request, functools.partial(observe_rounds, output, screen), interrupts)
-            paths += runs
-    except AcquireError as error:
-        if any(read_record(path)["campaign"] for path in error.runs):  # Tuning is begun afresh.
-            advise_resuming(error)
-        raise
-    with progress(output) as on_progress:
-        ledger = read_ledger([request.folder], math.inf)
-        results = Results(folder, INDEX, ledger)
-        scored = write_scorecard(ledger, rack, results, working, earlier=fits)
+    ledger = Ledger()
+    with contextlib.suppress(BadInput):  # There may be no evidence yet.
+        ledger = read_ledger([request.folder], 0)
+    with open_results(folder, INDEX) as results:
+        check_folder(results, ledger, rack, [(each, flags.dry_run) for each in can_id])
+        try:
+            with watching(output) as (screen, paths):
+                runs, fits = identify_motors(request, functools.partial(observe_rounds, output, screen), interrupts)
+                paths += runs
+        except AcquireError as error:
+            if any(read_record(path)["campaign"] for path in error.runs):  # Tuning is begun afresh.
+                advise_resuming(error)
+            raise
+        with progress(output) as on_progress:
+            scored = write_scorecard(read_ledger([request.folder], math.inf), rack, results, working, earlier=fits)
     show_scorecard(output, scored, results)
 
 

@@ -128,6 +128,21 @@ def test_it_replaces_its_own_file_and_no_other(apply, robot):
     assert (robot.read_text(), Path("robot/parts/shin.xml").read_text()) == (LEG, SHIN)
 
 
+@pytest.mark.parametrize("name", ["new/leg.xml", "new/copy.xml"])
+def test_an_edited_model_is_never_replaced(apply, name):
+    apply()
+    Path(name).write_text(edited := Path("new/leg.xml").read_text() + "<!-- tuned by hand -->")
+    outcome = apply(out=name)
+    assert (outcome.exit, name in outcome.error, Path(name).read_text()) == (2, True, edited)
+
+
+def test_a_model_from_a_release_that_kept_no_hash_is_kept_beside_the_new_one(apply):
+    old = "<!-- Written by acquire apply. Running that again replaces this file. -->\n<mujoco/>"
+    Path("old.xml").write_text(old)
+    assert [apply(out="old.xml").result["kept_copy"] for _ in range(2)] == ["old.xml.kept", None]
+    assert (Path("old.xml.kept").read_text(), "knee" in Path("old.xml").read_text()) == (old, True)
+
+
 @pytest.mark.parametrize(
     ("given", "more", "words"),
     [

@@ -119,19 +119,20 @@ def test_the_role_decides_what_is_fitted_and_a_refused_inertia_still_predicts(be
     assert 0 < 2 * covariance["matrix"][at][at] ** 0.5 < coulomb["high"] - coulomb["low"]
 
 
-def test_stored_evidence_is_scored_and_a_second_scorecard_leaves_only_the_rounds_of_the_first(bench):
+def test_stored_evidence_is_scored_and_a_second_scorecard_keeps_the_motor_that_it_lacks(bench):
     shutil.copytree(FORMAT_1, "evidence")
     bench.station(1, cad={"mjcf": "missing.xml", "joint": "knee"})
     outcome = bench.acquire("scorecard", "--evidence", "evidence", "--out", "evidence/out")
     assert [each["can_id"] for each in outcome.result["stations"]] == [1, 14]
     assert "cannot load" in " ".join(outcome.result["stations"][0]["notes"])
     Path("evidence/out/twins/mine.xml").write_text(ARM)
+    before = {path: path.read_bytes() for path in Path("evidence/out").glob("*/*") if "can14" not in path.name}
     for path in Path("evidence").glob("can1_*"):
         path.unlink()
     outcome = bench.acquire("scorecard", "--evidence", "evidence", "--out", "evidence/out")
     assert outcome.result["problems"] == []
-    others = [path for path in Path("evidence/out").glob("*/*") if "can14" not in path.name]
-    assert [path.name for path in others if path.parent.name != "rounds"] == ["mine.xml"]
+    assert {path: path.read_bytes() for path in before} == before
+    assert outcome.result["kept"] == [{"path": "evidence/out/identified/can1.json"}]
     (kept,) = read("evidence/out/rounds/can1_history.json")["history"]
     assert Path("evidence/out", kept["file"]).exists()
 

@@ -5,11 +5,12 @@ import functools
 import gzip
 import hashlib
 import json
+import subprocess
+import sys
 from collections.abc import Mapping
 from importlib import resources
 
 import jinja2
-import vl_convert
 
 from acquire.analysis.checks import check_in_words
 from acquire.analysis.classes import in_words
@@ -21,6 +22,14 @@ from acquire.analysis.report.motor import Motor
 from acquire.analysis.report.parameters import parameter_groups
 
 _OWN_SCRIPTS = ("tables.js", "charts.js", "traces.js", "views.js")
+_BUNDLE = """import resource, sys, vl_convert
+resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+sys.stdout.buffer.write(vl_convert.javascript_bundle(None).encode())"""
+_MOST_BUNDLING_S = 120
+NOT_DRAWN = b"""<!doctype html>
+<title>Twin scorecard</title>
+<p>The twins are saved, but this report was not drawn. Run <code>acquire scorecard</code> again.</p>
+"""
 
 
 def report_html(files: Mapping[str, bytes]) -> str:
@@ -31,7 +40,7 @@ def report_html(files: Mapping[str, bytes]) -> str:
         key=lambda motor: motor.urgency,
     )
     own = "\n".join((resources.files(__package__) / "scripts" / name).read_text("utf-8") for name in _OWN_SCRIPTS)
-    scripts = [_chart_library(), own]
+    scripts = [*filter(None, [chart_library()]), own]
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),
         autoescape=True,
@@ -57,9 +66,15 @@ def report_html(files: Mapping[str, bytes]) -> str:
 
 
 @functools.cache
-def _chart_library() -> str:
-    """Vega, Vega-Lite and Vega-Embed."""
-    return vl_convert.javascript_bundle(None)  # type: ignore[arg-type]  # None asks for the standard bundle.
+def chart_library() -> str | None:
+    """Vega, Vega-Lite and Vega-Embed. Their bundler gets a process to itself, which it kills under `ulimit -v`."""
+    try:
+        done = subprocess.run(
+            [sys.executable, "-P", "-c", _BUNDLE], capture_output=True, check=True, timeout=_MOST_BUNDLING_S
+        )
+    except (OSError, subprocess.SubprocessError):
+        return None
+    return done.stdout.decode()
 
 
 def _base64(content: bytes) -> str:

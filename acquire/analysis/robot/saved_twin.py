@@ -17,6 +17,7 @@ from acquire.analysis.robot.saved_logs import unpacked
 from acquire.analysis.twin.arm import Arm
 from acquire.analysis.twin.scores import score
 from acquire.errors import BadInput
+from acquire.evidence.swap import settle_for_reading
 from acquire.logs.log import Log
 from acquire.model.actuator import Actuator
 
@@ -35,6 +36,7 @@ class SavedTwin:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._refitted: dict[Stepping, OnBench] = {}
+        settle_for_reading(path.parent.parent)
         try:
             self._read(read_json(path))
         except OSError as error:

@@ -91,6 +91,11 @@ def ladder(full: Actuator | None, terms: Mapping[str, Measurement], *others: Mod
     return models
 
 
+def is_model_name(name: str) -> bool:
+    """Whether any motor could have a scene of this name."""
+    return name.removeprefix("without_") in {*_RUNGS, *known_terms(), FULL, "current_loop", "cad", "mujoco"}
+
+
 def cad_model(full: Actuator | None, station: Station, folder: Path, held_out: Sequence[Log]) -> Model:
     """`folder` is where a relative `cad.mjcf` starts from."""
     ideal = full and full.with_ideal_driver()

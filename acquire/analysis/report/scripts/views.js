@@ -37,7 +37,8 @@ async function drawCharts(state) {
     const dependsOn = JSON.stringify([element.clientWidth, colour("ink"), ["ladder", "traces"].includes(chart) && state]);
     if (element.drawnFor === dependsOn) continue;
     element.drawnFor = dependsOn;
-    await DRAWERS[chart](element, state, motors.find(({ stem }) => stem === of));
+    if (typeof vegaEmbed === "undefined") sayInstead(element, "No chart: the chart library could not be bundled where this report was made.");
+    else await DRAWERS[chart](element, state, motors.find(({ stem }) => stem === of));
   }
 }
 
