@@ -47,6 +47,11 @@ _FOREIGN = re.compile(
     r"|half|double|times|scaled|percent|pct|raw|lsb|us|ns|mm|cm|hz|pi|\W|\d.*"
 )
 _WORD = re.compile(r"\d*\.?\d+(?:e[+-]?\d+)?|[^\W\d_]+|[-−–+*×·⋅/⁄÷^%‰′()\[\]{}]")  # noqa: RUF001
+_TORQUE_WORDS = frozenset({"nm", "ff", "tau", "effort"})
+_NAMES_NO_JOINT = frozenset(
+    {*_QUANTITIES, *_UNIT_WORDS, *ROLES, *_TORQUE_WORDS, "torque", "feed", "forward", "n", "m", "in", "per"}
+    | {"joint", "can", "id", "actual", "measured", "meas", "feedback"}
+)
 _INDEX = re.compile(r"0|[1-9]\d?")
 
 
@@ -65,6 +70,22 @@ class Heading:
     def own_name(self) -> tuple[str, ...]:
         """What sets it apart from a plain heading, other than a role or a number."""
         return tuple(word for word in self.name if word not in ROLES and not word.isdigit())
+
+    @property
+    def is_torque(self) -> bool:
+        words = {*self.name, *self.unit.split()}
+        is_named = self.quantity == "feedforward" or "torque" in self.text.lower()
+        return is_named or self.unit in _TORQUES or bool(_TORQUE_WORDS & words)
+
+
+def split_camel_case(text: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text)
+
+
+def naming_words(text: str) -> frozenset[str]:
+    """Those that may tell one joint from another: in "CAN 07 left knee torque (N·m)", 7, left and knee."""
+    words = re.findall(r"[1-9]\d*|0(?!\d)|[^\W\d_]+", split_camel_case(text).lower())
+    return frozenset(words) - _NAMES_NO_JOINT
 
 
 def parse_heading(text: str) -> Heading:
@@ -96,7 +117,7 @@ def parse_heading(text: str) -> Heading:
 
 def _words(text: str) -> list[tuple[str, bool]]:
     """Each word, number and sign, and whether it stands in brackets."""
-    plain = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", unicodedata.normalize("NFKC", text)).lower().replace("°", " deg ")
+    plain = split_camel_case(unicodedata.normalize("NFKC", text)).lower().replace("°", " deg ")
     for pattern, replacement in (
         ("μ", "u"),
         (r"[θφω]|\*$", " "),  # The quantity's symbol, and a footnote's mark.

@@ -55,6 +55,7 @@ class Table:
     headings: list[str]
     rows: list[Row]
     delimiter: str
+    read_as: Sequence[str] = ()  # If given, what each heading is to be taken for. Messages still quote the file.
 
     def refusal(self, line: int, words: str) -> BadInput:
         return BadInput(f"{self.path}, line {line}: {words}")

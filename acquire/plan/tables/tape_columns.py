@@ -1,5 +1,6 @@
 """Which columns of a user's table a tape plays, and in which units."""
 
+import re
 from dataclasses import dataclass, replace
 
 from acquire.errors import BadInput
@@ -15,6 +16,7 @@ _EXAMPLES = {
     "torque": "torque_nm",
 }
 _PLOTJUGGLER_TIME = "__time"  # In seconds.
+_JOINT_STATE_POSITION = re.compile(r".*joint_states?/.*position(\[\d+\]|\.\d+)?")  # ROS has it in rad.
 _MOST_LISTED = 40
 
 
@@ -29,7 +31,7 @@ class ColumnFlags:
     def is_header(self, cells: list[str]) -> bool:
         headings = [parse_heading(cell) for cell in cells]
         if self.owner:  # A header with only other stations' angles is refused later, with the columns that there are.
-            either = [*map(parse_heading, self.owner.headings(cells, self.time_column)), *headings]
+            either = [*map(parse_heading, self.owner.headings(cells)), *headings]
             has_time = _named(cells, self.time_column) if self.time_column else _candidates(headings, "time")
             return bool(has_time) and any(it.quantity == "position" or it.unit in UNITS["position"] for it in either)
         return all(
@@ -46,10 +48,18 @@ class Column:
 
 def choose_columns(table: Table, flags: ColumnFlags) -> dict[str, Column]:
     """The time and the position, and the velocity and feedforward that go with them. The rest are left alone."""
-    if flags.owner:
-        table = _for_its_owner(table, flags.owner, flags.time_column)
-    headings = [parse_heading(text) for text in table.headings]
     time = required_column(table, "time", flags.time_column, flags.time_unit)
+    if not flags.owner:
+        return _played_columns(table, time, flags)
+    table = _for_its_owner(table, flags.owner, time)
+    try:
+        return _played_columns(table, time, flags)
+    except BadInput as refusal:
+        raise BadInput(f"{refusal} Keep {flags.owner.name!r} in the heading.") from refusal
+
+
+def _played_columns(table: Table, time: Column, flags: ColumnFlags) -> dict[str, Column]:
+    headings = _headings(table)
     position = required_column(table, "position", flags.position_column, flags.position_unit)
     if time.index == position.index:
         raise _refusal(table, f"{table.headings[time.index]!r} cannot be both the time and the position.")
@@ -58,7 +68,7 @@ def choose_columns(table: Table, flags: ColumnFlags) -> dict[str, Column]:
     for quantity in ("velocity", "feedforward"):
         found = _companions(headings, quantity, played, by_flag)
         if len(found) > 1:
-            raise _refusal(table, f"two columns give the {quantity}. Remove or rename {table.headings[found[1]]!r}.")
+            raise _refusal(table, f"two columns give the {quantity}. Remove or rename {headings[found[1]].text!r}.")
         if found:
             columns[quantity] = Column(found[0], _factor(table, headings[found[0]], quantity, by_flag=by_flag))
     taken = {column.index for column in columns.values()}
@@ -68,21 +78,33 @@ def choose_columns(table: Table, flags: ColumnFlags) -> dict[str, Column]:
     return columns
 
 
-def _for_its_owner(table: Table, owner: Owner, time_column: str | None) -> Table:
-    headings = owner.headings(table.headings, time_column)
-    if (count := sum(parse_heading(text).quantity == "position" for text in headings)) != 1:
+def _for_its_owner(table: Table, owner: Owner, time: Column) -> Table:
+    texts = ["" if index == time.index else text for index, text in enumerate(table.headings)]
+    table = replace(table, read_as=owner.headings(texts))
+    if (count := len(_candidates(_headings(table), "position"))) != 1:
         raise _refusal(
             table,
             f"{'more than one' if count else 'no'} column gives the position of this station. {_listing(table)} "
             f"Head one with its name or its id, as in '{owner.name} (rad)' or can{owner.can_id}_rad. "
             "To play one column on every station, give --position-column.",
         )
-    return replace(table, headings=headings)
+    if strays := owner.strays(texts):
+        raise _refusal(
+            table,
+            f"for which station is {strays[0]!r}? If it is to be sent, head it as that station's position is headed, "
+            f"as in '{owner.name} feedforward (Nm)' or '{owner.name} velocity (rad/s)'; if not, remove it.",
+        )
+    return table
+
+
+def _headings(table: Table) -> list[Heading]:
+    pairs = zip(table.read_as or table.headings, table.headings, strict=True)
+    return [replace(parse_heading(plain), text=text if plain else "") for plain, text in pairs]
 
 
 def required_column(table: Table, quantity: str, wanted: str | None, unit: str | None, flag: str = "") -> Column:
     """`flag` is the word before -column in the flag that names it, if that is not the quantity."""
-    headings = [parse_heading(text) for text in table.headings]
+    headings = _headings(table)
     found = _candidates(headings, quantity) if wanted is None else _named(table.headings, wanted)
     if len(found) != 1:
         if wanted is None:
@@ -93,8 +115,10 @@ def required_column(table: Table, quantity: str, wanted: str | None, unit: str |
     heading = headings[found[0]]
     if heading.quantity not in (None, quantity):
         raise _refusal(table, f"{heading.text!r} is a {heading.quantity}, not a {quantity}. {_listing(table)}")
-    if heading.text == _PLOTJUGGLER_TIME:
+    if heading.text.lower() == _PLOTJUGGLER_TIME:
         unit = unit or "s"
+    if _JOINT_STATE_POSITION.fullmatch(heading.text.lower()) and not heading.unit:
+        unit = unit or "rad"
     return Column(
         found[0], _factor(table, heading, quantity, unit, by_flag=wanted is not None, named=wanted is not None)
     )
@@ -144,13 +168,8 @@ def _companions(headings: list[Heading], quantity: str, played: Heading, by_flag
 
 
 def _may_be_torque_to_send(heading: Heading, played: Heading, by_flag: bool) -> bool:
-    is_torque = (
-        heading.quantity == "feedforward"
-        or "torque" in heading.text.lower()
-        or bool({"nm", "ff", "tau", "effort"} & {*heading.name, *heading.unit.split()})
-    )
-    if not is_torque or not by_flag:
-        return is_torque
+    if not heading.is_torque or not by_flag:
+        return heading.is_torque
     # Whoever picks one column of a log does not mean its measured torques, nor another joint's.
     commanded = heading.quantity == "feedforward" or bool(ROLES & set(heading.name))
     return commanded and set(heading.name) - ROLES <= {"torque", "tau", "effort", *played.name}
