@@ -10,9 +10,12 @@ from numpy.typing import NDArray
 
 from acquire.evidence.files import RunFiles
 from acquire.evidence.record import Record
+from acquire.plan.tables.headings import UNITS
 from acquire.plan.tape import Floats
 
-_SAME_RAD = 1e-5
+_SAME_RAD, _LEAST_TRAVEL_RAD, _LAST_DIGIT_RAD = 1e-5, 0.01, 1e-6
+_ANGLES_RAD = set(UNITS["position"].values())
+_UNIT_RATIOS = np.array([large / small for large in _ANGLES_RAD for small in _ANGLES_RAD if large >= small])
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,10 +73,21 @@ def read_imported(files: RunFiles, record: Record) -> ImportedLog:
 
 def share_rows(one: Record, other: Record) -> bool:
     """Whether two logs of a motor hold some of the same rows of one recording, in whichever file."""
+    first, its_first = one["source"]["first_row"], other["source"]["first_row"]
+    return its_first < first + one["rows"] and first < its_first + other["rows"] and same_recording(one, other)
+
+
+def same_recording(one: Record, other: Record) -> bool:
+    """Also where the angles of one were read in a wrong unit."""
     source, its_source = one["source"], other["source"]
+    if one["motor"] != other["motor"]:
+        return False
+    if source["sha256"] == its_source["sha256"]:
+        return True
     pairs = np.array([*zip(source["fingerprint_rad"], its_source["fingerprint_rad"], strict=False)]).reshape(-1, 2)
-    looks_alike = len(pairs) > 4 and np.ptp(pairs) > 0.01 and np.abs(np.diff(pairs)).max() < _SAME_RAD
-    first, its_first = source["first_row"], its_source["first_row"]
-    overlap = its_first < first + one["rows"] and first < its_first + other["rows"]
-    is_same = source["sha256"] == its_source["sha256"] or looks_alike
-    return bool(one["motor"] == other["motor"] and is_same and overlap)
+    if len(pairs) <= 4:
+        return False
+    smaller, larger = sorted(pairs.T, key=lambda angles: np.abs(angles).max())
+    moves = np.ptp(larger) > _LEAST_TRAVEL_RAD and np.ptp(smaller) > 100 * _LAST_DIGIT_RAD
+    apart_rad = np.abs(larger - _UNIT_RATIOS[:, None] * smaller).max(axis=1)
+    return bool(moves and (apart_rad < _SAME_RAD + _UNIT_RATIOS * _LAST_DIGIT_RAD).any())

@@ -2,74 +2,88 @@
 
 import contextlib
 import dataclasses
-import datetime
-import itertools
-import os
 import re
 from collections.abc import Iterator
-from importlib import metadata
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from acquire.errors import BadInput
-from acquire.evidence.files import RunFiles, atomically, file_sha256
-from acquire.evidence.imported import share_rows
-from acquire.evidence.integrity import damaged_files
+from acquire.evidence.files import file_sha256
 from acquire.evidence.naming import check_name, check_writable
-from acquire.evidence.record import FORMAT, IMPORTED, Record, jsonable, read_record, write_record
+from acquire.evidence.record import Record, jsonable
 from acquire.logs.control_law import controller_of, read_dump
 from acquire.logs.flags import ImportFlags
+from acquire.logs.folder import LogFolder, NewLog, StoredLog
 from acquire.logs.left_out import leave_out
 from acquire.logs.readers.formats import read_file
-from acquire.logs.readers.reading import Reading
+from acquire.logs.readers.reading import Reading, naming_the_motor
+from acquire.logs.reimport import check_replaceable, earlier_imports, holds
 from acquire.logs.tidying import FEWEST_ROWS, tidy
 
 _LONGEST_STEM_BYTES = 80
-_DECIDED = ("role", "controller", "load", "output_per_rotor", "rows", "assumptions")
 
 
-class Stored(NamedTuple):
-    files: RunFiles
-    record: Record
-    is_new: bool
+class Taken(NamedTuple):
+    logs: list[StoredLog]
+    new: list[StoredLog]  # The others were there already.
+    kept: list[Path]  # The files of an earlier import that differed, under the names that they were set aside by.
 
 
-class _Part(NamedTuple):
-    stem: str
-    record: Record
-    channels: dict[str, NDArray[Any]]
+class Importer(contextlib.ExitStack):
+    """From its first log until it is closed, it has the folder to itself."""
 
-
-class Importer:
     def __init__(self, flags: ImportFlags) -> None:
+        super().__init__()
         check_name(flags.name)
         check_writable(flags.out)
         self._flags, self._dump = flags, read_dump(flags.config) if flags.config else None
-        self._there: list[Stored] = []
-        for path in sorted(flags.out.glob("*.json")):
-            with contextlib.suppress(BadInput):
-                if (record := read_record(path))["type"] == IMPORTED:
-                    self._there.append(Stored(RunFiles.beside(path), record, False))
+        self._folder: LogFolder | None = None
+        self._given: dict[str, Path] = {}  # By the name of each log so far, its file.
 
-    def take(self, path: Path) -> list[Stored]:
+    def take(self, path: Path) -> Taken:
         """All of a file's logs are stored, or none. Those that are there already stay as they are."""
-        readings = read_file(path, self._flags)
-        source = {"file": path.name, "sha256": file_sha256(path), "bytes": path.stat().st_size}
-        parts = [part for reading in readings for part in self._parts(reading, path, source)]
-        found = [self._same_as(part, path) for part in parts]
+        logs = self._read(path)
         try:
-            with contextlib.ExitStack() as undo:
-                stored = [same or self._store(part, undo) for part, same in zip(parts, found, strict=True)]
-                undo.pop_all()
+            self._folder = self._folder or LogFolder(self._flags.out, self)
+            return self._store(logs, self._folder, path)
         except OSError as error:
-            raise BadInput(f"{self._flags.out} cannot be written: {error.strerror}. Make room.") from error
-        self._there += [each._replace(is_new=False) for each in stored if each.is_new]
-        return stored
+            self.close()  # The next file looks afresh at what is there.
+            self._folder = None
+            raise BadInput(
+                f"{path} cannot be stored in {self._flags.out}: {error.strerror}. Check the disk."
+            ) from error
 
-    def _parts(self, reading: Reading, path: Path, source: Record) -> Iterator[_Part]:
+    def _read(self, path: Path) -> list[NewLog]:
+        logs: list[NewLog] = []
+        try:
+            with np.errstate(all="ignore"):  # What overflows is refused for its size.
+                readings = read_file(path, self._flags)
+                source = {"file": path.name, "sha256": file_sha256(path), "bytes": path.stat().st_size}
+                for reading in readings:
+                    with naming_the_motor(reading):
+                        logs += self._parts(reading, path, source)
+        except BadInput:
+            raise
+        except (ArithmeticError, LookupError, MemoryError, OSError, ValueError) as error:
+            raise BadInput(f"{path} cannot be read as a log: {error!r}. Check that it is whole.") from error
+        return logs
+
+    def _store(self, logs: list[NewLog], folder: LogFolder, path: Path) -> Taken:
+        earlier = earlier_imports(logs, folder.logs, self._flags.name)
+        same = [next((old for old in earlier if holds(old, log)), None) for log in logs]
+        outdated = [old for old in earlier if old not in same]
+        check_replaceable(outdated, logs, path)
+        if rival := next((self._given[old.files.name] for old in outdated if old.files.name in self._given), None):
+            raise BadInput(f"{path} is the same recording as {rival}, with other values. Import only the right one.")
+        new, kept = folder.change([log for log, old in zip(logs, same, strict=True) if not old], outdated)
+        fresh = iter(new)
+        stored = [old or next(fresh) for old in same]
+        self._given |= {log.files.name: path for log in stored}
+        return Taken(stored, new, kept)
+
+    def _parts(self, reading: Reading, path: Path, source: Record) -> Iterator[NewLog]:
         flags, tick_s = self._flags, tidy(reading, path)
         if not {"cmd_position_rad", "torque_nm"} & reading.channels.keys():
             raise BadInput(f"{path} has neither a command nor a torque, and so says nothing of the motor. Log one.")
@@ -101,7 +115,7 @@ class Importer:
                 "tracking": {"error_rms_rad": _tracking_error_rad(part)},
                 "assumptions": reading.assumptions,
             }
-            yield _Part(f"{motor}_{stem}{suffix}", jsonable(record), part.channels)
+            yield NewLog(f"{motor}_{stem}{suffix}", jsonable(record), part.channels)
 
     def _shares(self, rows: int, path: Path) -> list[tuple[str, str, slice]]:
         if not self._flags.hold_out_last:
@@ -111,39 +125,9 @@ class Importer:
             raise BadInput(f"{path} has {rows} rows, and each part needs {FEWEST_ROWS}. Change --hold-out-last.")
         return [("_first", "train", slice(0, split)), ("_last", "held_out", slice(split, None))]
 
-    def _same_as(self, part: _Part, path: Path) -> Stored | None:
-        """With another role, the twin would be tested on what it was taught."""
-        for there in (each for each in self._there if share_rows(each.record, part.record)):
-            record = there.record
-            differing = [key for key in _DECIDED if record[key] != part.record[key]]
-            if differing or damaged_files(there.files, record):
-                cause = f"with another {differing[0].replace('_', ' ')}" if differing else "and that is damaged"
-                raise BadInput(
-                    f"{path} was imported before as {there.files.json}, {cause}. "
-                    "To replace it, remove that file and its .npz first."
-                )
-            return there
-        return None
 
-    def _store(self, part: _Part, undo: contextlib.ExitStack) -> Stored:
-        folder = self._flags.out
-        folder.mkdir(parents=True, exist_ok=True)
-        names = itertools.chain([part.stem], (f"{part.stem}_{number}" for number in itertools.count(2)))
-        candidates = (RunFiles(folder, name) for name in names)
-        files = next(it for it in candidates if not any(map(os.path.lexists, (it.json, it.npz, it.journal))))
-        undo.callback(files.npz.unlink, missing_ok=True)
-        undo.callback(files.json.unlink, missing_ok=True)
-        with atomically(files.npz) as file:
-            np.savez(file, **part.channels)  # type: ignore[arg-type]
-        head = {"format": FORMAT, "version": metadata.version("moteus-acquire"), "type": IMPORTED, "name": files.name}
-        now = datetime.datetime.now().astimezone().isoformat(timespec="milliseconds")
-        record = head | {"imported": now} | part.record | {"npz_sha256": file_sha256(files.npz)}
-        write_record(files.json, record)
-        return Stored(files, record, True)
-
-
-def _joint_name(name: str, joint: int | None) -> str:
-    return name if joint is None else f"{name}_{joint:02}"
+def _joint_name(name: str, joint: int | str | None) -> str:
+    return name if joint is None else f"{name}_{joint:02}" if isinstance(joint, int) else f"{name}_{joint}"
 
 
 def _tracking_error_rad(reading: Reading) -> float | None:

@@ -36,7 +36,7 @@ def read_file(path: Path, flags: ImportFlags) -> list[Reading]:
             "Give a moteus CSV, another table, a JSON file of BAM or a .pt file of PACE."
         )
     is_moteus = is_moteus_header(first.headings) and not (flags.position_column or flags.position_unit)
-    return [(read_moteus_csv if is_moteus else read_table)(first, parts, flags)]
+    return (read_moteus_csv if is_moteus else read_table)(first, parts, flags)
 
 
 def _start_of(path: Path) -> bytes:

@@ -9,7 +9,7 @@ import numpy as np
 
 from acquire.errors import BadInput
 from acquire.logs.flags import ImportFlags
-from acquire.logs.readers.reading import Reading
+from acquire.logs.readers.reading import Reading, naming_the_motor
 from acquire.logs.readers.table import CHANNELS, read_columns
 from acquire.plan.tables.headings import UNITS, parse_heading
 from acquire.plan.tables.table_file import Table
@@ -46,7 +46,7 @@ def is_moteus_header(cells: list[str]) -> bool:
     return is_plain or ("POSITION" in names and bool(names & _OURS_ALONE))
 
 
-def read_moteus_csv(first: Table, rest: Iterator[Table], flags: ImportFlags) -> Reading:
+def read_moteus_csv(first: Table, rest: Iterator[Table], flags: ImportFlags) -> list[Reading]:
     names = list(map(_register, first.headings))
     if twice := [name for name in _REGISTERS if names.count(name) > 1]:
         raise first.refusal(first.header_line, f"two columns are called {twice[0]}. Keep one board in a file.")
@@ -55,13 +55,21 @@ def read_moteus_csv(first: Table, rest: Iterator[Table], flags: ImportFlags) -> 
         if quantity != "time" and (wanted := getattr(flags, f"{flag}_column")):
             columns[channel] = required_column(first, quantity, wanted, _BOARD_UNITS[quantity], flag.replace("_", "-"))
     columns["t_s"], has_unit = _time_column(first, flags)
-    channels, assumptions = read_columns(first, rest, columns)
+    readings = read_columns("moteus_csv", first, rest, columns)
+    for reading in readings:
+        with naming_the_motor(reading):
+            _interpret(reading, first.path, names, has_unit)
+    return readings
+
+
+def _interpret(reading: Reading, path: Path, registers: list[str], has_time_unit: bool) -> None:
+    channels, assumptions, reading.rests_unless_told = reading.channels, reading.assumptions, False
     assumptions.append("Positions are in turns and torques in N·m, at the board's output, which is taken as the joint.")
-    if not has_unit:
-        unit = _time_unit(first.path, channels["t_s"])
+    if not has_time_unit:
+        unit = _time_unit(path, channels["t_s"])
         channels["t_s"] = channels["t_s"] * UNITS["time"][unit]
         assumptions.append(f"Going by its steps, the time is in {unit}.")
-    if "COMMAND_POSITION" in names and "cmd_position_rad" not in columns:
+    if "COMMAND_POSITION" in registers and "cmd_position_rad" not in channels:
         assumptions.append(
             "COMMAND_POSITION is not taken as the command, since the board's limits may have reshaped it. "
             "If it had none, give --command-column COMMAND_POSITION."
@@ -69,12 +77,8 @@ def read_moteus_csv(first: Table, rest: Iterator[Table], flags: ImportFlags) -> 
     if (mode := channels.pop("mode", None)) is not None:
         channels["powered"] = np.isnan(mode) | (mode == modes.POSITION)
         if not channels["powered"].any():
-            raise BadInput(
-                f"{first.path}: the board was never in position mode, but in mode {mode[-1]:.0f}. Log it there."
-            )
-    reading = Reading("moteus_csv", channels, assumptions, rests_unless_told=False)
-    _end_at_fault(reading, first.path, channels.pop("fault", np.zeros(0)))
-    return reading
+            raise BadInput(f"{path}: the board was never in position mode, but in mode {mode[-1]:.0f}. Log it there.")
+    _end_at_fault(reading, path, channels.pop("fault", np.zeros(0)))
 
 
 def _time_column(table: Table, flags: ImportFlags) -> tuple[Column, bool]:

@@ -12,13 +12,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from acquire.errors import BadInput
-from acquire.logs.readers.reading import LARGEST_BYTES, Reading, check_rows
+from acquire.logs.readers.reading import LARGEST_BYTES, MOST_MOTORS, Reading, check_rows
 from acquire.plan.tape import Floats
 
 _KEYS = ("time", "dof_pos", "des_dof_pos")
 _STORAGES = {"FloatStorage": "f4", "DoubleStorage": "f8"}
 _LARGEST_INDEX_BYTES = 65_536
-_MOST_JOINTS = 64
 _ALIKE = 0.5  # The correlation of two joints' targets.
 
 
@@ -62,8 +61,8 @@ def read_pace(path: Path) -> list[Reading]:
     if measured_rad.shape != wanted_rad.shape or t_s.size != len(measured_rad):
         raise BadInput(f"{path}: time, dof_pos and des_dof_pos differ in size. Save a row of each for every step.")
     measured_rad, wanted_rad = (each.reshape(len(each), -1).T for each in (measured_rad, wanted_rad))
-    if len(wanted_rad) > _MOST_JOINTS:
-        raise BadInput(f"{path} has {len(wanted_rad)} joints, and the most is {_MOST_JOINTS}. Save fewer in a file.")
+    if len(wanted_rad) > MOST_MOTORS:
+        raise BadInput(f"{path} has {len(wanted_rad)} joints, and the most is {MOST_MOTORS}. Save fewer in a file.")
     with np.errstate(all="ignore"):
         alike = np.abs(np.atleast_2d(np.corrcoef(np.nan_to_num(wanted_rad)))) >= _ALIKE
     return [

@@ -1,5 +1,7 @@
 """What a reader makes of a file, and the limits that hold for every format."""
 
+import contextlib
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -10,6 +12,7 @@ from acquire.errors import BadInput
 
 LARGEST_BYTES = 300_000_000
 MOST_ROWS = 2_000_000
+MOST_MOTORS = 64
 
 
 @dataclass
@@ -19,13 +22,24 @@ class Reading:
     format: str
     channels: dict[str, NDArray[Any]]
     assumptions: list[str] = field(default_factory=list)
-    joint: int | None = None  # Its number, in a file that holds several.
+    joint: int | str | None = None  # Its number or its name, in a file that holds several.
     moved_with: list[int] = field(default_factory=list)  # The other joints that were told to move alike.
     voltage_law: dict[str, float] | None = None  # `duty_per_rad`, `supply_v` and `most_duty`.
     load: dict[str, float] | None = None  # `mass_kg`, `arm_m` and `arm_mass_kg`.
     fault: int | None = None  # The code that ended it.
     fingerprint_rad: list[float] = field(default_factory=list)
     rests_unless_told: bool = True  # Whether a commanded velocity that was not logged can be taken for 0.
+
+
+@contextlib.contextmanager
+def naming_the_motor(reading: Reading) -> Iterator[None]:
+    """A refusal then says which of a file's motors it is about."""
+    try:
+        yield
+    except BadInput as refusal:
+        if reading.joint is None:
+            raise
+        raise BadInput(f"Motor {reading.joint} of {refusal}") from refusal
 
 
 def check_rows(path: Path, rows: int) -> None:

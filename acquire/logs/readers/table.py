@@ -8,11 +8,11 @@ import numpy as np
 
 from acquire.errors import BadInput
 from acquire.logs.flags import ImportFlags
+from acquire.logs.readers.motor_ids import MotorIds
 from acquire.logs.readers.reading import Reading, check_rows
 from acquire.plan.tables.headings import parse_heading
 from acquire.plan.tables.table_file import Table
 from acquire.plan.tables.tape_columns import Column, required_column
-from acquire.plan.tape import Floats
 
 # Each channel's quantity, and the word before -column in its flag.
 CHANNELS = {
@@ -27,7 +27,7 @@ CHANNELS = {
 _REQUIRED = ("t_s", "position_rad")
 
 
-def read_table(first: Table, rest: Iterator[Table], flags: ImportFlags) -> Reading:
+def read_table(first: Table, rest: Iterator[Table], flags: ImportFlags) -> list[Reading]:
     columns = {}
     for channel, (quantity, flag) in CHANNELS.items():
         wanted, unit = getattr(flags, f"{flag}_column"), getattr(flags, f"{quantity}_unit")
@@ -45,15 +45,16 @@ def read_table(first: Table, rest: Iterator[Table], flags: ImportFlags) -> Readi
             f"{first.path}: positions alone say nothing of a motor. Name the positions that it was told to follow "
             f"with --command-column, or its torques with --torque-column. The other columns are {unread or 'none'}."
         )
-    channels, assumptions = read_columns(first, rest, columns)
-    return Reading("table", channels, [*assumptions, *([f"These columns were not read: {unread}."] if unread else [])])
+    readings = read_columns("table", first, rest, columns)
+    for reading in readings if unread else ():
+        reading.assumptions.append(f"These columns were not read: {unread}.")
+    return readings
 
 
-def read_columns(
-    first: Table, rest: Iterator[Table], columns: Mapping[str, Column]
-) -> tuple[dict[str, Floats], list[str]]:
-    """And what had to be assumed."""
+def read_columns(format: str, first: Table, rest: Iterator[Table], columns: Mapping[str, Column]) -> list[Reading]:
+    """A reading for each motor that has rows."""
     indices, parts, rows, is_cut = [column.index for column in columns.values()], [], 0, False
+    ids = MotorIds(first, indices)
     for part, following in itertools.pairwise(itertools.chain([first], rest, [None])):
         assert part
         part = part.without_comments([columns[name].index for name in _REQUIRED])
@@ -62,8 +63,20 @@ def read_columns(
             part = replace(part, rows=part.rows[:-1])
         check_rows(first.path, rows := rows + len(part.rows))
         parts.append(part.numbers(indices, with_gaps=True))
+        ids.add(part)
+    if not rows:
+        raise BadInput(f"{first.path} has a header and no rows under it. Log it again, or leave it out.")
     channels = {
         name: np.concatenate([part[place] for part in parts]) * column.factor
         for place, (name, column) in enumerate(columns.items())
     }
-    return channels, ["The last row is cut short, and was dropped."] if is_cut else []
+    assumptions = ["The last row is cut short, and was dropped."] if is_cut else []
+    return [
+        Reading(
+            format,
+            {name: values[own] for name, values in channels.items()},
+            [*assumptions, f"These are the rows with {words}.", "Each motor of the file is taken to move by itself."],
+            joint=int(label) if label.isdecimal() else label,
+        )
+        for label, (words, own) in ids.motors().items()
+    ] or [Reading(format, channels, assumptions)]
