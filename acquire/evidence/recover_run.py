@@ -1,6 +1,5 @@
 """Finishing a run from its journal and from whatever there is of its npz."""
 
-import hashlib
 import io
 import os
 import zipfile
@@ -50,15 +49,12 @@ def recover_run(files: RunFiles, record: Record, journal: Salvage) -> Recovered:
 
 def _rebuild(files: RunFiles, record: Record, rows: Rows, recovered: Recovered) -> None:
     """The npz, from the journal."""
-    lost, original = list(recovered.damage), io.BytesIO()
-    save_npz(original, rows)
-    is_original = hashlib.sha256(original.getbuffer()).hexdigest() == record["npz_sha256"]
+    lost = list(recovered.damage)
     if os.path.lexists(files.npz):
         recovered.damage.append(f"{files.npz.name} was not whole, and was made again from the journal")
         recovered.kept.append(set_aside(files.npz))
-    if is_original:
-        with atomically(files.npz) as file:
-            file.write(original.getbuffer())
+    if record["npz_sha256"] and not record.get("recovered") and not lost and len(rows) == record["rows"]:
+        _seal_again(files, record, rows, recovered)
         return
     if record["npz_sha256"]:
         recovered.kept.append(copy_aside(files.json))  # It can still vouch for a copy of its npz.
@@ -70,6 +66,15 @@ def _rebuild(files: RunFiles, record: Record, rows: Rows, recovered: Recovered) 
     with atomically(files.npz) as file:
         save_npz(file, rows)
     write_record(files.json, record | {"npz_sha256": file_sha256(files.npz)})
+
+
+def _seal_again(files: RunFiles, record: Record, rows: Rows, recovered: Recovered) -> None:
+    """Every row is there, so what the JSON says holds, except the hash where another Python wrote the zip."""
+    with atomically(files.npz) as file:
+        save_npz(file, rows)
+    if (sha256 := file_sha256(files.npz)) != record["npz_sha256"]:
+        recovered.kept.append(copy_aside(files.json))
+        write_record(files.json, record | ending(record, [], 0.0) | {"npz_sha256": sha256})
 
 
 def _adopt(files: RunFiles, record: Record, journal_rows: Rows, stored: Rows, recovered: Recovered) -> None:

@@ -7,6 +7,7 @@ import os
 import random
 import shutil
 import threading
+import zipfile
 import zlib
 from pathlib import Path
 
@@ -15,11 +16,11 @@ import pytest
 
 import acquire
 from acquire.evidence import frames, recover_run, syncing
-from acquire.evidence.files import RunFiles
+from acquire.evidence.files import RunFiles, file_sha256
 from acquire.evidence.journal import Journal
 from acquire.evidence.layout import Layout
 from acquire.evidence.leftovers import leftover_journals
-from acquire.evidence.record import read_record
+from acquire.evidence.record import read_record, write_record
 from acquire.evidence.recording import STAMP_DTYPE, RecordingWriter
 from acquire.evidence.recovery import recover
 from acquire.evidence.rows import ROW_DTYPE
@@ -91,6 +92,11 @@ def rows_of(path, names=None):
     with np.load(path) as npz:
         columns = [npz[name] for name in names or npz.files]
     return [b"".join(column[index : index + 1].tobytes() for column in columns) for index in range(len(columns[0]))]
+
+
+def facts_of(files):
+    aside = ("npz_sha256", "json_sha256", "recovered", "damage")
+    return {key: value for key, value in read_record(files.json).items() if key not in aside}
 
 
 def contents(folder):
@@ -181,12 +187,33 @@ def test_no_sound_frame_is_lost_and_no_false_frame_is_sealed(film):
         assert entry.verdict.name != "usable" or sealed == truth, seed
 
 
-@pytest.mark.parametrize("left", [None, 0, 5000])
-def test_a_lost_npz_is_made_again_exactly(bench, run, left):
+def by_another_python(name, seen):
+    """The same columns, in a zip whose headers are not those that this Python writes."""
+    files = lay_out("other", name, seen)
+    with zipfile.ZipFile(files.npz, "a") as archive:
+        archive.comment = b"another release"
+    write_record(files.json, read_record(files.json) | {"npz_sha256": file_sha256(files.npz)})
+    return seen | {"json": files.json.read_bytes(), "npz": files.npz.read_bytes()}
+
+
+@pytest.mark.parametrize(("left", "is_anothers"), [(None, False), (0, False), (5000, False), (None, True)])
+def test_a_lost_npz_is_made_again_exactly(bench, run, left, is_anothers):
+    run = by_another_python("run", run) if is_anothers else run
+    whole = lay_out("whole", "run", run)
     files = lay_out("ev", "run", run, npz=None if left is None else run["npz"][:left])
     outcome = bench.acquire("recover", "ev")
-    assert (outcome.exit, outcome.result["runs"][0]["verdict"]) == (0, "usable")
-    assert (files.npz.read_bytes(), files.json.read_bytes(), files.journal.exists()) == (run["npz"], run["json"], False)
+    assert (outcome.exit, outcome.result["runs"][0]["verdict"], files.journal.exists()) == (0, "usable", False)
+    assert (rows_of(files.npz), np.load(files.npz).files) == (rows_of(whole.npz), np.load(whole.npz).files)
+    assert facts_of(files) == facts_of(whole)
+    assert (run["json"] in contents("ev"), bench.acquire("verify", "ev").exit) == (True, 0)
+
+
+def test_a_recording_that_another_python_sealed_is_made_again_exactly(bench, film):
+    film = by_another_python("film", film)
+    whole, files = lay_out("whole", "film", film), lay_out("ev", "film", film, npz=None)
+    assert bench.acquire("recover", "ev").exit == 0
+    assert (rows_of(files.npz), judge(read_record(files.json))) == (rows_of(whole.npz), judge(read_record(whole.json)))
+    assert (film["json"] in contents("ev"), bench.acquire("verify", "ev").exit) == (True, 0)
 
 
 @pytest.mark.parametrize("gains", [{}, None])
