@@ -219,7 +219,7 @@ def test_a_recording_that_another_python_sealed_is_made_again_exactly(bench, fil
 @pytest.mark.parametrize("gains", [{}, None])
 @pytest.mark.parametrize("has_npz", [False, True])
 def test_a_run_whose_json_says_planned_is_recovered_and_can_be_reviewed(bench, gains, has_npz):
-    bench.station(14, gains=gains)
+    bench.station(14, gains=gains, limits={"breakaway_nm": None})  # Or the board's own gains are refused.
     run = snapshots(bench)
     true = read_record(lay_out("whole", "run", run).json)
     lay_out("ev", "run", run, json=run["planned"], npz=run["npz"] if has_npz else None)
