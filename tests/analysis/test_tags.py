@@ -1,4 +1,5 @@
 import math
+import shutil
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -113,6 +114,19 @@ def test_an_output_that_turns_a_tenth_of_what_the_station_says_is_caught(bench):
     run = run_of(bench, "tape --speed fast", can_id=1)
     ratio = filmed(bench, [run], [shaft(run, ratio=0.1)]).result["motors"][0]["terms"]["camera_ratio"]
     assert (ratio["verdict"], ratio["implied_output_per_board"]) == ("contradicted", pytest.approx(0.01, rel=0.03))
+
+
+@pytest.mark.slow
+def test_the_results_of_other_runs_are_kept_and_an_edited_picture_is_refused(bench):
+    first = run_of(bench, "tape --speed fast", can_id=1)
+    filmed(bench, [first], [shaft(first)])
+    before = {path.name: path.read_bytes() for path in Path("tags").glob("[!.]*")}
+    shutil.rmtree("evidence")
+    second = run_of(bench, "tape --speed fast")
+    assert filmed(bench, [second], [shaft(second)]).result["kept_copy"] == "tags/kept/1"
+    assert {path.name: path.read_bytes() for path in Path("tags/kept/1").iterdir()} == before
+    Path("tags/mapping.png").write_text("mine")
+    assert (bench.acquire("tags", "--evidence", "evidence").exit, Path("tags/mapping.png").read_text()) == (2, "mine")
 
 
 def test_the_middle_of_a_sine_gives_the_ratio_and_no_latency(bench):

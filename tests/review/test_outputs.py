@@ -55,9 +55,10 @@ def test_a_file_of_the_users_is_refused_by_any_name(bench, days, place):
 def test_an_export_that_was_imported_is_the_users_log(bench):
     rows = (f"{row / 100},{row % 7 / 9},{row % 5 / 9}\n" for row in range(300))
     Path("log.csv").write_text("t_s,position_rad,torque_nm\n" + "".join(rows))
-    assert bench.acquire("import", "log.csv", "--name", "knee", "--out", "first").error is None
+    words = "--name", "knee", "--torque-column", "torque_nm"
+    assert bench.acquire("import", "log.csv", *words, "--out", "first").error is None
     before = written(bench, "export", "first", "--out", "monday.csv").read_bytes()
-    assert bench.acquire("import", "monday.csv", "--name", "hip", "--out", "logs").error is None
+    assert bench.acquire("import", "monday.csv", *words, "--out", "logs").error is None
     outcome = bench.acquire("export", "logs", "--out", "monday.csv")
     assert (outcome.exit, "was imported" in outcome.error, Path("monday.csv").read_bytes()) == (2, True, before)
 
