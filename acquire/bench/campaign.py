@@ -18,7 +18,7 @@ from acquire.plan.options import user_path, validate_options
 from acquire.plan.rack import Rack
 from acquire.plan.station_file import load_station
 from acquire.plan.textfile import read_toml, suggest
-from acquire.session.preflight import HEAT_HEADROOM_C
+from acquire.session.checks.heat import HEAT_HEADROOM_C
 from acquire.shipped import shipped
 
 _COOL_BELOW_LIMIT_C = 15.0

@@ -32,6 +32,7 @@ from acquire.protocol import firmware, modes
 from acquire.protocol.board import Board
 from acquire.session import preflight
 from acquire.session.checks import board as board_checks
+from acquire.session.checks import heat as heat_checks
 from acquire.session.checks import link as link_checks
 from acquire.session.checks import plan as plan_checks
 from acquire.session.checks import supply as supply_checks
@@ -191,7 +192,7 @@ def _examine(exchanger: Exchanger, can_id: int, serials: list[str], station: Sta
     if station and (board.simulated or not rack.is_example):
         report.station = station
         findings += preflight.state_findings(station, board, watch, commands)
-        findings += preflight.heat_findings(station, board, watch, preflight.HEAT_HEADROOM_C)
+        findings += heat_checks.heat_findings(station, board, watch, heat_checks.HEAT_HEADROOM_C)
         findings += board_checks.binding_findings(station, board, commands)
         findings += board_checks.station_findings(station, board, commands)
         findings += plan_checks.reach_findings(station, board, watch.median("position_rev"))

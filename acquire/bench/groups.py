@@ -45,6 +45,17 @@ def group_step(kind: Kind, station: Station, given: Mapping[str, Any], load: Cal
     return dataclasses.replace(lead, partners=tuple(partners))
 
 
+def with_held(step: Step, held: Sequence[Station]) -> Step:
+    """For a step that a command has planned by itself."""
+    return dataclasses.replace(step, partners=tuple(_holding(station, [step]) for station in held))
+
+
+def held_stations(station: Station, can_ids: Sequence[int], load: Callable[[int], Station]) -> list[Station]:
+    others = [can_id for can_id in dict.fromkeys(can_ids) if can_id != station.can_id]
+    _check(StepFlags(can_id=station.can_id), others, [])
+    return list(map(load, others))
+
+
 def _own_name(station: Station, moving: Sequence[Station]) -> str:
     """A name that two stations share heads no column of a table."""
     names = [re.sub(r"[\W_]", "", each.name).casefold() for each in (station, *moving)]

@@ -18,7 +18,7 @@ from acquire.bus.link import LinkDown
 from acquire.bus.socketcan import queue_findings
 from acquire.errors import Aborted, AcquireError, Finding, Refused
 from acquire.evidence import naming
-from acquire.evidence.record import Record
+from acquire.evidence.record import TUNING, Record
 from acquire.evidence.rows import ROW_DTYPE
 from acquire.evidence.writer import BYTES_PER_ROW, RunWriter
 from acquire.plan.rack import Rack
@@ -198,6 +198,7 @@ class Job:
             shrink=functools.partial(smaller_plan, steps),
             example=self._rack.is_example,
             will_cool=will_cool,
+            is_tuning=steps[0].purpose == TUNING,
         )
 
     def _write_plans(self, steps: Sequence[Step]) -> list[list[tuple[RunWriter, ...]]]:

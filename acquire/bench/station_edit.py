@@ -1,5 +1,6 @@
 """Storing a station file that a command has changed."""
 
+import tempfile
 from pathlib import Path
 
 import tomlkit
@@ -11,6 +12,16 @@ from acquire.plan.station_file import parse_station
 from acquire.plan.textfile import toml_text
 
 SIMULATED_GAINS = "# The gains were found on the simulator. Tune again on the real motor.\n"
+
+
+def check_station_writable(path: Path) -> None:
+    """Before a motor moves for the sake of what will be written there."""
+    try:
+        tempfile.TemporaryFile(dir=path.resolve().parent).close()
+    except OSError as error:
+        raise BadInput(
+            f"{path} cannot be written: {error.strerror}. Make its folder writable, or choose other --stations."
+        ) from error
 
 
 def write_station(path: Path, text: str) -> None:

@@ -10,6 +10,25 @@ from acquire.protocol.frames import WATCHDOG_S
 from acquire.session.events import Briefing, Lineup, Progress
 
 AXES_HEADINGS = [">CAN", "travel, rad", ">rad/s", ">cap, N·m", ">kp", ">run-on, rad", "station"]
+_ON_INTERRUPT = {
+    "lower": "lowers {} to the origin, then stops",
+    "sink": "lets {} sink under damping, then stops",
+    "stop": "stops {} at once, and leaves it limp",
+}
+
+
+def interrupt_words(briefing: Briefing) -> str:
+    axes = [briefing, *briefing.partners]
+    if any(axis.station.on_interrupt != "stop" and not axis.is_held for axis in axes):
+        axes = [axis for axis in axes if not axis.is_held]  # Those hold on meanwhile.
+    ids_by_way: dict[str, list[str]] = {}
+    for axis in axes:
+        ids_by_way.setdefault(axis.station.on_interrupt or "stop", []).append(str(axis.station.can_id))
+    parts = [
+        _ON_INTERRUPT[way].format(f"CAN {', '.join(ids)}" if len(ids_by_way) > 1 else "it")
+        for way, ids in ids_by_way.items()
+    ]
+    return "; ".join(parts + ["twice stops at once"] * (list(ids_by_way) != ["stop"]))
 
 
 def group_facts(briefing: Briefing) -> dict[str, Text]:

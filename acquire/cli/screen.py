@@ -16,7 +16,7 @@ from rich.panel import Panel
 from rich.table import Table
 from rich.text import Text
 
-from acquire.cli.group_screen import AXES_HEADINGS, axis_row, group_facts, live_line, others_in_words
+from acquire.cli.group_screen import AXES_HEADINGS, axis_row, group_facts, interrupt_words, live_line, others_in_words
 from acquire.cli.output import Output, printable
 from acquire.cli.pictures import bar, gauge, large_number
 from acquire.errors import Finding
@@ -138,9 +138,7 @@ class RunScreen:
             "Torque cap": f"{max(tape.cap_nm.max() for tape in tapes):g} N·m",
             "Gains": f"kp {kp_nm_rad:.4g} N·m/rad, kd {kd_nm_s_rad:.4g} N·m·s/rad",
             "If the host dies": f"it runs on for {peak_rad_s * WATCHDOG_S:.3f} rad, and is not held{clearance}",
-            "Ctrl-C": "lowers it to the origin, then stops; twice stops at once"
-            if all(each.station.on_interrupt == "lower" for each in (briefing, *briefing.partners))
-            else "stops at once, and leaves it limp",
+            "Ctrl-C": interrupt_words(briefing),
             "Board": briefing.serial,
             "Evidence": str(briefing.folder),
         }

@@ -1,9 +1,9 @@
 from typing import Annotated
 
-import numpy as np
 from annotated_types import Ge, Le
 
 from acquire.plan import Common, Motion, Plan, Segment, Station
+from acquire.plan.motion import trapezoid
 
 RAMP_S = 0.4
 DEFAULT_SWEEP_S = 6.0
@@ -24,11 +24,8 @@ def gravity(
     ramp_s = min(RAMP_S, cruise_s)
 
     motion = Motion(common).hold("rest").go("approach", low_rad, station.easy_speed_rad_s)
-    t_s = motion.times(cruise_s + ramp_s + 1 / common.rate_hz)
-    starting, stopping = np.minimum(t_s, ramp_s), np.clip(t_s - cruise_s, 0, ramp_s)
-    velocity = speed_rad_s * (starting - stopping) / ramp_s
-    covered = np.clip(t_s, ramp_s, cruise_s + ramp_s) - ramp_s + (starting**2 - stopping**2) / (2 * ramp_s)
+    share, share_per_s = trapezoid(motion.times(cruise_s + ramp_s + 1 / common.rate_hz), cruise_s, ramp_s)
     for number in range(1, sweeps + 1):
-        motion.add(Segment(f"sweep up {number}", low_rad + speed_rad_s * covered, velocity))
-        motion.add(Segment(f"sweep down {number}", high_rad - speed_rad_s * covered, -velocity))
+        motion.add(Segment(f"sweep up {number}", low_rad + range_rad * share, range_rad * share_per_s))
+        motion.add(Segment(f"sweep down {number}", high_rad - range_rad * share, -range_rad * share_per_s))
     return motion.go("return", 0.0, station.easy_speed_rad_s).hold("rest").plan()

@@ -18,6 +18,13 @@ def raised_cosine(t_s: Floats, duration_s: float) -> tuple[Floats, Floats]:
     return (1.0 - np.cos(phase)) / 2.0, np.pi / (2.0 * duration_s) * np.sin(phase)
 
 
+def trapezoid(t_s: Floats, cruise_s: float, ramp_s: float) -> tuple[Floats, Floats]:
+    """A rise from 0 to 1 in `cruise_s + ramp_s`, at a steady slope between two ramps, and that slope."""
+    starting, stopping = np.minimum(t_s, ramp_s), np.clip(t_s - cruise_s, 0, ramp_s)
+    covered_s = np.clip(t_s, ramp_s, cruise_s + ramp_s) - ramp_s + (starting**2 - stopping**2) / (2 * ramp_s)
+    return covered_s / cruise_s, (starting - stopping) / ramp_s / cruise_s
+
+
 def fade(t_s: Floats, duration_s: float, fade_s: float) -> tuple[Floats, Floats]:
     """An envelope that rises over the first `fade_s` and falls over the last, and its slope."""
     rise, rise_slope = raised_cosine(t_s, fade_s)

@@ -6,6 +6,8 @@ from typing import Annotated, ClassVar, Literal
 
 from annotated_types import Ge, Gt, Le, MinLen
 
+from acquire.plan.stillness import STILL_WITHIN_RAD
+
 MIN_RATE_HZ = 50
 MAX_RATE_HZ = 2000
 DEFAULT_RATE_HZ = 400
@@ -106,6 +108,10 @@ class Load(StationTable):
         if (self.mass_kg is None) != (self.arm_m is None):
             raise ValueError("give both mass_kg and arm_m, or neither")
 
+    @property
+    def can_fall(self) -> bool:
+        return self.pendulum or self.mass_kg is not None
+
 
 @dataclass(frozen=True, kw_only=True)
 class Cad(StationTable):
@@ -175,7 +181,7 @@ class Station(StationTable):
     can_prefix: Annotated[int, Ge(0), Le(0x1FFF)] = 0
     setup: str = ""
     rate_hz: Annotated[int, Ge(MIN_RATE_HZ), Le(MAX_RATE_HZ)] = DEFAULT_RATE_HZ
-    on_interrupt: Literal["stop", "lower"] = "stop"
+    on_interrupt: Literal["stop", "sink", "lower"] | None = None  # By default, a declared load sinks.
     frame: Frame
     limits: Limits
     gains: Gains | None = None
@@ -186,6 +192,8 @@ class Station(StationTable):
     sim: Sim = field(default_factory=Sim)
 
     def __post_init__(self) -> None:
+        if self.on_interrupt is None:
+            object.__setattr__(self, "on_interrupt", "sink" if self.load.can_fall else "stop")
         if self.stop and self.limits.side == "both":
             raise ValueError('[stop] needs limits.side to name the free side, "positive" or "negative"')
         if self.stop and not self.stop.creep_cap_nm <= self.stop.press_nm <= self.limits.cap_nm:
@@ -241,7 +249,10 @@ class Station(StationTable):
 
     @property
     def following_error_rad(self) -> float:
-        return self.limits.following_error_rad or min(max(0.4 * self.limits.amplitude_rad, 0.05), 0.25)
+        amplitude_rad = self.limits.amplitude_rad
+        # Within half of even a short travel, or a shaft could stand through all of it unseen.
+        least_rad = min(0.05, max(amplitude_rad / 2, 3 * STILL_WITHIN_RAD))
+        return self.limits.following_error_rad or min(max(0.4 * amplitude_rad, least_rad), 0.25)
 
     @property
     def breakaway_nm(self) -> float:

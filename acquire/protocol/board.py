@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from acquire.protocol import firmware, frames
 from acquire.protocol.encoder import EncoderFacts, encoder_facts
 
+_MOTOR_MARGIN_C = 20.0
+
 
 @dataclass(frozen=True)
 class Board:
@@ -32,6 +34,14 @@ class Board:
     @property
     def has_motor_sensor(self) -> bool:
         return self.setting("servo.enable_motor_temperature") > 0
+
+    @property
+    def motor_derates_from_c(self) -> float:
+        """The motor's temperature at which the board begins to hold its current back, or NaN if it never does."""
+        fault_c = self.setting("servo.motor_fault_temperature")
+        if math.isfinite(fault_c) and math.isfinite(older_c := self.setting("servo.motor_derate_temperature")):
+            return min(older_c, fault_c)
+        return fault_c - self.settings.get("servo.motor_temperature_margin", _MOTOR_MARGIN_C)
 
     @property
     def template(self) -> frames.MotionTemplate:

@@ -224,10 +224,13 @@ def _mark_superseded(entries: Sequence[Entry]) -> None:
 
 def _mark_copies(entries: Iterable[Entry]) -> None:
     """A run and its backup would make a perfect repeat."""
-    first: dict[str, Entry] = {}
-    for entry in entries:
-        if entry.has_data and (original := first.setdefault(entry.record["npz_sha256"], entry)) is not entry:
-            entry.copy_of = original.label
+    first: dict[object, Entry] = {}
+    for entry in (entry for entry in entries if entry.has_data):
+        # An npz that another Python made again has the same rows under another hash.
+        made_as = tuple(entry.record.get(key) for key in ("command_id", "name", "started", "rows"))
+        for key in (entry.record["npz_sha256"], *([made_as] if entry.is_run else [])):
+            if (original := first.setdefault(key, entry)) is not entry:
+                entry.copy_of = original.label
 
 
 def _mark_spoiled(group: Sequence[Entry]) -> None:

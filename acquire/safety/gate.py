@@ -51,9 +51,11 @@ class Gate:
             raise _refused("gains", setpoint)
         if not abs(velocity_rev_s) <= self._limits.max_speed_rev_s:
             raise _refused("speed", setpoint)
-        if not abs(velocity_rev_s - self._velocity_rev_s) <= ticks * self._velocity_step_rev_s:
+        # Damping alone cannot drive the shaft, so like STOP it may follow anything.
+        drives = kp_scale or velocity_rev_s or feedforward_nm
+        if drives and not abs(velocity_rev_s - self._velocity_rev_s) <= ticks * self._velocity_step_rev_s:
             raise _refused("acceleration", setpoint)
-        if not abs(feedforward_nm - self._feedforward_nm) <= ticks * self._feedforward_step_nm:
+        if drives and not abs(feedforward_nm - self._feedforward_nm) <= ticks * self._feedforward_step_nm:
             raise _refused("step in feedforward", setpoint)
         self._check_travel(position_rev, velocity_rev_s)
         holds = kp_scale and position_rev == position_rev

@@ -18,6 +18,7 @@ START_UP_S = 0.1
 SPEED_SAMPLES = 10
 OVERSPEED_FOR_S = 0.03  # By position, the shaft may get this far ahead of one that keeps to the limit.
 HOT_FOR_S = 0.2
+OPEN_THERMISTOR_C = -40.0  # An open one reads about -46.
 _LONGEST_HEAT_STEP_S = 0.02  # So that ten readings must agree, however far apart they are.
 _CLOCK_SLACK_MS = 1000
 
@@ -163,11 +164,14 @@ class HeatGuard:
     def check(self, sample: Sample, sent: Setpoint, now_s: float) -> Abort | None:
         reading_c = sample.motor_temperature_c if self._of_motor else sample.temperature_c
         passed_s, self._seen_s = now_s - self._seen_s, now_s
-        if reading_c <= self._limit_c and not self._hot_s:
+        is_sound = OPEN_THERMISTOR_C < reading_c <= self._limit_c if self._of_motor else reading_c <= self._limit_c
+        if is_sound and not self._hot_s:
             return None
         step_s = min(max(passed_s, 0.0), _LONGEST_HEAT_STEP_S)
-        self._hot_s = max(0.0, self._hot_s + (-step_s if reading_c <= self._limit_c else step_s))
+        self._hot_s = max(0.0, self._hot_s + (-step_s if is_sound else step_s))
         if self._hot_s < HOT_FOR_S:
             return None
+        if reading_c <= OPEN_THERMISTOR_C:
+            return Abort("temperature", f"the motor's thermistor reads {reading_c:.1f} °C: it has come open")
         what, key = ("motor", "max_motor_temperature_c") if self._of_motor else ("board", "max_temperature_c")
         return Abort("temperature", f"the {what} is at {reading_c:.1f} °C; limits.{key} is {self._limit_c:g}")

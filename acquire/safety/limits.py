@@ -14,7 +14,7 @@ STOP_SIDE_TOLERANCE_RAD = 0.03
 # Four times the noise that was measured on a real board, at the shaft that carries the encoder.
 _ENCODER_NOISE_REV = 4 * 0.00032 / math.tau
 _MOTOR_LIMIT_C = 80.0
-_UNDER_MOTOR_FAULT_C = 5.0
+_UNDER_DERATING_C = 5.0
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ def resolution_of(station: Station, board: Board) -> Resolution:
 def max_motor_temperature_c(station: Station, board: Board) -> float | None:
     if not board.has_motor_sensor:
         return None
-    boards_own_c = board.setting("servo.motor_fault_temperature") - _UNDER_MOTOR_FAULT_C
+    boards_own_c = board.motor_derates_from_c - _UNDER_DERATING_C  # A derated motor lets its load sag.
     return station.limits.max_motor_temperature_c or (boards_own_c if math.isfinite(boards_own_c) else _MOTOR_LIMIT_C)
 
 

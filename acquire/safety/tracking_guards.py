@@ -17,6 +17,8 @@ from acquire.safety.tape_checks import MAX_GAIN_SCALE
 BEHIND_FOR_S = 0.25
 BLOCKED_FOR_S = 0.15
 WOUND_UP_FOR_S = 0.05  # Short, since a shaft that is freed snaps with all the pull that has built up.
+SHAKING_S = 0.3  # A command shakes if it turns again within this time.
+_SHAKEN_BANDS = 10
 LATE_FRAME_S = 0.04  # A frame that arrives late puts the setpoint back by its delay.
 
 # A swing is a step away from the loop's recent mean torque by these shares of the cap, of what the encoder's
@@ -27,6 +29,12 @@ FORGOTTEN_SWINGS_PER_S = 4.0
 SWINGING_SHARE_OF_TIME = 0.3  # Noise reaches a swing's size now and then. An oscillation is there much of the time.
 RECENT_S = 0.1
 _MOST_WEIGHT = 0.2  # Of one sample in what is recent.
+# A buzz is a swing that loud noise could explain for a moment, but not for this share of a longer time.
+BUZZ_SHARES = (0.5, 0.17)
+BUZZING_SHARE_OF_TIME = 0.36
+_BUZZ_WINDOWS = 5  # That longer time, over what is recent.
+# With less kd than this for its kp, the current loop's lag undoes the damping. Noise is then no excuse for a swing.
+_UNDAMPED_UNDER_S = 0.001
 
 
 class StallGuard:
@@ -40,7 +48,8 @@ class StallGuard:
         self._furthest_rev = limits.following_error_rev + limits.resolution.coarse_step_rev
         self._stillness = Stillness(self._band_rev)
         self._sliding_pull_nm = self._close_s = 0.0
-        self._ahead = False
+        self._ahead = self._goes_up = False
+        self._crossed_s = self._turned_s = self._shakes_until_s = -math.inf
 
     def check(self, sample: Sample, sent: Setpoint, now_s: float) -> Abort | None:
         if sent.segment >= 0:  # The easing after a contact still leans on the stop.
@@ -55,18 +64,35 @@ class StallGuard:
             self._stillness.forget()
             self._close_s = now_s
             return None
-        if abs(error_rev) <= self._furthest_rev or self._ahead != (error_rev < 0.0):
-            self._close_s, self._ahead = now_s, error_rev < 0.0
+        self._note_turns(sent.velocity_rev_s, now_s)
+        if self._ahead != (error_rev < 0.0):
+            self._close_s, self._crossed_s, self._ahead = now_s, now_s, error_rev < 0.0
+        elif abs(error_rev) <= self._furthest_rev:
+            self._close_s = now_s
         elif now_s - self._close_s >= BEHIND_FOR_S:
             return self._behind(abs(error_rev), kp_nm_rev, sent.max_torque_nm)
         if self._stillness.has_moved(sample.position_rev, now_s):
             self._sliding_pull_nm = error_rev * kp_nm_rev
         # Under stiff gains, an error that the board can barely see is already worth the cap.
-        elif abs(error_rev) > 2 * self._band_rev + speed_rev_s * LATE_FRAME_S and self._is_blocked(
-            error_rev, kp_nm_rev, sent, now_s - self._stillness.since
+        elif (
+            abs(error_rev) > 2 * self._band_rev + speed_rev_s * LATE_FRAME_S
+            and self._is_blocked(error_rev, kp_nm_rev, sent, now_s - self._stillness.since)
+            and not self._is_only_shaken(error_rev, now_s)
         ):
             return self._blocked(abs(error_rev), kp_nm_rev, sent.max_torque_nm)
         return None
+
+    def _note_turns(self, velocity_rev_s: float, now_s: float) -> None:
+        if velocity_rev_s and self._goes_up != (velocity_rev_s > 0.0):
+            if now_s - self._turned_s < SHAKING_S:
+                self._shakes_until_s = now_s + SHAKING_S
+            self._goes_up, self._turned_s = not self._goes_up, now_s
+
+    def _is_only_shaken(self, error_rev: float, now_s: float) -> bool:
+        """A heavy shaft hardly moves under a small pull that keeps changing sides, and such a pull winds nothing up."""
+        is_small = abs(error_rev) < _SHAKEN_BANDS * self._band_rev
+        since_s = max(self._stillness.since, self._crossed_s) if is_small else self._stillness.since
+        return now_s < self._shakes_until_s and now_s - since_s < BLOCKED_FOR_S
 
     def _is_blocked(self, error_rev: float, kp_nm_rev: float, sent: Setpoint, stood_s: float) -> bool:
         limits, direction = self._limits, self._stillness.direction
@@ -109,7 +135,7 @@ class OscillationGuard:
     def __init__(self, limits: RunLimits) -> None:
         self._limits = limits
         self._swings = self._counted_s = self._seen_s = 0.0
-        self._mean_nm = self._swinging_share = self._jump_rev = 0.0
+        self._mean_nm = self._swinging_share = self._buzzing_share = self._jump_rev = 0.0
         self._pulls_up = self._goes_up = False
         self._sent, self._setpoint_rev = NO_SETPOINT, math.nan
 
@@ -132,13 +158,18 @@ class OscillationGuard:
         swing_nm = asked_nm - self._mean_nm
         self._mean_nm += weight * (min(max(asked_nm, -cap_nm), cap_nm) - self._mean_nm)
         self._swinging_share *= 1.0 - weight
+        self._buzzing_share *= 1.0 - weight / _BUZZ_WINDOWS
         of_cap, of_noise, of_jump = SWING_SHARES
-        if (over_nm := abs(swing_nm) - of_cap * cap_nm) <= 0.0 or over_nm <= (
-            of_noise * self._limits.resolution.noise_nm(kp_nm_rev, kd_nm_s_rev) + of_jump * kp_nm_rev * self._jump_rev
-        ):
+        if (size_nm := abs(swing_nm)) <= of_cap * cap_nm:
             return None
-        self._swinging_share += weight
-        return self._count(swing_nm > 0.0, now_s, kp_nm_rev, kd_nm_s_rev)
+        size_nm -= of_jump * kp_nm_rev * self._jump_rev
+        noise_nm = self._limits.resolution.noise_nm(kp_nm_rev, kd_nm_s_rev)
+        swings = size_nm > of_cap * cap_nm + of_noise * noise_nm
+        buzzes = size_nm > BUZZ_SHARES[0] * cap_nm + BUZZ_SHARES[1] * noise_nm
+        buzzes = buzzes or kd_nm_s_rev < _UNDAMPED_UNDER_S * kp_nm_rev
+        self._swinging_share += weight * swings
+        self._buzzing_share += weight / _BUZZ_WINDOWS * buzzes
+        return self._count(swing_nm > 0.0, now_s, kp_nm_rev, kd_nm_s_rev) if swings or buzzes else None
 
     def _count(self, pulls_up: bool, now_s: float, kp_nm_rev: float, kd_nm_s_rev: float) -> Abort | None:
         if pulls_up == self._pulls_up:
@@ -146,7 +177,8 @@ class OscillationGuard:
         forgotten = (now_s - self._counted_s) * FORGOTTEN_SWINGS_PER_S
         self._swings = min(max(self._swings - forgotten, 0.0) + 1.0, MOST_SWINGS)
         self._pulls_up, self._counted_s = pulls_up, now_s
-        if self._swings < MOST_SWINGS or self._swinging_share <= SWINGING_SHARE_OF_TIME:
+        lasts = self._swinging_share > SWINGING_SHARE_OF_TIME or self._buzzing_share > BUZZING_SHARE_OF_TIME
+        if self._swings < MOST_SWINGS or not lasts:
             return None
         limits = self._limits
         kp = _gain_words(kp_nm_rev, limits.board_kp_nm_rev * limits.max_kp_scale / MAX_GAIN_SCALE, limits)

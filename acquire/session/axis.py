@@ -17,6 +17,7 @@ from acquire.safety.limits import effective_gains, run_limits
 from acquire.session.host.ring import Ring
 from acquire.session.sources import easing
 from acquire.session.sources.meeting import Meeting, Waiting
+from acquire.session.sources.sinking import Sinking
 from acquire.session.sources.source import Chain, Source
 from acquire.session.sources.tape import TapeSource
 from acquire.session.stop import Stopped, Stopping
@@ -40,9 +41,17 @@ class Ending:
 
 class Axis:
     def __init__(
-        self, exchanger: Exchanger, station: Station, board: Board, origin_rev: float, tape: Tape, start: Sample
+        self,
+        exchanger: Exchanger,
+        station: Station,
+        board: Board,
+        origin_rev: float,
+        tape: Tape,
+        start: Sample,
+        *,
+        is_held: bool = False,
     ) -> None:
-        self.exchanger = exchanger
+        self.exchanger, self.is_held = exchanger, is_held
         self.can_id = board.can_id
         self.ring = Ring()
         self.template = board.template
@@ -134,16 +143,23 @@ class Axis:
         return Abort("link", f"no reply for {since_reply_s:.2f} s" + (f": {trouble}" if trouble else ""))
 
     @property
-    def can_be_lowered(self) -> bool:
-        """Whether its station asks for that, and something is being held up."""
+    def holds_on(self) -> bool:
+        """Whether it may be holding something up."""
         last = self._in_force
         seeks_contact = last.segment >= 0 and self._tape.spans[last.segment].until == "contact"
-        holds = last.kp_scale > 0.0 and self._sample.mode == modes.POSITION and not seeks_contact
-        return holds and self._station.on_interrupt == "lower"
+        return last.kp_scale > 0.0 and self._sample.mode == modes.POSITION and not seeks_contact
 
-    def lower(self, all_down: Meeting) -> None:
-        """Leave the tape, ease back to the origin, and stay there until the other axes are down too."""
+    @property
+    def comes_down(self) -> bool:
+        """Whether Ctrl-C lets its load down first."""
+        return self.holds_on and self._station.on_interrupt != "stop"
+
+    def come_down(self, all_down: Meeting, *, steadies_others: bool) -> None:
+        """Leave the tape, sink or ease back to the origin, and stay there until the other axes are down too."""
         station, limits = self._station, self.limits
+        if station.on_interrupt == "sink" and not steadies_others:
+            self.source = Sinking(self._in_force, self._in_force_tick, self._sample, limits, all_down)
+            return
         speeds_rev_s = station.easy_speed_rad_s / limits.rad_per_rev, station.planned_speed_rad_s / limits.rad_per_rev
         last = easing.held(self._in_force, self._sample, limits)
         down = last._replace(position_rev=limits.origin_rev, velocity_rev_s=0.0, feedforward_nm=0.0)
@@ -151,8 +167,8 @@ class Axis:
             easing.lowering(last, self._in_force_tick, down, speeds_rev_s, limits), Waiting(down, all_down)
         )
 
-    def stopping(self) -> Stopping:
-        return Stopping(self.exchanger, self.can_id, self._note_stop)
+    def stopping(self, within_s: float | None = None) -> Stopping:
+        return Stopping(self.exchanger, self.can_id, self._note_stop, within_s)
 
     def ending(self, stopped: Stopped, abort: Abort | None, ended_s: float) -> Ending:
         # What the last command led to shows only in STOP's reply. If that was lost, the next shows mode 0.

@@ -39,6 +39,13 @@ class Notice(Event):
 
 
 @dataclass(frozen=True)
+class Learned(Event):
+    """What a command that works in rounds has found out so far."""
+
+    words: str
+
+
+@dataclass(frozen=True)
 class Overview(Event):
     steps: list[tuple[str, Station, float]]  # A campaign's kinds, stations and seconds.
 

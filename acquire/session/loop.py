@@ -21,6 +21,7 @@ from acquire.session.stop import RETRY_S, stop_boards
 
 _HEALTH_EVERY_S = 0.1
 _SLACK_S = 0.001
+_STOP_EARLY_WITHIN_S = 0.03
 
 
 @dataclass
@@ -34,7 +35,8 @@ class Loop:
     """The axes share one rate and one clock. Their tapes begin on one tick, and whatever ends one ends them all."""
 
     def __init__(self, axes: Sequence[Axis], round_trip_s: float = LONGEST_ROUND_TRIP_S) -> None:
-        self.axes, self._round_trip_s = axes, round_trip_s
+        self.axes = self._serving = axes
+        self._brief_s = min(LONGEST_ROUND_TRIP_S, _SLACK_S + 2 * round_trip_s) if len(axes) > 1 else RETRY_S
         self._clock = axes[0].exchanger.clock
         self._period_s = axes[0].limits.period_s
         self._start_s, self._last_tick, self._lowering_until_s = 0.0, -1, math.inf
@@ -73,8 +75,7 @@ class Loop:
         stoppings, cause = {axis: axis.stopping() for axis in self.axes}, abort.can_id if abort else None
         # A board that someone stopped may be starting again, so the cause goes first. Silent boards go last.
         in_order = sorted(self.axes, key=lambda axis: (axis.unanswered > 1, axis.can_id != cause))
-        brief_s = min(LONGEST_ROUND_TRIP_S, _SLACK_S + 2 * self._round_trip_s) if len(self.axes) > 1 else RETRY_S
-        stop_boards([stoppings[axis] for axis in in_order], brief_s)
+        stop_boards([stoppings[axis] for axis in in_order], self._brief_s)
         return LoopReport([axis.ending(each.state, abort, ended_s) for axis, each in stoppings.items()], [])
 
     def _tick(self, abort_signals: AbortSignals) -> None:
@@ -94,7 +95,7 @@ class Loop:
             if now_s >= health_s:
                 health_s = self._check_health(abort_signals, now_s)
             # A retry is no tick, and uses none up.
-            is_tick = not retrying or (retrying < len(axes) and now_s >= due_s)
+            is_tick = not retrying or (retrying < len(self._serving) and now_s >= due_s)
             if is_tick:
                 # The nearest, so that a late frame is followed by the next no sooner than half a period on.
                 self._last_tick = max(self._last_tick + 1, int((now_s - start_s) / period_s + 0.5))
@@ -109,10 +110,10 @@ class Loop:
 
     def _serve(self, is_tick: bool) -> int | None:
         """Give each axis its turn. Return how many are left unanswered, or None at the end."""
-        waiting = deque(axis for axis in self.axes if is_tick or axis.unanswered)
+        waiting = deque(axis for axis in self._serving if is_tick or axis.unanswered)
         flying: dict[int, Axis] = {}  # By the id of its reply, oldest first.
         # Once a reply is lost, the bus may be cut, and the adapter's queue must keep room for STOP.
-        most = 1 if any(axis.unanswered for axis in self.axes) else self._most_in_flight
+        most = 1 if any(axis.unanswered for axis in self._serving) else self._most_in_flight
         try:
             while waiting or flying:
                 if waiting and len(flying) < most:
@@ -130,7 +131,7 @@ class Loop:
         finally:
             for axis in flying.values():
                 axis.give_up()
-        return sum(axis.unanswered > 0 for axis in self.axes)
+        return sum(axis.unanswered > 0 for axis in self._serving)
 
     def _send(self, axis: Axis, flying: dict[int, Axis]) -> bool:
         self._served = axis
@@ -166,9 +167,20 @@ class Loop:
         is_first_ctrl_c = signals == [signal.SIGINT]
         if not signals or (is_first_ctrl_c and self._lowering_until_s < math.inf):
             return
-        if not (is_first_ctrl_c and all(axis.can_be_lowered for axis in self.axes)):
+        if not (is_first_ctrl_c and any(axis.comes_down for axis in self.axes)):
             raise signal_abort(signals[0])
-        all_down = Meeting(len(self.axes))
-        for axis in self.axes:
-            axis.lower(all_down)
         self._lowering_until_s = self._clock.now() + LOWER_WITHIN_S - self._period_s
+        # A held axis may carry those that come down, so it holds on until they have.
+        is_needed = any(axis.comes_down and not axis.is_held for axis in self.axes)
+        staying = [axis for axis in self.axes if axis.comes_down or (is_needed and axis.is_held and axis.holds_on)]
+        self._stop_early([axis for axis in self.axes if axis not in staying])
+        self._serving, all_down = staying, Meeting(len(staying))
+        for axis in staying:
+            axis.come_down(all_down, steadies_others=is_needed and axis.is_held)
+
+    def _stop_early(self, axes: Sequence[Axis]) -> None:
+        """The others cannot wait for long, so a STOP that is not confirmed at once ends the run for all."""
+        stoppings = [axis.stopping(_STOP_EARLY_WITHIN_S) for axis in axes]
+        stop_boards(stoppings, self._brief_s)
+        if not all(each.state.confirmed for each in stoppings):
+            raise signal_abort(signal.SIGINT)

@@ -14,15 +14,16 @@ from acquire.plan.tape import Tape
 from acquire.protocol import frames, modes
 from acquire.protocol.board import Board
 from acquire.protocol.frames import Sample
-from acquire.safety.limits import max_motor_temperature_c, resolution_of, run_limits
+from acquire.safety.limits import resolution_of, run_limits
 from acquire.session.checks import board as board_checks
 from acquire.session.checks import link as link_checks
 from acquire.session.checks import supply as supply_checks
+from acquire.session.checks.heat import HEAT_HEADROOM_C, heat_findings, thermistor_findings
 from acquire.session.checks.origin import Origin, origin_here
-from acquire.session.checks.plan import Shrink, plan_findings
+from acquire.session.checks.plan import Shrink, plan_findings, soft_gain_findings
 
-HEAT_HEADROOM_C = 5.0
 _LONGER_WATCH = 250
+_LOOKS_FOR_REST = 4
 _READINGS = ("velocity_rev_s", "torque_nm", "q_current_a", "voltage_v", "temperature_c")
 
 
@@ -48,6 +49,14 @@ def look(exchanger: Exchanger, board: Board, count: int = 50) -> Watch:
     return watch_board(exchanger, board.can_id, count, query=board.template.query)
 
 
+def look_at_rest(exchanger: Exchanger, station: Station, board: Board) -> Watch:
+    """A shaft that has come to rest may yet slip a little further, into its cogging."""
+    for _ in range(_LOOKS_FOR_REST):
+        if stands_still(station, board, watch := look(exchanger, board)):
+            break
+    return watch
+
+
 def preflight(
     exchanger: Exchanger,
     station: Station,
@@ -58,13 +67,14 @@ def preflight(
     shrink: Shrink,
     example: bool,
     will_cool: bool = False,
+    is_tuning: bool = False,
 ) -> Preflight:
     """`others` are the caller's own findings, to be listed with ours. With no `origin` yet, it is taken here."""
     commands = exchanger.commands
     try:
         census = take_census(exchanger, [station.can_id])
         board = find_board(exchanger, station.can_id, census)
-        watch = look(exchanger, board)
+        watch = look_at_rest(exchanger, station, board)
         if link_checks.lost_replies(watch) > link_checks.MOST_LOST_SHARE / 2 * watch.asked:  # It may be chance.
             watch = look(exchanger, board, _LONGER_WATCH)
     except Refused as refused:
@@ -82,6 +92,7 @@ def preflight(
             if math.isfinite(origin.position_rev)
             else ()
         ),
+        *(() if is_tuning else soft_gain_findings(station, board, tapes, commands)),
         *link_checks.link_findings(watch, max(tape.rate_hz for tape in tapes)),
         *others,
     ]
@@ -98,7 +109,7 @@ def recheck(checked: Preflight, tape: Tape, *, after_a_run: bool) -> Sample:
     """The board's state just before a run."""
     exchanger, station, board = checked.exchanger, checked.station, checked.board
     commands = exchanger.commands
-    watch = look(exchanger, board)
+    watch = look_at_rest(exchanger, station, board)
     findings = [
         *state_findings(station, board, watch, commands),
         *heat_findings(station, board, watch, 0.0 if after_a_run else HEAT_HEADROOM_C),
@@ -157,25 +168,8 @@ def board_state_findings(board: Board, watch: Watch, commands: CommandLines) -> 
     if unread := [name for name in readings if math.isnan(watch.median(name))]:
         message = f"The board reports no number for {', '.join(unread)}."
         yield Finding("bad_reading", message, "Cycle its power, and check its calibration and sensors with tview.")
+    yield from thermistor_findings(board, watch)
     yield from supply_checks.board_supply_findings(board, watch.median("voltage_v"))
-
-
-def heat_findings(station: Station, board: Board, watch: Watch, headroom_c: float) -> Iterator[Finding]:
-    """The motor needs no more headroom than takes it down to where the board may start."""
-    board_limit_c = station.limits.max_temperature_c
-    for what, field, limit_c in (
-        ("board", "temperature_c", board_limit_c),
-        ("motor", "motor_temperature_c", max_motor_temperature_c(station, board)),
-    ):
-        if limit_c is None:
-            continue
-        start_c = min(max(limit_c, board_limit_c) - headroom_c, limit_c - min(headroom_c, HEAT_HEADROOM_C))
-        if (reading_c := watch.median(field)) > start_c:
-            message = (
-                f"The {what} is at {reading_c:.1f} °C. With limits.max_{field} at {limit_c:g}, "
-                f"it may start at {start_c:g} °C at most."
-            )
-            yield Finding("temperature", message, "Let it cool.")
 
 
 def _binding_findings(station: Station, board: Board, commands: CommandLines, *, example: bool) -> Iterator[Finding]:

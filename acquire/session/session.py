@@ -18,6 +18,7 @@ from acquire.protocol.frames import WATCHDOG_S
 from acquire.safety.limits import effective_gains
 from acquire.session import events
 from acquire.session.axis import Axis
+from acquire.session.checks.heat import heat_findings
 from acquire.session.checks.link import usual_round_trip_s
 from acquire.session.conclusion import finish_evidence
 from acquire.session.events import Observer
@@ -29,7 +30,6 @@ from acquire.session.loop import Loop, LoopReport
 from acquire.session.preflight import (
     Preflight,
     energised_neighbours,
-    heat_findings,
     look,
     recheck,
     refuse_on_failure,
@@ -187,7 +187,8 @@ def _ready_axis(run: AxisRun, *, after_a_run: bool, is_alone: bool) -> Axis:
         if is_alone:
             raise
         raise Refused(*(finding.of_board(checked.station.can_id) for finding in refused.findings)) from refused
-    return Axis(checked.exchanger, checked.station, checked.board, checked.origin.position_rev, run.tape, start)
+    origin_rev = checked.origin.position_rev
+    return Axis(checked.exchanger, checked.station, checked.board, origin_rev, run.tape, start, is_held=run.is_held)
 
 
 def _progress(run: AxisRun, axis: Axis) -> events.Progress:

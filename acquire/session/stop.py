@@ -26,10 +26,12 @@ class Stopped(NamedTuple):
 class Stopping:
     """The attempts on one board. Nothing that fails in here, the on_exchange included, can end them early."""
 
-    def __init__(self, exchanger: Exchanger, board_id: int, on_exchange: OnExchange | None = None) -> None:
+    def __init__(
+        self, exchanger: Exchanger, board_id: int, on_exchange: OnExchange | None = None, within_s: float | None = None
+    ) -> None:
         self._exchanger, self._board_id, self._on_exchange = exchanger, board_id, on_exchange
         self._due_s = exchanger.clock.now()
-        self._deadline_s = self._due_s + STOP_WITHIN_S
+        self._deadline_s = self._due_s + (within_s or STOP_WITHIN_S)
         self._frame = frames.STOP
         self.state, self.has_ended, self.has_answered = Stopped(False, None), False, False
 

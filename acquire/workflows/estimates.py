@@ -1,27 +1,27 @@
-"""What a probe's evidence shows of friction, load and inertia: enough to choose gains, and no twin.
+"""What a probe's evidence shows of friction and load: enough to choose gains, and no twin.
 
 The torque is worked out from what the position loop asked for. The one that a board reports is far noisier.
 """
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from acquire.evidence.run import Run
+from acquire.plan.stillness import still_band_rad
 from acquire.plan.tape import Floats, Tape
 from acquire.protocol import modes
-from acquire.workflows.gains import Lags
-from acquire.workflows.probes import SHAKE_S, SHAKEN_SLIDES, shake_envelope, tones_hz
 
 _SMOOTH_S = 0.2
+_MOVED_SHARE = 0.1  # Of what was commanded.
 _SLIDING_SHARE = 0.15  # Of the top speed.
 # Of the torque. Friction that falls with speed can pass for less than the first, and nothing for more than the second.
 _HEAVY_SHARES = (0.05, 0.4)
 _SLOW_REPLY_S = 0.002
-_MODEL_DOUBT = 0.15
-_LEAST_SIGMAS = 2.0
+_HELD_SHARE = 0.8  # Of the friction, which varies, the most load that it is trusted with.
+_UNEVEN_SHARE = 0.5  # By this much of itself, friction alone may vary along a slide.
+_LEAST_STEPS = 10  # Of the encoder, to see a slope.
+_MOST_ONE_WAY_SHARE = 0.7
 
 
 @dataclass(frozen=True)
@@ -61,6 +61,9 @@ class Trace:
     def travel_rad(self) -> float:
         return float(np.ptp(self.smooth(self.position_rad)))
 
+    def has_moved(self, step_rad: float) -> bool:
+        return self.travel_rad > max(_MOVED_SHARE * float(np.ptp(self.tape.position_rad)), still_band_rad(step_rad))
+
     @property
     def lag_rad(self) -> float:
         """The most, once the first rest has let the shaft come home."""
@@ -83,17 +86,18 @@ class Sliding:
 
 
 def _while_sliding(trace: Trace) -> tuple[Floats, Floats, Floats, Floats]:
-    """Direction, position, acceleration and torque, at the moments when the shaft slid."""
+    """Speed, position, acceleration and torque, at the moments when the shaft slid."""
     position_rad = trace.smooth(trace.position_rad)
     speed = np.gradient(position_rad) * trace.tape.rate_hz
     acceleration = np.gradient(speed) * trace.tape.rate_hz
     slid = np.abs(speed) >= _SLIDING_SHARE * np.abs(speed).max()
-    return np.sign(speed)[slid], position_rad[slid], acceleration[slid], trace.smooth(trace.torque_nm)[slid]
+    return speed[slid], position_rad[slid], acceleration[slid], trace.smooth(trace.torque_nm)[slid]
 
 
 def sliding(trace: Trace, known_kg_m2: float) -> Sliding:
     """A first look. The inertia that an earlier slide showed stands, unless this one shows it too."""
-    way, _, acceleration, torque_nm = _while_sliding(trace)
+    speed_rad_s, _, acceleration, torque_nm = _while_sliding(trace)
+    way = np.sign(speed_rad_s)
     terms = np.column_stack([way, np.ones_like(way), acceleration])
     solution = np.linalg.lstsq(terms, torque_nm)[0]
     friction, load, inertia = map(float, solution)
@@ -103,55 +107,43 @@ def sliding(trace: Trace, known_kg_m2: float) -> Sliding:
     return Sliding(max(friction, 0.0), load, 0.0, inertia if is_heavy else known_kg_m2)
 
 
-def sliding_with(trace: Trace, inertia_kg_m2: float) -> Sliding:
-    """With the inertia known, a load that grows with the angle can be told from it."""
-    way, position_rad, acceleration, torque_nm = _while_sliding(trace)
-    terms = np.column_stack([way, np.ones_like(way), position_rad])
-    friction, load, slope = map(float, np.linalg.lstsq(terms, torque_nm - inertia_kg_m2 * acceleration)[0])
-    return Sliding(max(friction, 0.0), load, slope, inertia_kg_m2)
+def sliding_with(trace: Trace, inertia_kg_m2: float | None) -> Sliding:
+    """A load that grows with the angle is told from the inertia if that is known, or by slides of several speeds."""
+    speed_rad_s, position_rad, acceleration, torque_nm = _while_sliding(trace)
+    columns = [np.sign(speed_rad_s), np.ones_like(speed_rad_s), position_rad, acceleration * (inertia_kg_m2 is None)]
+    known_kg_m2 = inertia_kg_m2 or 0.0
+    friction, load, slope, more = np.linalg.lstsq(np.column_stack(columns), torque_nm - known_kg_m2 * acceleration)[0]
+    return Sliding(max(float(friction), 0.0), float(load), float(slope), known_kg_m2 + float(more))
+
+
+def toppling_nm_rad(trace: Trace, step_rad: float) -> float:
+    """How fast a load that pushes the shaft away from its origin grows, or 0. In a slide, inertia acts just so too."""
+    found = sliding_with(trace, 0.0)
+    is_plain = -found.load_nm_rad * trace.travel_rad > _UNEVEN_SHARE * found.friction_nm
+    went_far = trace.travel_rad > max(_LEAST_STEPS * step_rad, float(np.ptp(trace.tape.position_rad)) / 2)
+    return -found.load_nm_rad if is_plain and went_far else 0.0
 
 
 @dataclass(frozen=True)
-class Inertia:
-    """A belt or a gear's play hides the load from quick motion, so each tone may meet another inertia."""
+class Hold:
+    """What would keep a limp shaft at the far end of a sweep, and what would pull it away."""
 
-    likely_kg_m2: float
-    least_kg_m2: float
-    most_kg_m2: float
+    friction_nm: float
+    load_nm: float
+
+    @property
+    def slips(self) -> bool:
+        return abs(self.load_nm) > _HELD_SHARE * self.friction_nm
 
 
-def inertia(trace: Trace, begins_s: float, lags: Lags) -> Inertia | None:
-    """From the tones of a shake. None if the encoder saw none of them clearly."""
-    seen = [each for hz in tones_hz(trace.tape.rate_hz) if (each := _inertia_at(trace, begins_s, math.tau * hz, lags))]
-    if not seen:
+def hold_at_the_end(trace: Trace) -> Hold | None:
+    """Friction turns with the way, and a load does not. None unless the shaft slid both ways."""
+    speed_rad_s, position_rad, acceleration, torque_nm = _while_sliding(trace)
+    way, far_rad = np.sign(speed_rad_s), position_rad[np.abs(position_rad).argmax()]
+    if abs(way.mean()) > _MOST_ONE_WAY_SHARE:
         return None
-    values, sigmas = np.array(seen).T
-    likely = float(np.exp(np.average(np.log(values), weights=(values / sigmas) ** 2)))
-    return Inertia(likely, float((values - sigmas).min()), float((values + sigmas).max()))
-
-
-def _inertia_at(trace: Trace, begins_s: float, tone_rad_s: float, lags: Lags) -> tuple[float, float] | None:
-    """Torque = inertia × acceleration + damping × speed, at one frequency. Only the tone itself is coherent."""
-    rate_hz, torque_nm = trace.tape.rate_hz, trace.torque_nm
-    speed = np.gradient(trace.position_rad) * rate_hz
-    acceleration = np.diff(trace.position_rad, 2, prepend=0.0, append=0.0) * rate_hz**2
-    parts = []
-    for span in trace.tape.spans:
-        if span.label in SHAKEN_SLIDES:
-            since_s = np.arange(span.stop - span.start) / rate_hz - begins_s
-            listener = shake_envelope(since_s) * np.exp(-1j * tone_rad_s * since_s) / SHAKE_S
-            heard = np.array([listener @ each[span.rows] for each in (torque_nm, acceleration, speed)])
-            parts.append(heard / (listener @ trace.tape.feedforward_nm[span.rows]))
-    s = 1j * tone_rad_s
-    lag = lags.position(s) * lags.current(s)
-
-    def solved(some: NDArray[np.complex128]) -> float:
-        torque, acceleration, speed = some.mean(axis=0)
-        return float((torque * lag / speed).imag / (acceleration / speed).imag)
-
-    slides = np.array(parts)
-    with np.errstate(all="ignore"):  # An encoder that saw nothing gives NaN.
-        value, without_one = solved(slides), [solved(np.delete(slides, each, axis=0)) for each in range(len(slides))]
-        sigma = math.hypot(float(np.std(without_one)) * math.sqrt(len(slides) - 1), _MODEL_DOUBT * value)
-        is_coherent = abs(slides[:, 2].mean()) > slides[:, 2].std()
-    return (value, sigma) if is_coherent and value > _LEAST_SIGMAS * sigma else None
+    to_go = 1.0 - position_rad / far_rad
+    terms = np.column_stack([way, np.ones_like(way), to_go, to_go**2, acceleration, speed_rad_s])
+    friction_nm, load_nm, *_, viscous_nm_s_rad = map(float, np.linalg.lstsq(terms, torque_nm)[0])
+    # Viscous friction holds nothing at rest, and friction that is greater at rest is not counted on.
+    return Hold(max(0.0, friction_nm + min(0.0, viscous_nm_s_rad) * float(np.abs(speed_rad_s).mean())), load_nm)

@@ -22,21 +22,15 @@ class Caution(NamedTuple):
     noise_caps: float
 
 
-_WANTED, LEAST_CAUTION = Caution(2.5, 0.7), Caution(2.1, 2.5)
+_WANTED, LEAST_CAUTION = Caution(2.5, 0.7), Caution(2.0, 2.5)
 
 
 @dataclass(frozen=True)
 class Lags:
-    """Of the encoder's tracking filter and the current loop. `s` is a complex frequency, or the polynomial s."""
+    """Of the encoder's tracking filter and the current loop."""
 
     filter_rad_s: float
     current_rad_s: float
-
-    def position(self, s: complex) -> complex:
-        return (2 * self.filter_rad_s * s + self.filter_rad_s**2) / (s + self.filter_rad_s) ** 2
-
-    def current(self, s: complex) -> complex:
-        return self.current_rad_s / (s + self.current_rad_s)
 
     def is_stable(self, inertia_kg_m2: float, kp_nm_rad: float, kd_nm_s_rad: float) -> bool:
         """With no help from friction."""

@@ -29,11 +29,13 @@ from acquire.kinds.multisine import SPEED_ROOM
 from acquire.plan.rack import Rack
 from acquire.plan.station import MAX_RATE_HZ, Station
 from acquire.plan.tape import AT_REST_RAD_S
+from acquire.protocol.board import Board
 from acquire.protocol.frames import WATCHDOG_S
 from acquire.review.ledger import read_ledger
-from acquire.session.events import Observer
+from acquire.session.events import Learned, Observer
 from acquire.session.host.signals import Interrupts
-from acquire.workflows.tune import MOST_TUNING_S, RISING_GAINS, Learned, tune_within, with_gentle_gains
+from acquire.workflows.probes import least_reach_rad
+from acquire.workflows.tune import MOST_TUNING_S, RISING_GAINS, check_it_can_be_saved, tune_within, with_gentle_gains
 
 _CAMPAIGN = "identify"
 _FIRST_TEST_STEP = 90
@@ -63,11 +65,13 @@ def identify(
     request: Request, observer: Observer, interrupts: Interrupts
 ) -> tuple[list[Path], dict[tuple[int, bool], list[Fit]]]:
     """The runs that were made, and each motor's fits, round by round."""
-    for station in (each for each in (*request.stations, *request.held) if request.held and not each.gains):
+    for station in (station for station in request.held if not station.gains):
         raise BadInput(
-            f"Station {station.can_id} has no gains, and tuning holds no other axis. "
-            f"Support the limb, and run: acquire tune --can-id {station.can_id}"
+            f"Station {station.can_id} has no gains to be held with. "
+            f"Support the limb or hold the rest of it, and run: acquire tune --can-id {station.can_id}"
         )
+    for station in (station for station in request.stations if not station.gains):
+        check_it_can_be_saved(station, request.rack, dry_run=request.flags.dry_run)
     # One rate must serve them all, and the experiments are rehearsed at it.
     slowest_hz = min((each.rate_hz for each in request.held), default=MAX_RATE_HZ)
     stations = [dataclasses.replace(each, rate_hz=min(each.rate_hz, slowest_hz)) for each in request.stations]
@@ -84,7 +88,7 @@ def identify(
         for outline, station in zip(outlines, request.stations, strict=True):
             job.brief(outline, checked, _facts(station, request))
         for motor in motors:
-            motor.identify(simulated=checked[motor.key[0]].board.simulated)
+            motor.identify(checked[motor.key[0]].board)
     return job.paths, {motor.key: motor.fits for motor in motors}
 
 
@@ -151,8 +155,11 @@ class _Motor:
                 f"Give --max-minutes {minutes + 1} or more."
             )
 
-    def identify(self, *, simulated: bool) -> None:
-        self.key = self._station.can_id, simulated
+    def identify(self, board: Board) -> None:
+        self.key, self._least_travel_rad = (
+            (self._station.can_id, board.simulated),
+            least_reach_rad(self._station, board),
+        )
         spent_s = sum(played_s(record) + _BETWEEN_RUNS_S for record in self._earlier)
         self._ends_s = self._job.now_s() + self._request.most_s - spent_s
         if not self._station.gains:
@@ -179,7 +186,7 @@ class _Motor:
 
     def _tune(self) -> None:
         request, before = self._request, self._station
-        tuning = tune_within(self._job, before, briefed=True)
+        tuning = tune_within(self._job, before, request.held, briefed=True)
         self._station = tuning.station
         if tuning.suits_the_file(before, request.rack, dry_run=request.flags.dry_run):
             write_tuned(
@@ -220,7 +227,8 @@ class _Motor:
         return moving_s + self._request.flags.countdown
 
     def _play(self, steps: Sequence[Step]) -> None:
-        """All but the runs that an earlier attempt has left usable."""
+        """All but the runs that an earlier attempt has left usable, and those too small for a coarse encoder."""
+        steps = [step for step in steps if np.ptp(step.distinct_tapes[0].path_rad()) >= self._least_travel_rad]
         if left := list(filter(None, (what_is_left(step, self._done) for step in steps))):
             self._job.play(left, briefed=True)
             self._job.settle()

@@ -1,4 +1,4 @@
-"""`tune`, then `tape`, on drawn rigs: python -m tests.benchmarks.tuning COUNT FIRST_SEED"""
+"""`tune`, `tape` and `identify`'s first round on drawn rigs: python -m tests.benchmarks.tuning COUNT FIRST_SEED"""
 
 import collections
 import multiprocessing
@@ -10,7 +10,7 @@ from tests.support.first_day import first_day
 
 def trial(seed):
     rig = draw_rig(seed)
-    day = first_day(rig)
+    day = first_day(rig, identify_share=0.4)
     if day.outcome != "tuned":
         print(seed, rig.station["name"], day.outcome, day.words, flush=True)
     return day

@@ -16,6 +16,8 @@ import tomlkit
 
 import acquire
 from acquire.bench import wiring
+from acquire.plan.station_file import parse_station
+from acquire.sim.plant import SimPlant
 from acquire.sim.virtual import VirtualPort
 
 FACTORY_KP = 4 / math.tau
@@ -42,7 +44,13 @@ class Rig:
     @property
     def is_too_soft(self):
         """Such a shaft stands as a blocked one does, for as far as the station lets it fall behind."""
-        return self.lag_rad > min(max(0.4 * self.station["limits"]["amplitude_rad"], 0.05), 0.25)
+        return self.lag_rad > parse_station(self.station, Path("can7.toml")).following_error_rad
+
+    def with_breakaway(self):
+        """As an owner states it who has felt the shaft: half as much again as it takes to turn it."""
+        changed, needed_nm = copy.deepcopy(self), self.lag_rad * self.station["gains"]["kp_nm_rad"]
+        changed.station["limits"]["breakaway_nm"] = 1.5 * needed_nm
+        return changed
 
     def with_gains(self, kp, kd):
         changed = copy.deepcopy(self)
@@ -138,6 +146,7 @@ class Ending:
     cause: str  # The abort's reason, or the refusal's code.
     words: str
     records: list
+    reversals: int  # Of the true torque, past half the cap each way.
 
 
 @contextlib.contextmanager
@@ -175,7 +184,14 @@ def play(rig, failure=None, kind="tape", **options):
         if failure == "runaway" and since_s > at_s:
             _run_away(rig.seed, board)
 
+    torques_nm, step = [], SimPlant.step
+
+    def watched(plant, nm, step_s):
+        torques_nm.append(nm)
+        step(plant, nm, step_s)
+
     with (
+        mock.patch.object(SimPlant, "step", watched),
         tempfile.TemporaryDirectory() as name,
         mock.patch.dict(os.environ, ACQUIRE_SIM_SEED=str(rig.seed)),
         unkind_link(rig, on_motion),
@@ -190,11 +206,13 @@ def play(rig, failure=None, kind="tape", **options):
         records = [json.loads(path.read_text()) for path in paths]
     causes = [record["abort"]["reason"] for record in records if record["abort"]]
     causes += [finding.code for finding in getattr(error, "findings", ())]
-    return Ending(error.exit_code if error else 0, "+".join(causes), str(error or ""), records)
+    strong_nm = [nm for nm in torques_nm if abs(nm) > rig.station["limits"]["cap_nm"] / 2]
+    reversals = np.count_nonzero(np.diff(np.sign(strong_nm)))
+    return Ending(error.exit_code if error else 0, "+".join(causes), str(error or ""), records, reversals)
 
 
 def outcome_when_healthy(rig, **options):
-    """Anything but the first four is a fault of ours."""
+    """Anything but the first five is a fault of ours."""
     ending = play(rig, **options)
     if ending.exit == 0:
         return "completed", ending
@@ -202,6 +220,13 @@ def outcome_when_healthy(rig, **options):
         return "refused: too few counts", ending
     if ending.cause == "noisy_gains":
         return "refused: gains that buzz on this encoder", ending
-    if ending.cause == "stall" and rig.is_too_soft and "too soft" in ending.words:
+    if ending.cause == "soft_gains":
+        return "refused: gains too soft for the stated breakaway", ending
+    if (
+        ending.cause == "stall"
+        and "breakaway_nm" not in rig.station["limits"]
+        and rig.is_too_soft
+        and "too soft" in ending.words
+    ):
         return "stopped: gains too soft to follow", ending
     return f"FALSE: exit {ending.exit}, {ending.cause}", ending

@@ -9,15 +9,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from unittest import mock
 
+import numpy as np
 import tomlkit
 
 import acquire
+from acquire.analysis.design.experiments import first_round
 from acquire.bench.flags import JobFlags
 from acquire.bench.station_edit import write_tuned
 from acquire.plan.rack import Rack
 from acquire.plan.station_file import load_station
 from acquire.session.events import unobserved
 from acquire.session.host.signals import caught_signals
+from acquire.workflows.probes import least_reach_rad
 from acquire.workflows.tune import tune
 from tests.support.drawn_rigs import is_stable, unkind_link
 
@@ -38,7 +41,8 @@ def as_bound(rig):
     return table
 
 
-def first_day(rig, observer=unobserved):
+def first_day(rig, observer=unobserved, identify_share=0.0):
+    """With a share, the round follows that `identify` plays before it has a twin to rehearse on."""
     with (
         tempfile.TemporaryDirectory() as name,
         mock.patch.dict(os.environ, ACQUIRE_SIM_SEED=str(rig.seed)),
@@ -54,6 +58,10 @@ def first_day(rig, observer=unobserved):
             write_tuned(rack.path(7), station, tuning.station, simulated=True)
             stage = "tape"
             runs = [acquire.load(path) for path in acquire.run("tape", can_id=7, **places)]
+            stage = "identify"
+            for experiment in first_round(identify_share) if identify_share else ():
+                if np.ptp(experiment.tape(tuning.station).path_rad()) >= least_reach_rad(station, tuning.board):
+                    acquire.run(experiment.kind, can_id=7, **experiment.options, **places)
         except acquire.AcquireError as error:
             return _ended_early(stage, error)
         first, last = (acquire.load(path).raw["wall"] for path in (tuning.runs[0], tuning.runs[-1]))

@@ -14,6 +14,7 @@ from acquire.plan.options import Common, flag
 from acquire.plan.station import Station
 from acquire.plan.tape import Tape, build_tape
 from acquire.review.floor import FULL_REPEATS
+from acquire.safety.softness import least_kp_nm_rad
 from acquire.safety.tape_checks import broken_limit
 
 _SOFT = {"kp_scale": 0.25, "kd_scale": 0.25}
@@ -46,7 +47,8 @@ class Experiment:
             tape = build_tape(plan.runs[""], common)
         except BadInput:
             return None
-        return None if broken_limit(tape, station, common) else tape
+        is_too_soft = station.gains and station.gains.kp_nm_rad < least_kp_nm_rad(tape, station)
+        return None if is_too_soft or broken_limit(tape, station, common) else tape
 
 
 def _training(kind: str, **options: Any) -> Experiment:

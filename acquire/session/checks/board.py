@@ -130,6 +130,12 @@ def station_findings(station: Station, board: Board, commands: CommandLines) -> 
     if station.limits.max_motor_temperature_c and not board.has_motor_sensor:
         message = "The station sets limits.max_motor_temperature_c, but servo.enable_motor_temperature is off."
         yield Finding("no_motor_sensor", message, "If the motor has a thermistor, switch that on. Or remove the key.")
+    if board.has_motor_sensor and (station.limits.max_motor_temperature_c or 0.0) > board.motor_derates_from_c:
+        message = (
+            f"The board holds its current back from a motor temperature of {board.motor_derates_from_c:g} °C, which is "
+            "under limits.max_motor_temperature_c, so a load may sag before the guard ends the run."
+        )
+        yield Finding("derating", message, "Remove the key, or lower it.", "warn")
     if station.gains is None:
         message = "The station sets no [gains], so the board's own apply, which may be too soft or unstable."
         yield Finding(

@@ -99,9 +99,13 @@ def highest_group_rate_hz(one_tick_s: float) -> int:
     return min(MAX_RATE_HZ, int(_MOST_SHARE_OF_PERIOD / one_tick_s))
 
 
+def easy_group_rate_hz(one_tick_s: float) -> int | None:
+    return next((rate_hz for rate_hz in _ROUND_RATES_HZ if rate_hz * one_tick_s <= _EASY_SHARE_OF_PERIOD), None)
+
+
 def group_findings(one_tick_s: float, axes: int, rate_hz: int) -> Iterator[Finding]:
     if (highest_hz := highest_group_rate_hz(one_tick_s)) < rate_hz:
-        easy_hz = next((each for each in _ROUND_RATES_HZ if each * one_tick_s <= _EASY_SHARE_OF_PERIOD), None)
+        easy_hz = easy_group_rate_hz(one_tick_s)
         yield Finding(
             "slow_link",
             f"This link serves {axes} axes at {highest_hz} Hz at most, and not at {rate_hz}.",

@@ -9,18 +9,20 @@ from collections.abc import Callable, Iterator, Sequence
 
 from acquire.errors import Finding
 from acquire.plan.advice import rounded_up
+from acquire.plan.command_lines import CommandLines
 from acquire.plan.station import Station
 from acquire.plan.tape import Tape
 from acquire.protocol.board import Board
 from acquire.protocol.frames import WATCHDOG_S
 from acquire.safety.limits import effective_gains, resolution_of
+from acquire.safety.softness import least_kp_nm_rad
 
 # Given a test of tapes, the option that makes a smaller plan pass it, as the user would type it.
 Shrink = Callable[[Callable[[Sequence[Tape]], bool]], str | None]
 Range = tuple[float, float]
 
 LEAST_COUNTS = 5
-MOST_NOISE_CAPS = 8.0
+MOST_NOISE_CAPS = 5.0
 _FACTORY_BOUND_REV = 0.01
 _FLOAT32_EXACT_REV = 256.0
 _PARKING_SLACK_RAD = 0.05
@@ -176,6 +178,28 @@ def _count_findings(station: Station, board: Board, travel_rad: float) -> Iterat
             f"{travel_rad / step_rad:.1f} counts. The guards need {LEAST_COUNTS}.",
             f"If the mechanics allow it, travel {rounded_up(LEAST_COUNTS * step_rad):g} rad or more, by "
             "limits.amplitude_rad and --amplitude-rad. Or else fit a finer encoder.",
+        )
+
+
+def soft_gain_findings(
+    station: Station, board: Board, tapes: Sequence[Tape], commands: CommandLines
+) -> Iterator[Finding]:
+    """A free shaft would stand as a blocked one does, and the run would be aborted."""
+    if not all(board.setting(f"servo.pid_position.{gain}") > 0 for gain in ("kp", "kd")):
+        return
+    kp_nm_rad = effective_gains(station, board).kp_nm_rad
+    tape = max(tapes, key=lambda tape: least_kp_nm_rad(tape, station))
+    if kp_nm_rad * (1 + 1e-6) < (least_nm_rad := least_kp_nm_rad(tape, station)):
+        scale = tape.kp_scale[tape.kp_scale > 0].min()
+        lag_rad, scaled = station.following_error_rad, f" times {scale:g}" if scale != 1 else ""
+        yield Finding(
+            "soft_gains",
+            f"The gains are too soft for the friction: kp {kp_nm_rad:.3g}{scaled} pulls with "
+            f"{kp_nm_rad * scale * lag_rad:.3g} N·m at the following error of {lag_rad:.3g} rad, "
+            f"and limits.breakaway_nm is {station.breakaway_nm:g}.",
+            f"This plan needs a gains.kp_nm_rad of {rounded_up(least_nm_rad):g}"
+            f"{', or a larger kp scale' if scale < 1 else ''}. "
+            f"Find safe gains with: {commands.motion('tune', '--can-id', station.can_id)}",
         )
 
 
