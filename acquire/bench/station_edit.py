@@ -42,6 +42,7 @@ def tuned_values(station: Station) -> dict[str, float | None]:
         "gains.kp_nm_rad": station.gains.kp_nm_rad if station.gains else None,
         "gains.kd_nm_s_rad": station.gains.kd_nm_s_rad if station.gains else None,
         "limits.breakaway_nm": station.limits.breakaway_nm,
+        "limits.max_accel_rad_s2": station.limits.max_accel_rad_s2,
         "rate_hz": station.rate_hz,
     }
 

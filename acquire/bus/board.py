@@ -35,7 +35,7 @@ _KEYS_BY_GROUP = {
         "derate_temperature bemf_feedforward bemf_feedforward_override inertia_feedforward "
         "velocity_threshold voltage_mode_control fixed_voltage_mode pwm_rate_hz pid_dq_hz pid_dq.kp pid_dq.ki "
         "enable_motor_temperature motor_fault_temperature motor_temperature_margin motor_derate_temperature "
-        "fault_position_error fault_velocity_error"
+        "current_feedforward fault_position_error fault_velocity_error"
     ),
 }
 SETTING_KEYS = [f"{group}.{key}" for group, keys in _KEYS_BY_GROUP.items() for key in keys.split()]

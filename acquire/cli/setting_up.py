@@ -32,10 +32,13 @@ def move(
     from acquire.workflows.move import move as move_shaft
 
     flags = take(JobFlags, given)
-    with watching(output) as (screen, paths):
-        observer = functools.partial(observe_rounds, output, screen)
-        parked = move_shaft(can_id, by_rad, flags, observer, output.catch_signals())
-        paths += parked.runs
+    try:
+        with watching(output) as (screen, paths):
+            observer = functools.partial(observe_rounds, output, screen)
+            parked = move_shaft(can_id, by_rad, flags, observer, output.catch_signals())
+            paths += parked.runs
+    finally:  # A move is one run: the one that decided how it ended.
+        output.result |= {"probes": output.result["runs"][:-1], "runs": output.result["runs"][-1:]}
     output.result["moved_rad"] = parked.rests_rad
     moved = f"The shaft moved by {parked.rests_rad:+.3f} of {by_rad:+g} rad, and is limp."
     if abs(parked.rests_rad - by_rad) <= parked.tolerance_rad:
@@ -61,7 +64,7 @@ def tune(
     yes: Annotated[bool, "Write the station without asking."] = False,
     **given: Any,
 ) -> None:
-    """Find a station's gains, breakaway torque and rate, from small probes within its limits."""
+    """Find a station's gains, breakaway torque, acceleration and rate, from small probes within its limits."""
     from acquire.bench.groups import held_stations
     from acquire.bench.station_edit import tuned_values, write_tuned
     from acquire.plan.station_file import load_station

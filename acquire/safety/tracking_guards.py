@@ -19,6 +19,7 @@ BLOCKED_FOR_S = 0.15
 WOUND_UP_FOR_S = 0.05  # Short, since a shaft that is freed snaps with all the pull that has built up.
 SHAKING_S = 0.3  # A command shakes if it turns again within this time.
 _SHAKEN_BANDS = 10
+_USUAL_OVER_S = 0.5
 LATE_FRAME_S = 0.04  # A frame that arrives late puts the setpoint back by its delay.
 
 # A swing is a step away from the loop's recent mean torque by these shares of the cap, of what the encoder's
@@ -47,7 +48,7 @@ class StallGuard:
         self._band_rev = limits.resolution.still_band_rev
         self._furthest_rev = limits.following_error_rev + limits.resolution.coarse_step_rev
         self._stillness = Stillness(self._band_rev)
-        self._sliding_pull_nm = self._close_s = 0.0
+        self._sliding_pull_nm = self._usual_pull_nm = self._close_s = 0.0
         self._ahead = self._goes_up = False
         self._crossed_s = self._turned_s = self._shakes_until_s = -math.inf
 
@@ -71,12 +72,15 @@ class StallGuard:
             self._close_s = now_s
         elif now_s - self._close_s >= BEHIND_FOR_S:
             return self._behind(abs(error_rev), kp_nm_rev, sent.max_torque_nm)
+        direction, stood_s = self._stillness.direction, now_s - self._stillness.since
         if self._stillness.has_moved(sample.position_rev, now_s):
             self._sliding_pull_nm = error_rev * kp_nm_rev
+            weight = min(stood_s / _USUAL_OVER_S, 1.0) if direction == self._stillness.direction else 1.0
+            self._usual_pull_nm += weight * (self._sliding_pull_nm - self._usual_pull_nm)
         # Under stiff gains, an error that the board can barely see is already worth the cap.
         elif (
             abs(error_rev) > 2 * self._band_rev + speed_rev_s * LATE_FRAME_S
-            and self._is_blocked(error_rev, kp_nm_rev, sent, now_s - self._stillness.since)
+            and self._is_blocked(error_rev, kp_nm_rev, sent, stood_s)
             and not self._is_only_shaken(error_rev, now_s)
         ):
             return self._blocked(abs(error_rev), kp_nm_rev, sent.max_torque_nm)
@@ -103,6 +107,8 @@ class StallGuard:
         allowed_nm = limits.breakaway_nm if direction else limits.first_breakaway_nm
         if added_nm * direction < 0.0:  # To turn back, the pull must first cross all of the friction, both ways.
             allowed_nm += max(allowed_nm, 2 * abs(self._sliding_pull_nm))
+        else:  # A heavy shaft that was braked to a halt last slid under less than it takes to keep it going.
+            allowed_nm += max(0.0, direction * (self._usual_pull_nm - self._sliding_pull_nm))
         return stood_s >= WOUND_UP_FOR_S and abs(added_nm) - doubt_nm >= allowed_nm
 
     def _pull_words(self, error_rev: float, kp_nm_rev: float, cap_nm: float) -> str:

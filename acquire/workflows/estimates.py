@@ -19,7 +19,6 @@ _SLIDING_SHARE = 0.15  # Of the top speed.
 _HEAVY_SHARES = (0.05, 0.4)
 _SLOW_REPLY_S = 0.002
 _HELD_SHARE = 0.8  # Of the friction, which varies, the most load that it is trusted with.
-_UNEVEN_SHARE = 0.5  # By this much of itself, friction alone may vary along a slide.
 _LEAST_STEPS = 10  # Of the encoder, to see a slope.
 _MOST_ONE_WAY_SHARE = 0.7
 
@@ -60,6 +59,10 @@ class Trace:
     @property
     def travel_rad(self) -> float:
         return float(np.ptp(self.smooth(self.position_rad)))
+
+    @property
+    def furthest_rad(self) -> float:
+        return float(max(self.smooth(self.position_rad), key=abs))
 
     def has_moved(self, step_rad: float) -> bool:
         return self.travel_rad > max(_MOVED_SHARE * float(np.ptp(self.tape.position_rad)), still_band_rad(step_rad))
@@ -116,12 +119,15 @@ def sliding_with(trace: Trace, inertia_kg_m2: float | None) -> Sliding:
     return Sliding(max(float(friction), 0.0), float(load), float(slope), known_kg_m2 + float(more))
 
 
-def toppling_nm_rad(trace: Trace, step_rad: float) -> float:
-    """How fast a load that pushes the shaft away from its origin grows, or 0. In a slide, inertia acts just so too."""
-    found = sliding_with(trace, 0.0)
-    is_plain = -found.load_nm_rad * trace.travel_rad > _UNEVEN_SHARE * found.friction_nm
-    went_far = trace.travel_rad > max(_LEAST_STEPS * step_rad, float(np.ptp(trace.tape.position_rad)) / 2)
-    return -found.load_nm_rad if is_plain and went_far else 0.0
+def toppling_nm_rad(trace: Trace, step_rad: float) -> tuple[float, float]:
+    """How fast a load that pushes the shaft away from its origin grows: at least, and at most.
+
+    In a smooth slide, inertia acts just as such a load does.
+    """
+    if trace.travel_rad < max(_LEAST_STEPS * step_rad, float(np.ptp(trace.tape.position_rad)) / 2):
+        return 0.0, 0.0
+    least, most = sorted(max(0.0, -sliding_with(trace, kg_m2).load_nm_rad) for kg_m2 in (None, 0.0))
+    return least, most
 
 
 @dataclass(frozen=True)

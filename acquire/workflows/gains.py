@@ -1,7 +1,7 @@
 """Choosing a position loop's gains: the softest that track well, far from instability."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,7 +22,7 @@ class Caution(NamedTuple):
     noise_caps: float
 
 
-_WANTED, LEAST_CAUTION = Caution(2.5, 0.7), Caution(2.0, 2.5)
+_WANTED, LEAST_CAUTION = Caution(2.5, 0.7), Caution(2.0, 2.0)
 
 
 @dataclass(frozen=True)
@@ -31,20 +31,29 @@ class Lags:
 
     filter_rad_s: float
     current_rad_s: float
+    winding_s: float = 0.0  # Its inductance over its resistance.
+    feedforward: float = 0.0  # The share of the resistance's voltage that the board applies at once.
 
     def is_stable(self, inertia_kg_m2: float, kp_nm_rad: float, kd_nm_s_rad: float) -> bool:
         """With no help from friction."""
         s: Any = np.polynomial.Polynomial([0, 1])
         natural = self.filter_rad_s
-        shaft = inertia_kg_m2 * s**2 * (s / self.current_rad_s + 1) * (_DELAY_S * s + 1) * (s / natural + 1) ** 2
-        return bool((shaft + kp_nm_rad * (2 * s / natural + 1) + kd_nm_s_rad * s).roots().real.max() < 0)
+        winding, current_loop = self.winding_s * s + 1, s / self.current_rad_s + 1
+        shaft = inertia_kg_m2 * s**2 * winding * current_loop * (_DELAY_S * s + 1) * (s / natural + 1) ** 2
+        control = kp_nm_rad * (2 * s / natural + 1) + kd_nm_s_rad * s
+        drive = winding + self.feedforward * s / self.current_rad_s
+        return bool((shaft + control * drive).trim().roots().real.max() < 0)
 
 
 def lags_of(board: Board) -> Lags:
     """Older firmware stores the current loop's gains, whose bandwidth is ki over the winding's resistance."""
     by_gains = board.setting("servo.pid_dq.ki") / (board.setting("motor.resistance_ohm") or math.nan)
     choices = (math.tau * board.setting("servo.pid_dq_hz"), by_gains, math.tau * _SLOWEST_CURRENT_LOOP_HZ)
-    return Lags(board.encoder.filter_rad_s, next(each for each in choices if each > 0))
+    lags = Lags(board.encoder.filter_rad_s, next(each for each in choices if each > 0))
+    winding_s = board.setting("motor.inductance_q_H") / (board.setting("motor.resistance_ohm") or math.nan)
+    if winding_s > 0 and (feedforward := board.setting("servo.current_feedforward")) > 0:
+        return replace(lags, winding_s=winding_s, feedforward=min(feedforward, 1.0))
+    return lags
 
 
 @dataclass(frozen=True)

@@ -192,7 +192,7 @@ class _Motor:
             write_tuned(
                 path := request.rack.path(before.can_id), before, tuning.station, simulated=tuning.board.simulated
             )
-            self._say(f"Wrote the gains, the rate and the breakaway torque to {path}.")
+            self._say(f"Wrote what tuning found to {path}.")
         else:
             self._say("These gains suit the simulator, so the station's file is left as it is.")
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from acquire.plan.station import Gains
+from acquire.plan.stillness import STILL_WITHIN_RAD
 from acquire.plan.tape import Floats
 from acquire.workflows.estimates import Sliding, Trace
 from acquire.workflows.gains import Lags
@@ -17,8 +18,8 @@ _SLOWEST_RAD_S, _TRIALS = 1.5, 72  # Under the probe's stiffness. A shaft as qui
 _FRICTION_SHARES = (0.85, 1.0, 1.17, 1.37, 1.6)
 _LONGEST_STEP_S = 4e-4
 _BAND_EDGES_HZ = (0.4, 1.0, 2.0, 5.0, 12.0, 28.0)
-_PLAUSIBLE, _DECISIVE = 6.0, 40.0  # Differences of the logarithm of the likelihood.
-_MODEL_DOUBT = 1.1
+_PLAUSIBLE, _DECISIVE = 6.0, 80.0  # Differences of the logarithm of the likelihood.
+_DOUBT, _COARSE_DOUBT = 1.1, 1.25  # Factors for what the replay leaves out, by the encoder.
 _WIDEST_SPREAD = 30.0
 _SAWTOOTH_SHARE = 0.3
 
@@ -47,7 +48,8 @@ def felt_inertia(trace: Trace, gains: Gains, sliding: Sliding, lags: Lags, count
         if band[misfit.argmin()] > band.min() + _DECISIVE:
             own = trials_kg_m2[band < band.min() + _DECISIVE / 2]
             least, most = min(least, own.max()), max(most, own.min())
-    return Inertia(float(trials_kg_m2[misfit.argmin()]), float(least / _MODEL_DOUBT), float(most * _MODEL_DOUBT))
+    doubt = _COARSE_DOUBT if count_rad > STILL_WITHIN_RAD else _DOUBT
+    return Inertia(float(trials_kg_m2[misfit.argmin()]), float(least / doubt), float(most * doubt))
 
 
 def _misfits(trace: Trace, replayed_rad: Floats, count_rad: float) -> Floats:

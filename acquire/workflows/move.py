@@ -9,7 +9,7 @@ import numpy as np
 from acquire.bench.flags import JobFlags
 from acquire.bench.job import Job
 from acquire.bench.steps import Step, own_step
-from acquire.errors import BadInput
+from acquire.errors import AcquireError, BadInput, Refused
 from acquire.evidence.record import PARKING
 from acquire.evidence.run import load_run
 from acquire.plan import Common, Motion, Plan, Station
@@ -18,7 +18,7 @@ from acquire.plan.station_file import load_station
 from acquire.protocol.board import Board
 from acquire.session.events import Learned, Observer
 from acquire.session.host.signals import Interrupts
-from acquire.workflows import probes, refusals
+from acquire.workflows import probes
 from acquire.workflows.estimates import Hold, Trace, hold_at_the_end
 
 _LEAST_RAD = 0.001
@@ -43,22 +43,33 @@ def move(can_id: int, by_rad: float, flags: JobFlags, observer: Observer, interr
     station = load_station(rack, can_id, flags.command_lines())
     _check(station, by_rad)
 
-    def plan(common: Common) -> Plan:
-        return Motion(common).hold("rest").go("move", by_rad, station.easy_speed_rad_s).hold("parked").plan()
-
-    job, parking = Job(flags, rack, observer), own_step("move", PARKING, station, plan, station.limits.cap_nm)
-    steps = [_probe(station, by_rad), parking]
+    job, outline = Job(flags, rack, observer), _parking(station, by_rad)
+    steps = [_probe(station, by_rad), outline]
     with job.opened(steps, interrupts):
         checked = job.check(steps)
-        job.brief(parking, checked, _OUTLINE)
+        job.brief(outline, checked, _OUTLINE)
         board = checked[can_id].board
-        _feel_the_way(job, station, board, by_rad)
+        # Friction leaves the shaft behind its command, so the command goes on by as much.
+        low_rad, high_rad = station.span_rad(station.limits.amplitude_rad)
+        wanted_rad = min(max(by_rad + _feel_the_way(job, station, board, by_rad), low_rad), high_rad)
+        parking = _parking(station, wanted_rad)
+        try:
+            job.check([parking])
+        except Refused:  # A window or a bound leaves no room for that.
+            parking = outline
         (path,) = job.play([parking], briefed=True)
         rests_rad = job.settle()
     run = load_run(path)
     held_rad = float(run.position_rad[np.isfinite(run.position_rad)][-1] - run.origin_rad)
     tolerance_rad = max(_ARRIVES_WITHIN_SHARE * abs(by_rad), probes.step_rad(station, board))
     return Parked(job.paths, held_rad, rests_rad, tolerance_rad)
+
+
+def _parking(station: Station, to_rad: float) -> Step:
+    def plan(common: Common) -> Plan:
+        return Motion(common).hold("rest").go("move", to_rad, station.easy_speed_rad_s).hold("parked").plan()
+
+    return own_step("move", PARKING, station, plan, station.limits.cap_nm)
 
 
 def _probe(station: Station, far_rad: float) -> Step:
@@ -68,8 +79,11 @@ def _probe(station: Station, far_rad: float) -> Step:
     return own_step("probe", PARKING, station, plan, station.limits.cap_nm)
 
 
-def _feel_the_way(job: Job, station: Station, board: Board, by_rad: float) -> None:
-    """Every probe comes back before it lets go. The last goes all the way, since a cable may tighten only there."""
+def _feel_the_way(job: Job, station: Station, board: Board, by_rad: float) -> float:
+    """Every probe comes back before it lets go. The last goes all the way, since a cable may tighten only there.
+
+    Returns by how much that one fell short.
+    """
     whole_rad, least_rad = abs(by_rad), probes.least_reach_rad(station, board)
     reach_rad = whole_rad
     while reach_rad > _FIRST_REACH_RAD and reach_rad / _GROWTH >= least_rad:
@@ -83,9 +97,9 @@ def _feel_the_way(job: Job, station: Station, board: Board, by_rad: float) -> No
         found = f"friction {hold.friction_nm:.2g} N·m, load {abs(hold.load_nm):.2g} N·m" if hold else "the shaft stands"
         job.tell(Learned(f"{far_rad:+.3f} rad and back: {found}."))
         if hold and hold.slips and (is_last or _is_a_weight(hold, slipping, station)):
-            raise refusals.would_fall(hold.load_nm, hold.friction_nm, far_rad)
+            raise _would_fall(hold, far_rad)
         if is_last:
-            return
+            return by_rad - trace.furthest_rad if hold else 0.0
         slipping = hold if hold and hold.slips else None
         reach_rad *= _WARY_GROWTH if slipping else _GROWTH
 
@@ -94,6 +108,14 @@ def _is_a_weight(hold: Hold, nearer: Hold | None, station: Station) -> bool:
     """Cogging can outpull the friction here and there too, and says nothing of the place where the shaft is going."""
     is_growing = nearer is not None and hold.load_nm / nearer.load_nm > _STILL_GROWING
     return is_growing or abs(hold.load_nm) > _HEAVY_SHARE * station.limits.cap_nm
+
+
+def _would_fall(hold: Hold, at_rad: float) -> AcquireError:
+    return AcquireError(
+        f"The shaft would not stay once the motor is limp: at {at_rad:+.3f} rad a load of {abs(hold.load_nm):.2g} N·m "
+        f"pulls on it, and its friction is {hold.friction_nm:.2g} N·m. It was taken back to where it began. "
+        "Support the load and move it by hand, or take it off. If it hangs freely, say so with load.pendulum."
+    )
 
 
 def _check(station: Station, by_rad: float) -> None:

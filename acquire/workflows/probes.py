@@ -13,7 +13,7 @@ from acquire.safety.limits import resolution_of
 from acquire.session.checks.plan import LEAST_COUNTS
 
 SHAKE_S = 1.0
-SHAKEN_SLIDES = ("shake out", "shake back", "shake out again", "shake back again")
+_SHAKEN_SLIDES = ("shake out", "shake back", "shake out again", "shake back again")
 _TONES_HZ = (3, 8, 20)  # Whole cycles in a shake.
 _TICKS_PER_CYCLE = 6
 _SPEED_SHARE = 0.25
@@ -92,7 +92,7 @@ class Shake:
         if self.station.limits.side != "both":  # No tone may outpull the spring that keeps the shaft off its stop.
             spring_nm = self.kp_nm_rad * self.reach_rad * np.minimum(rise, 1.0 - rise)
             torque_nm /= max(1.0, 1.1 * float((np.abs(torque_nm)[1:] / spring_nm[1:]).max()))
-        for number, label in enumerate(SHAKEN_SLIDES):
+        for number, label in enumerate(_SHAKEN_SLIDES):
             share, way = (1.0 - rise, -1.0) if number % 2 else (rise, 1.0)
             sign = 1.0 if number < 2 else -1.0  # What the slide itself causes then cancels.
             motion.add(Segment(label, far_rad * share, way * far_rad * slope, feedforward_nm=sign * torque_nm))
@@ -102,9 +102,9 @@ class Shake:
 
     def _dash_s(self, common: Common) -> float:
         """As quick as is safe. A coarse encoder misses the tones, and sees only how the shaft lags in these."""
-        most_rad_s2 = min(self.station.accel_limit_rad_s2(common.rate_hz) / 4, self.spare_nm / self.most_kg_m2)
         if self.station.limits.side != "both" or self.station.limits.clearance_rad:  # It may not overshoot or run on.
             return self.slide_s
+        most_rad_s2 = min(self.station.accel_limit_rad_s2(common.rate_hz) / 4, self.spare_nm / 2 / self.most_kg_m2)
         by_accel_s = math.pi * math.sqrt(self.reach_rad / 2 / most_rad_s2)
         quickest_rad_s = _DASH_SPEED_SHARE * self.station.limits.max_speed_rad_s
         return min(move_duration_s(self.reach_rad, quickest_rad_s, max(by_accel_s, _SHORTEST_DASH_S)), self.slide_s)

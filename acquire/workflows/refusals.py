@@ -1,4 +1,4 @@
-"""Why `tune` and `move` give up, and what would help. They never raise a limit themselves."""
+"""Why `tune` gives up, and what would help. It never raises a limit itself."""
 
 from acquire.errors import Finding, Refused
 from acquire.evidence.verdict import Verdict
@@ -7,15 +7,6 @@ from acquire.plan.station import Gains
 from acquire.workflows.gains import LEAST_CAUTION
 
 _CAP_HEADROOM = 1.4
-
-
-def would_fall(load_nm: float, friction_nm: float, at_rad: float) -> Refused:
-    message = (
-        f"The shaft would not stay once the motor is limp: at {at_rad:+.3f} rad a load of {abs(load_nm):.2g} N·m pulls "
-        f"on it, and its friction is {friction_nm:.2g} N·m. It was taken back to where it began."
-    )
-    remedy = "Support the load and move it by hand, or take it off. If it hangs freely, set pendulum under [load]."
-    return Refused(Finding("would_fall", message, remedy))
 
 
 def no_speed() -> Refused:

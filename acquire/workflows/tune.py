@@ -34,8 +34,9 @@ from acquire.workflows.inertia import Inertia, felt_inertia
 
 # Tracking errors, RMS, as shares of the amplitude.
 AIMED_ERROR, GOOD_ERROR, WORST_ERROR = 0.015, 0.035, 0.05
-_FIRST_PULL_SHARE, _LAST_PULL_SHARE = 1 / 192, 0.95  # Of the cap, on a shaft that has not moved.
-_PULL_GROWTH, _REACH_GROWTH = 3.0, 4.0
+_FIRST_PULL_SHARE, _SECOND_PULL_SHARE, _LAST_PULL_SHARE = 1 / 768, 1 / 64, 0.95  # Of the cap.
+_PULL_GROWTH, _REACH_GROWTH, _LEAST_REACH_GROWTH = 3.0, 4.0, 1.2
+_MOST_STIFFENING = 2.0  # For a load that may topple.
 _LEAST_KP_CAPS_PER_RAD = 2.5  # Over twice the stiffness with which any arm that the cap can hold would topple.
 _LEAST_STEPS = 20  # Of a fine encoder, in a slide.
 _MOST_SLIDES, _MOST_TRIALS = 12, 3
@@ -45,6 +46,8 @@ _PROBE_NOISE_CAPS = 1.0
 _HIDDEN_SHARE = 0.25  # Of a slide's torque, what inertia may take without being noticed.
 _USUAL_GAP_SHARE = 0.015  # One short run may well have three times as many.
 _TRIAL_S = 1.0  # How long the frozen fast tape takes to go out.
+_ACCEL_OVER_CAP = 1.5  # A brief quick motion may ask for more than the cap gives, and merely lags.
+_FROZEN_ACCEL_PER_RAD = 16.0  # What the quickest frozen tape needs, for each rad of amplitude.
 MOST_TUNING_S = 60.0
 RISING_GAINS = "soft at first, then as each run shows to be safe"
 _OUTLINE = {"Plan": "tune: about ten small runs of rising pull, in about a minute at most", "Gains": RISING_GAINS}
@@ -196,7 +199,8 @@ class _Rounds:
                 self._job.tell(Learned(f"{trace.peak_nm:.3g} N·m: the shaft stands."))
                 if pull_nm >= _LAST_PULL_SHARE * self._cap_nm:
                     raise refusals.never_moved(trace.peak_nm, self._cap_nm)
-                pull_nm = min(_PULL_GROWTH * pull_nm, _LAST_PULL_SHARE * self._cap_nm)
+                share = min(max(_PULL_GROWTH * pull_nm / self._cap_nm, _SECOND_PULL_SHARE), _LAST_PULL_SHARE)
+                pull_nm = share * self._cap_nm
                 reach_rad = self._short_reach_rad(pull_nm) if is_short else reach_rad
                 continue
             self._job.tell(Learned(f"{trace.peak_nm:.3g} N·m: the shaft moves, {trace.lag_rad:.3f} rad behind."))
@@ -205,26 +209,21 @@ class _Rounds:
                 return trace, rough
             if reach_rad == self._reach_rad and trace.peak_nm > _LAST_PULL_SHARE * self._cap_nm:
                 raise refusals.cap_too_low(self._cap_nm, self._cap_nm, "to follow even a small probe")
-            toppling_nm_rad = estimates.toppling_nm_rad(trace, self._step_rad)
-            further_rad = self._further_rad(reach_rad, rough.friction_nm, toppling_nm_rad)
-            needed_nm = max(trace.peak_nm, toppling_nm_rad * further_rad)
+            least_nm_rad, most_nm_rad = estimates.toppling_nm_rad(trace, self._step_rad)
+            further_rad = self._further_rad(reach_rad, trace.peak_nm, least_nm_rad)
+            needed_nm = max(trace.peak_nm, min(most_nm_rad * further_rad, _MOST_STIFFENING * trace.peak_nm))
             pull_nm = min(_PULL_GROWTH * further_rad / reach_rad * pull_nm, 5 * needed_nm)
             reach_rad, is_short, inertia_kg_m2 = further_rad, False, rough.inertia_kg_m2
         raise refusals.never_followed(trace.lag_rad, reach_rad)
 
-    def _further_rad(self, reach_rad: float, friction_nm: float, toppling_nm_rad: float) -> float:
+    def _further_rad(self, reach_rad: float, peak_nm: float, toppling_nm_rad: float) -> float:
         """Never further than where the cap could bring a toppling load back from."""
-        further_rad = min(_REACH_GROWTH * reach_rad, self._reach_rad)
-        if (
-            friction_nm + toppling_nm_rad * further_rad <= self._cap_nm
-            or not toppling_nm_rad
-            or further_rad == reach_rad
-        ):
-            return further_rad
-        if (held_rad := (_LAST_PULL_SHARE * self._cap_nm - friction_nm) / toppling_nm_rad) > 1.3 * reach_rad:
-            return held_rad
-        needed_nm = friction_nm + toppling_nm_rad * further_rad
-        raise refusals.cap_too_low(needed_nm, self._cap_nm, f"to hold its load at {further_rad:.2g} rad")
+        held_rad = reach_rad + (self._cap_nm - peak_nm) / toppling_nm_rad if toppling_nm_rad else math.inf
+        wanted_rad = min(_REACH_GROWTH * reach_rad, self._reach_rad)
+        if held_rad < min(_LEAST_REACH_GROWTH * reach_rad, wanted_rad):
+            needed_nm = peak_nm + toppling_nm_rad * (self._amplitude_rad - reach_rad)
+            raise refusals.cap_too_low(needed_nm, self._cap_nm, "to hold a load that topples")
+        return min(held_rad, wanted_rad)
 
     def _short_reach_rad(self, pull_nm: float) -> float:
         """It is also too short for an undamped shaft to swing back into a stop."""
@@ -296,7 +295,8 @@ class _Rounds:
             if (gains, rate_hz) == (tried, station.rate_hz):
                 break
         self._judge_trial(run, trace, tried)
-        return Tuning(_with_breakaway(station, trace), self._board, amplitude_rad, sliding, error_rad, self._job.paths)
+        station = _with_accel_limit(_with_breakaway(station, trace), sliding.friction_nm + load_nm, inertia)
+        return Tuning(station, self._board, amplitude_rad, sliding, error_rad, self._job.paths)
 
     def _judge_trial(self, run: Run, trace: Trace, gains: Gains) -> None:
         share, verdict = run.record["tracking"]["error_rms_rad"] / self._amplitude_rad, judge(run.record)
@@ -319,3 +319,14 @@ def _with_breakaway(station: Station, trial: Trace) -> Station:
     if breakaway_nm >= station.breakaway_nm:
         return station
     return dataclasses.replace(station, limits=dataclasses.replace(station.limits, breakaway_nm=breakaway_nm))
+
+
+def _with_accel_limit(station: Station, steady_nm: float, inertia: Inertia) -> Station:
+    """The kinds fill a share of this limit. A heavy load must follow that within the cap and the travel's margin."""
+    assert station.gains
+    spare_nm = _ACCEL_OVER_CAP * (station.limits.cap_nm - steady_nm)
+    most_rad_s2 = min(spare_nm, station.gains.kp_nm_rad * station.travel_margin_rad) / inertia.likely_kg_m2
+    most_rad_s2 = rounded_up(max(most_rad_s2, _FROZEN_ACCEL_PER_RAD * station.limits.amplitude_rad))
+    if most_rad_s2 >= station.max_accel_rad_s2:
+        return station
+    return dataclasses.replace(station, limits=dataclasses.replace(station.limits, max_accel_rad_s2=most_rad_s2))

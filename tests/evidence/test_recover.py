@@ -205,6 +205,7 @@ def test_a_lost_npz_is_made_again_exactly(bench, run, left, is_anothers):
     assert (outcome.exit, outcome.result["runs"][0]["verdict"], files.journal.exists()) == (0, "usable", False)
     assert (rows_of(files.npz), np.load(files.npz).files) == (rows_of(whole.npz), np.load(whole.npz).files)
     assert facts_of(files) == facts_of(whole)
+    assert [bool(entry.copy_of) for entry in read_ledger([whole.folder, files.folder]).entries] == [False, True]
     assert (run["json"] in contents("ev"), bench.acquire("verify", "ev").exit) == (True, 0)
 
 
