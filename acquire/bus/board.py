@@ -3,7 +3,7 @@
 import math
 import statistics
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import moteus
 from moteus import Register
@@ -34,8 +34,7 @@ _KEYS_BY_GROUP = {
         "flux_brake_margin_voltage flux_brake_min_voltage fault_temperature temperature_margin "
         "derate_temperature bemf_feedforward bemf_feedforward_override inertia_feedforward "
         "velocity_threshold voltage_mode_control fixed_voltage_mode pwm_rate_hz pid_dq_hz pid_dq.kp pid_dq.ki "
-        "enable_motor_temperature motor_fault_temperature motor_temperature_margin motor_derate_temperature "
-        "current_feedforward fault_position_error fault_velocity_error"
+        "enable_motor_temperature motor_fault_temperature fault_position_error fault_velocity_error"
     ),
 }
 SETTING_KEYS = [f"{group}.{key}" for group, keys in _KEYS_BY_GROUP.items() for key in keys.split()]
@@ -121,8 +120,15 @@ def read_board(exchanger: Exchanger, can_id: int, serial: str) -> Board:
     console = Console(exchanger, can_id)
     settings = console.get(SETTING_KEYS)
     settings |= console.get(f"{output_source(settings)}.{key}" for key in SOURCE_KEYS)
+    if settings.get("servo.enable_motor_temperature"):
+        settings |= console.get(["servo.motor_temperature_margin", "servo.motor_derate_temperature"])
     version, home_state = int(values[Register.FIRMWARE_VERSION]), int(values[Register.HOME_STATE])
     return Board(can_id, serial, version, home_state, settings, *console.hardware() or ())
+
+
+def with_settings(exchanger: Exchanger, board: Board, keys: Collection[str]) -> Board:
+    """For keys that few commands need. Each costs an exchange with the console."""
+    return replace(board, settings=board.settings | Console(exchanger, board.can_id).get(keys))
 
 
 @dataclass(frozen=True)

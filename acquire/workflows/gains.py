@@ -10,6 +10,7 @@ from acquire.plan.station import Gains, Station
 from acquire.protocol.board import Board
 from acquire.safety.limits import resolution_of
 
+FEEDFORWARD_KEY = "servo.current_feedforward"
 _DELAY_S = 1.5e-4
 _SLOWEST_CURRENT_LOOP_HZ = 100.0
 _DAMPING_RATIOS = np.geomspace(0.7, 0.15, 12)
@@ -51,7 +52,7 @@ def lags_of(board: Board) -> Lags:
     choices = (math.tau * board.setting("servo.pid_dq_hz"), by_gains, math.tau * _SLOWEST_CURRENT_LOOP_HZ)
     lags = Lags(board.encoder.filter_rad_s, next(each for each in choices if each > 0))
     winding_s = board.setting("motor.inductance_q_H") / (board.setting("motor.resistance_ohm") or math.nan)
-    if winding_s > 0 and (feedforward := board.setting("servo.current_feedforward")) > 0:
+    if winding_s > 0 and (feedforward := board.setting(FEEDFORWARD_KEY)) > 0:
         return replace(lags, winding_s=winding_s, feedforward=min(feedforward, 1.0))
     return lags
 

@@ -54,7 +54,7 @@ def felt_inertia(trace: Trace, gains: Gains, sliding: Sliding, lags: Lags, count
 
 def _misfits(trace: Trace, replayed_rad: Floats, count_rad: float) -> Floats:
     """By band and trial. Each band is weighed by what is left in it, since friction wanders and counts flicker."""
-    power = np.abs(np.fft.rfft(replayed_rad - trace.position_rad[:, None], axis=0)) ** 2
+    power = np.abs(np.fft.rfft(replayed_rad - trace.position_rad[: len(replayed_rad), None], axis=0)) ** 2
     # Counts make a sawtooth, whose phase no replay knows. Chance likenesses to it must carry no weight.
     counts_hz = min(trace.tape.peak_speed_rad_s / count_rad, nyquist_hz := trace.tape.rate_hz / 2)
     power += len(replayed_rad) * count_rad**2 / 12 * nyquist_hz / counts_hz * _SAWTOOTH_SHARE
@@ -75,9 +75,10 @@ def _replayed(
     most_slowed = friction_shares * sliding.friction_nm * per_nm
     angle, speed, seen_speed, torque = np.zeros((4, len(kg_m2)))
     angle += trace.position_rad[0]
-    seen, reported = angle.copy(), np.empty((len(tape), len(kg_m2)))
+    timed_rows = next((span.start for span in tape.spans if span.until != "end"), len(tape))
+    seen, reported = angle.copy(), np.empty((timed_rows, len(kg_m2)))
     rows = zip(tape.position_rad, tape.velocity_rad_s, tape.feedforward_nm, tape.cap_nm, strict=True)
-    for row, (wanted_rad, wanted_rad_s, feedforward_nm, cap_nm) in enumerate(rows):
+    for row, (wanted_rad, wanted_rad_s, feedforward_nm, cap_nm) in enumerate(itertools.islice(rows, timed_rows)):
         reported[row], load_nm = seen, sliding.load_nm + sliding.load_nm_rad * trace.position_rad[row]
         for step in range(steps):
             pushed_nm = gains.kp_nm_rad * (wanted_rad + wanted_rad_s * step * step_s) + gains.kd_nm_s_rad * wanted_rad_s

@@ -98,7 +98,7 @@ class Shake:
             motion.add(Segment(label, far_rad * share, way * far_rad * slope, feedforward_nm=sign * torque_nm))
         for _ in range(_DASHES):
             motion.move("dash out", far_rad, self._dash_s(common)).move("dash back", 0.0, self._dash_s(common))
-        return motion.hold("rest", 2 * _PAUSE_S).plan()
+        return _settled(motion.hold("hold", 2 * _PAUSE_S))
 
     def _dash_s(self, common: Common) -> float:
         """As quick as is safe. A coarse encoder misses the tones, and sees only how the shaft lags in these."""

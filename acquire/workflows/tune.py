@@ -11,6 +11,7 @@ from acquire.bench.groups import with_held
 from acquire.bench.job import Job
 from acquire.bench.station_edit import check_station_writable
 from acquire.bench.steps import Step, build_step, find_kind, own_step
+from acquire.bus.board import with_settings
 from acquire.errors import Aborted, Refused
 from acquire.evidence.record import TUNING
 from acquire.evidence.run import Run, load_run
@@ -29,7 +30,7 @@ from acquire.session.host.signals import Interrupts
 from acquire.session.preflight import group_tick_s, look
 from acquire.workflows import estimates, probes, refusals
 from acquire.workflows.estimates import Sliding, Trace
-from acquire.workflows.gains import GainChooser, lags_of, noise_share
+from acquire.workflows.gains import FEEDFORWARD_KEY, GainChooser, lags_of, noise_share
 from acquire.workflows.inertia import Inertia, felt_inertia
 
 # Tracking errors, RMS, as shares of the amplitude.
@@ -117,7 +118,8 @@ def tune_within(job: Job, station: Station, held: Sequence[Station], *, briefed:
     station = dataclasses.replace(station, rate_hz=min(rate_hz, max(station.rate_hz, DEFAULT_RATE_HZ)))
     together_hz = link_checks.easy_group_rate_hz(group_tick_s(list(group.values()))) if held else MAX_RATE_HZ
     most_hz = min([together_hz or MIN_RATE_HZ, *(other.rate_hz for other in held)])
-    rounds = _Rounds(job, station, checked.board, held, min(probe_hz, DEFAULT_RATE_HZ, most_hz), most_hz)
+    board = with_settings(checked.exchanger, checked.board, [FEEDFORWARD_KEY])
+    rounds = _Rounds(job, station, board, held, min(probe_hz, DEFAULT_RATE_HZ, most_hz), most_hz)
     rounds.check_board()
     if not briefed:
         job.brief(dataclasses.replace(outline, station=station), group, _OUTLINE)

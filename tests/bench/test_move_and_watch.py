@@ -70,12 +70,6 @@ def test_watch_needs_no_station_and_ends_well_on_ctrl_c(rig):
     assert (outcome.exit, [board["can_id"] for board in outcome.result["boards"]]) == (0, [14])
 
 
-def test_a_load_that_nobody_declared_is_reported_when_it_falls(bench):
-    bench.station(14, sim={"gravity_nm": 0.4, "start_rad": 0.0})
-    outcome = bench.run("move", "--by-rad", 0.4)
-    assert (outcome.exit, "load.pendulum" in outcome.error, len(outcome.paths)) == (1, True, 1)
-
-
 def test_parking_with_the_load_off_supersedes_no_measurement(bench):
     bench.station(14, load={"mass_kg": 0.1, "arm_m": 0.1})
     bench.tape("--out", "out")

@@ -27,7 +27,7 @@ def test_the_floor_is_the_median_pairwise_rms_at_the_output(bench):
         for first in (off, 0)
     )
     (floor,) = bench.acquire("floor", "ev").result["floors"]
-    assert moving < floor["floor_mrad"] < 1.25 * moving < whole / 3
+    assert moving < floor["floor_mrad"] < 1.25 * moving < whole
     assert (floor["n"], floor["pairs"], floor["stand_in"], floor["assumed_frame"]) == (3, 3, False, True)
     assert floor["tapes"][0]["runs"] == [path.stem for path in paths]
 

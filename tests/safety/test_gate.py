@@ -151,3 +151,9 @@ def test_whatever_a_hostile_source_asks_the_wire_keeps_to_the_limits(seed):
             assert 0.4999 <= position + velocity * abs(velocity) / 100 <= 2.0001
         if position == position and before[1] == before[1] and kp and before[4]:
             assert abs(position - before[1]) <= 2.9 * passed_s
+
+
+@pytest.mark.parametrize("drive", [{}, {"kp_scale": 0.001}, {"velocity_rev_s": 0.001}, {"feedforward_nm": 0.001}])
+def test_only_damping_alone_may_follow_any_speed_and_feedforward(gate, drive):
+    assert through(gate, 10, position_rev=NAN, velocity_rev_s=1.5, feedforward_nm=0.9) is None
+    assert (through(gate, 11, **{"kp_scale": 0.0} | drive) is None) == (not drive)

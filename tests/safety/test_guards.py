@@ -245,3 +245,46 @@ def test_what_is_no_stall():
     )
     assert stall_time_s(lambda t: 1.0, lambda t: 1 + t, COMMAND._replace(kp_scale=0.0)) is None  # Released.
     assert stall_time_s(lambda t: 1.0, lambda t: 1 + t, contact=True) is None
+
+
+def test_a_buzz_that_noise_could_explain_for_a_moment_is_caught_when_it_lasts():
+    noisy = dataclasses.replace(LIMITS, resolution=Resolution(0, 4.0, 0, 0))
+    assert swings([2.0, -2.0], limits=noisy) in range(15, 40)
+    assert swings([2.0, -2.0, *[0] * 6], limits=noisy) is None
+    assert swings([0.9, -0.9], limits=noisy) is None
+
+
+@pytest.mark.parametrize(("kd_scale", "is_caught"), [(0.002, True), (0.008, False)])
+def test_noise_is_no_excuse_where_kd_is_too_small_to_damp(kd_scale, is_caught):
+    guard = OscillationGuard(dataclasses.replace(LIMITS, resolution=Resolution(0.5, 0, 0, 0)))
+    samples = (SAMPLE._replace(position_rev=1.0 + 0.15 * (-1) ** count) for count in range(200))
+    aborts = [guard.check(sample, COMMAND._replace(kd_scale=kd_scale), at / 100) for at, sample in enumerate(samples)]
+    assert any(aborts) == is_caught
+
+
+@pytest.mark.parametrize(("size_rev", "hz", "is_blocked"), [(0.015, 5, False), (0.015, 1, True), (0.1, 5, True)])
+def test_a_shaft_may_stand_under_a_small_quick_shake_and_under_no_other(size_rev, hz, is_blocked):
+    guard, aborts = StallGuard(dataclasses.replace(LIMITS, board_kp_nm_rev=400.0)), []
+    for t_s in (tick / 1000 for tick in range(2000)):
+        size = size_rev * min(1.0, max(0.01, 2 * t_s - 0.8))
+        wanted_rev, wanted_rev_s = (
+            1 + size * math.sin(phase := math.tau * hz * t_s),
+            size * math.tau * hz * math.cos(phase),
+        )
+        sent = COMMAND._replace(position_rev=wanted_rev, velocity_rev_s=wanted_rev_s)
+        aborts.append(guard.check(SAMPLE._replace(control_position_rev=wanted_rev), sent, t_s))
+    assert any(aborts) == is_blocked
+
+
+def test_a_heavy_shaft_that_was_braked_may_take_its_friction_to_go_on():
+    """It slides under 0.4 N·m, is braked with 0.3 for a moment, and stands at 1.1 s. Then the pull grows again."""
+    at_rev = lambda t: 0.2 * min(t, 1.1)  # noqa: E731
+    pull_nm = lambda t: 0.4 if t < 1.05 else -0.3 + 2 * max(0.0, t - 1.1)  # noqa: E731
+    stalled_s = stall_time_s(at_rev, lambda t: at_rev(t) + pull_nm(t) / 4, COMMAND._replace(max_torque_nm=9))
+    assert 0.4 + 0.3 < pull_nm(stalled_s.expected) < 0.4 + 0.5
+
+
+def test_an_open_thermistor_counts_only_for_the_motor():
+    open_c = [{"temperature_c": -46, "motor_temperature_c": -46}] * 50
+    assert not any(reasons(guards.HeatGuard(60), *open_c))
+    assert "temperature" in reasons(guards.HeatGuard(60, of_motor=True), *open_c)

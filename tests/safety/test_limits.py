@@ -41,11 +41,14 @@ def test_gains_are_the_stations_or_else_the_boards():
     assert dataclasses.astuple(effective_gains(without, board())) == pytest.approx((10, 0.1, 1, 1))
 
 
-def test_the_motors_limit_is_the_stations_or_else_under_the_boards_own():
+def test_the_motors_limit_is_the_stations_or_else_under_the_boards_derating():
     sensing = board(enable_motor_temperature=1, motor_fault_temperature=100)
     assert max_motor_temperature_c(station(21), board()) is None
     assert max_motor_temperature_c(station(21), board(enable_motor_temperature=1)) == 80
-    assert max_motor_temperature_c(station(21), sensing) == 95
+    assert max_motor_temperature_c(station(21), sensing) == 75
+    for key, value in (("motor_temperature_margin", 30), ("motor_derate_temperature", 70)):
+        wider = board(enable_motor_temperature=1, motor_fault_temperature=100, **{key: value})
+        assert max_motor_temperature_c(station(21), wider) == 65
     assert max_motor_temperature_c(limited(21, max_motor_temperature_c=70), sensing) == 70
 
 

@@ -135,8 +135,8 @@ def test_the_oldest_adapter_loses_no_stop(bench):
     assert [frame.is_stop for frame in after_last_motion(outcome.wire)] == [True] * 3 + [False] * 3
 
 
-@pytest.mark.parametrize(("lowered", "is_lowered"), [(IDS, True), ((LEAD, MOVED), False)])
-def test_ctrl_c_lowers_them_together_if_every_station_asks_for_that(bench, lowered, is_lowered):
+@pytest.mark.parametrize(("lowered", "is_lowered"), [(IDS, True), ((LEAD, MOVED), True), ((), False)])
+def test_ctrl_c_lowers_those_together_that_ask_for_it(bench, lowered, is_lowered):
     for can_id in IDS:
         bench.station(can_id, on_interrupt="lower" if can_id in lowered else "stop")
     outcome = three(bench, on_frame=once_moving(1.6, lambda _: os.kill(os.getpid(), signal.SIGINT)))

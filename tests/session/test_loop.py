@@ -35,11 +35,9 @@ BOTH = tuple(REACHES_RAD)
 class Pair:
     """Each axis starts up, and then goes out and back in 1.2 s."""
 
-    def __init__(self, *inject, lowered=BOTH):
-        stations = [
-            dataclasses.replace(station(can_id), on_interrupt="lower" if can_id in lowered else "stop")
-            for can_id in BOTH
-        ]
+    def __init__(self, *inject, lowered=BOTH, ways=None):
+        ways = ways or dict.fromkeys(lowered, "lower")
+        stations = [dataclasses.replace(station(can_id), on_interrupt=ways.get(can_id, "stop")) for can_id in BOTH]
         self.clock, self.adapter, self.axes = VirtualClock(), simulated_rack(stations, inject, 1), {}
         link = FdcanusbLink(VirtualPort(self.adapter, self.clock), self.clock)
         assert link.greet()
@@ -183,13 +181,34 @@ def test_ctrl_c_lowers_both_and_a_signal_that_means_nothing_changes_nothing():
 
 
 @pytest.mark.parametrize(
-    ("lowered", "signals"), [((21,), [signal.SIGINT]), (BOTH, [signal.SIGTERM]), (BOTH, [signal.SIGINT] * 2)]
+    ("lowered", "signals"), [((), [signal.SIGINT]), (BOTH, [signal.SIGTERM]), (BOTH, [signal.SIGINT] * 2)]
 )
 def test_otherwise_a_signal_stops_both_where_they_are(lowered, signals):
     pair = Pair(lowered=lowered)
     pair.run(*(pair.signal_at(0.55 + 0.02 * count, number) for count, number in enumerate(signals)))
     assert pair.detail(14) == pair.detail(21) == signals[0].name
     pair.assert_stopped(by_s=0.6)
+
+
+def test_an_axis_that_asks_for_stop_gets_it_while_the_other_is_lowered():
+    pair = Pair(lowered=(21,))
+    assert pair.run(pair.signal_at(0.55, signal.SIGINT)) == ["signal", "signal"]
+    pair.assert_stopped(14, by_s=0.57)
+    assert pair.angles_rad(21)[-1] == pytest.approx(0, abs=0.025)
+
+
+def test_if_that_stop_is_not_confirmed_nothing_is_lowered():
+    pair = Pair("ignore-stop@0/14", lowered=(21,))
+    pair.run(pair.signal_at(0.55, signal.SIGINT))
+    assert not pair.endings[14].stop_confirmed
+    pair.assert_stopped(21, by_s=0.65)
+
+
+def test_a_load_that_sinks_is_not_stopped_before_the_other_axis_is_down():
+    pair = Pair(ways={14: "lower", 21: "sink"})
+    assert pair.run(pair.signal_at(0.55, signal.SIGINT)) == ["signal", "signal"]
+    assert motion(pair.wires[21])[-1].t_s == pytest.approx(motion(pair.wires[14])[-1].t_s, abs=0.011)
+    assert [motion(pair.wires[can_id])[-1].written[0x023] > 0 for can_id in BOTH] == [True, False]
 
 
 def test_lowering_that_takes_too_long_is_cut_short(monkeypatch):

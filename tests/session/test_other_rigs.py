@@ -142,6 +142,21 @@ def test_the_simulator_is_as_noisy_as_a_real_board(bench):
     assert outcome.rows["q_current_a"][resting].std() == pytest.approx(0.1, abs=0.02)
 
 
+@pytest.mark.parametrize(
+    ("seed", "failure"), [(1053, "unstable"), (1055, "unstable"), (1042, "unstable"), (1075, "blocked")]
+)
+def test_a_loop_that_buzzes_under_noise_or_a_short_travel_that_is_blocked_never_completes(seed, failure):
+    assert play(draw_rig(seed), failure, speed="fast").exit in (3, 4)
+
+
+def test_a_heavy_geared_shaft_that_cannot_follow_a_chirp_is_not_blocked(bench):
+    limits = {"cap_nm": 10.0, "max_speed_rad_s": 2.0, "amplitude_rad": 0.23} | NO_BREAKAWAY
+    sim = {"inertia_kg_m2": 0.8, "coulomb_nm": 5.0, "weakening_nm": 0.5, "backlash_rad": 0.0, "cogging": []}
+    bench.station(14, frame={"board_ratio": 0.01}, limits=limits, gains={"kp_nm_rad": 1400, "kd_nm_s_rad": 8}, sim=sim)
+    outcome = bench.run("chirp", "--f0-hz", 2, "--duration-s", 5, "--rate-hz", 200)
+    assert (outcome.exit, outcome.record["limiter_counts"]["102"] > 50) == (0, True), outcome.error
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(1, 13))
 def test_a_drawn_rig_has_no_false_abort_and_each_failure_is_stopped(seed):

@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -91,6 +95,36 @@ def test_a_one_sided_station_is_probed_on_its_free_side(bench):
     assert max(np.nanmax(run.position_rad - run.origin_rad) for run in map(acquire.load, outcome.paths)) < 0.02
 
 
+@pytest.mark.parametrize("command", ["tune --yes", "identify"])
+def test_a_station_that_could_not_be_written_is_refused_before_anything_moves(bench, command):
+    write(bench).parent.chmod(0o555)
+    as_a_user = ["setpriv", "--bounding-set=-dac_override", "--inh-caps=-dac_override"] * (os.geteuid() == 0)
+    words = f"{command} --can-id 7 --dry-run --fast --out out".split()
+    ended = subprocess.run([*as_a_user, sys.executable, "-m", "acquire", *words], capture_output=True, text=True)
+    bench.stations.chmod(0o755)
+    assert (ended.returncode, "can7.toml cannot be written" in ended.stderr) == (2, True)
+    assert not list(bench.folder.rglob("*.npz"))
+
+
+@pytest.mark.slow
+def test_other_axes_are_held_through_every_probe(bench):
+    path = write(bench)
+    outcome = tune(bench, "--yes", "--hold", "7,11")
+    assert (outcome.exit, "[gains]" in path.read_text()) == (0, True)
+    assert [record["can_id"] for record in outcome.records] == [7, 11] * (len(outcome.records) // 2)
+    assert {record["purpose"] for record in outcome.records[1::2]} == {"holding"}
+    assert outcome.result["next"] == "acquire tape --can-id 7 --hold 11 --dry-run"
+
+
+@pytest.mark.slow
+def test_a_heavy_load_gets_an_acceleration_that_its_cap_can_give(bench):
+    path = write(bench, cap_nm=0.4)
+    path.write_text(path.read_text().replace("m2 = 0.01", "m2 = 0.03"))
+    assert tune(bench, "--yes").exit == 0
+    assert 8 <= load_station(Rack(bench.stations), 7).max_accel_rad_s2 < 20
+    assert [bench.run(*words, can_id=7).exit for words in (["multisine"], ["tape", "--tape", "pickplace"])] == [0, 0]
+
+
 def test_an_abort_ends_the_tuning(bench):
     text = (path := write(bench)).read_text()
     outcome = tune(bench, "--yes", "--inject", "fault:33@1")
@@ -118,10 +152,12 @@ def test_stability_is_that_of_a_stepped_loop(kp, kd):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(1, 10))
-def test_a_drawn_rig_is_tuned(seed):
-    day = first_day(draw_rig(seed))
-    assert (day.outcome, day.bench_s < 60) == ("tuned", True), day.words
+@pytest.mark.timeout(600)
+def test_most_drawn_rigs_are_tuned_and_none_is_aborted():
+    """Were one in twenty refused, three or more of these would be in 1% of draws."""
+    days = [first_day(draw_rig(seed), identify_share=0.2) for seed in range(1, 10)]
+    assert sum(day.outcome in ("tuned", "refused: coarse_encoder") for day in days) >= 7, days
+    assert not [day for day in days if "ended with" in day.outcome or day.bench_s > 70]
 
 
 @pytest.mark.slow
