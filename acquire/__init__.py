@@ -4,12 +4,12 @@ TYPE_CHECKING = False  # Nothing is imported here: the command line cannot hold 
 if TYPE_CHECKING:
     from typing import Any
 
-    from acquire.analysis.robot.twin import Twin as Twin
-    from acquire.analysis.robot.twin import load_twin as load_twin
     from acquire.bench.api import campaign, run
     from acquire.errors import Aborted, AcquireError, BadInput, Interrupted, Refused, StopNotConfirmed
     from acquire.evidence.imported import ImportedLog
     from acquire.evidence.run import Run, load, load_frames
+    from acquire.export.twin import Twin as Twin
+    from acquire.export.twin import load_twin as load_twin
 
 __all__ = [
     "Aborted",
@@ -36,7 +36,7 @@ def __getattr__(name: str) -> "Any":
 
     if name in _NEED_ANALYSIS:
         with import_module(f"{__name__}.extras").needing("analysis"):
-            return getattr(import_module(f"{__name__}.analysis.robot.twin"), name)
+            return getattr(import_module(f"{__name__}.export.twin"), name)
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.{_HOMES.get(name, 'errors')}"), name)

@@ -46,13 +46,14 @@ def pytest_sessionstart():
 
 
 @pytest.fixture(autouse=True)
-def isolated(tmp_path, monkeypatch):
+def isolated(tmp_path, tmp_path_factory, monkeypatch):
     """No test sees a real adapter, the developer's stations, or another test's files."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(adapters.list_ports, "comports", list)
     monkeypatch.setattr(holders, "SYS", tmp_path / "sys")
     monkeypatch.setenv("ACQUIRE_SIM_SEED", "1")
     monkeypatch.setenv("ACQUIRE_STATIONS", str(shipped("stations")))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
     monkeypatch.setenv("COLUMNS", "120")
     monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")
     for name in ("FORCE_COLOR", "TTY_COMPATIBLE", "ACQUIRE_DEBUG", "GITHUB_ACTIONS"):

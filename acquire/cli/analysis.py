@@ -7,27 +7,28 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from acquire.bench.flags import Stations
-from acquire.cli.cards import progress, show_files, show_scorecard, show_terms
 from acquire.cli.command import command
 from acquire.cli.ledger import list_entries, report_strays
 from acquire.cli.output import Output
+from acquire.cli.progress import progress
+from acquire.cli.terms import show_files, show_terms
 from acquire.evidence.record import marks
 from acquire.extras import needing
 from acquire.plan.rack import find_rack
 
 if TYPE_CHECKING:
-    from acquire.analysis.camera.pairing import Pairing
-    from acquire.analysis.camera.witness import Sighting
-    from acquire.analysis.results import Results
     from acquire.review.ledger import Ledger
+    from acquire.review.results import Results
+    from acquire.tags.pairing import Pairing
+    from acquire.tags.witness import Sighting
 
 Evidence = Annotated[tuple[Path, ...], "A folder of evidence, searched to any depth. Give it again for more."]
 
 
 @contextlib.contextmanager
 def _opened(output: Output, evidence: tuple[Path, ...], out: Path, index: str) -> "Iterator[tuple[Ledger, Results]]":
-    from acquire.analysis.results import open_results
     from acquire.review.ledger import read_ledger
+    from acquire.review.results import open_results
 
     with progress(output) as on_progress:
         on_progress("Checking the hashes")
@@ -50,12 +51,16 @@ def scorecard(
 ) -> None:
     """Identify each motor's twin, and score it on held-out runs against the measurement floor."""
     with needing("analysis"):
-        from acquire.analysis.former import INDEX, read_former
-        from acquire.analysis.scorecard import write_scorecard
+        from acquire.cli.scorecard_screen import show_scorecard
+        from acquire.report.page import draw_report
+        from acquire.scorecard.names import INDEX
+        from acquire.scorecard.writing import write_scorecard
 
-    rack, old = find_rack(stations), read_former(against) if against else None
+    rack = find_rack(stations)
     with _opened(output, evidence, out, INDEX) as (ledger, results), progress(output) as on_progress:
-        scored = write_scorecard(ledger, rack, results, on_progress, old)
+        scored = write_scorecard(ledger, rack, results, on_progress, against)
+        on_progress("Drawing the report")
+        draw_report(results)
     show_scorecard(output, scored, results)
 
 
@@ -68,7 +73,7 @@ def tags(
 ) -> None:
     """Check each encoder against its tag in the recordings: which tag, the ratio, the latency and the backlash."""
     with needing("analysis"):
-        from acquire.analysis.tags import INDEX, write_tags
+        from acquire.tags.files import INDEX, write_tags
 
     with _opened(output, evidence, out, INDEX) as (ledger, results), progress(output) as on_progress:
         report = write_tags(ledger, results, on_progress)
@@ -84,7 +89,7 @@ def tags(
 
 
 def _show_mapping(output: Output, sightings: "list[Sighting]") -> None:
-    from acquire.analysis.camera.witness import tags_in
+    from acquire.tags.witness import tags_in
 
     def cell(pairing: "Pairing | None") -> str | None:
         if not pairing or not (found := pairing.correlation):

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from annotated_types import Ge, Gt
 
-from acquire.cli.cards import progress
 from acquire.cli.command import command
 from acquire.cli.output import Output
+from acquire.cli.progress import progress
 from acquire.errors import BadInput
 from acquire.evidence.files import copy_aside
 from acquire.evidence.naming import check_writable
@@ -18,7 +18,7 @@ from acquire.extras import needing
 from acquire.plan.options import flag, user_path
 
 if TYPE_CHECKING:
-    from acquire.analysis.robot.applying import Applied
+    from acquire.export.applying import Applied
 
 _EACH = "One value, or one for each --joint. Default: the station's."
 _STAMP = b"<!-- Written by acquire apply. Running that again replaces this file, unless it was edited. -->\n"
@@ -44,7 +44,7 @@ def apply(
     gains = {name: _for_each(name, values, len(twins)) for name, values in given.items()}
     _check_out(out, robots[0])
     with needing("analysis"):
-        from acquire.analysis.robot.applying import applied, choices
+        from acquire.export.applying import applied, choices
 
     with progress(output) as on_progress:
         result = applied(robots[0], choices(twins, gains), out, timestep_s, on_progress)
@@ -104,7 +104,7 @@ def _write(out: Path, content: bytes) -> Path | None:
 
 
 def _show(output: Output, result: "Applied") -> None:
-    from acquire.analysis.report.wording import figure
+    from acquire.scorecard.wording import figure
 
     keys = "armature_kg_m2", "damping_nm_s_rad", "friction_nm"
     rows = [

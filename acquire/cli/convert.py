@@ -67,7 +67,7 @@ def plot(
     together: Annotated[bool, "Draw all the axes of a run in one picture."] = False,
 ) -> None:
     """Draw each run, with its repeats overlaid, and a contact sheet of each recording."""
-    from acquire.review.ledger import repeats
+    from acquire.review.ledger import runs_by_tape
     from acquire.review.outputs import Destination
     from acquire.review.plot import draw_group, draw_imported, draw_recording, draw_runs, drawing
 
@@ -81,7 +81,7 @@ def plot(
     limbs, entries = _set_apart(entries, together=together)
     # Over its repeats, an aborted run's gaps and marks would seem to be theirs.
     alone = [entry for entry in entries if not entry.is_run or entry.record["abort"]]
-    groups = repeats(entry for entry in entries if entry.is_run and not entry.record["abort"])
+    groups = runs_by_tape(entry for entry in entries if entry.is_run and not entry.record["abort"])
     groups += [[entry] for entry in alone]
     destination = Destination(out, f".{file_format}", len(groups) + len(limbs))
 

@@ -10,10 +10,10 @@ from typing import Annotated, Any
 from annotated_types import Ge, Gt, Le
 
 from acquire.bench.flags import Hold, JobFlags, take
-from acquire.cli.cards import progress, show_scorecard
 from acquire.cli.command import command
 from acquire.cli.motion import advise_resuming, watching
 from acquire.cli.output import Output
+from acquire.cli.progress import progress
 from acquire.cli.setting_up import observe_rounds
 from acquire.errors import AcquireError, BadInput
 from acquire.extras import needing
@@ -33,9 +33,11 @@ def _identify(
 ) -> None:
     """Measure each motor until more runs would not improve its twin, and then judge that."""
     with needing("analysis"):
-        from acquire.analysis.former import INDEX
-        from acquire.analysis.results import open_results
-        from acquire.analysis.scorecard import check_folder, write_scorecard
+        from acquire.cli.scorecard_screen import show_scorecard
+        from acquire.report.page import draw_report
+        from acquire.review.results import open_results
+        from acquire.scorecard.names import INDEX
+        from acquire.scorecard.writing import check_folder, write_scorecard
         from acquire.workflows.identify import Request
         from acquire.workflows.identify import identify as identify_motors
     from acquire.evidence.record import read_record
@@ -48,9 +50,9 @@ def _identify(
     rack, interrupts = find_rack(flags.stations), output.catch_signals()
     stations = [load_station(rack, each, flags.command_lines()) for each in can_id]
 
-    def working(words: str) -> None:
+    def working(words: str, share: float) -> None:
         interrupts.check()
-        on_progress(words)
+        on_progress(words, share)
 
     held = [load_station(rack, each, flags.command_lines()) for each in hold]
     request = Request(stations, flags, rack, 60 * max_minutes, resume, held)
@@ -68,7 +70,9 @@ def _identify(
                 advise_resuming(error)
             raise
         with progress(output) as on_progress:
-            scored = write_scorecard(read_ledger([request.folder], math.inf), rack, results, working, earlier=fits)
+            scored = write_scorecard(read_ledger([request.folder], math.inf), rack, results, working, fits=fits)
+            on_progress("Drawing the report")
+            draw_report(results)
     show_scorecard(output, scored, results)
 
 

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 from acquire.cli.command import command
 from acquire.cli.output import Output
+from acquire.data.import_flags import ImportFlags
 from acquire.errors import BadInput
-from acquire.logs.flags import ImportFlags
 
 if TYPE_CHECKING:
-    from acquire.logs.importing import Taken
+    from acquire.data.importing.importer import Taken
 
 _FILES = ("FILE...", "Logs: a moteus CSV, any other table, BAM's JSON or PACE's .pt.")
 
@@ -19,7 +19,7 @@ def import_(output: Output, *paths: Path, **given: Any) -> None:
     """Store logs that other programs made, so that they can be reviewed, fitted and scored."""
     import shlex
 
-    from acquire.logs.importing import Importer
+    from acquire.data.importing.importer import Importer
 
     flags, refusals = ImportFlags(**given), []
     with Importer(flags) as importer:

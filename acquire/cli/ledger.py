@@ -149,15 +149,14 @@ def verify(output: Output, *paths: Path) -> None:
 @command(paths=FOLDERS)
 def floor(output: Output, *paths: Path) -> None:
     """Give each station's measurement floor: how far repeats of one tape differ."""
-    from acquire.review.floor import station_floor
-    from acquire.review.imported_floor import imported_floor
+    from acquire.judge.floor import floor_of
     from acquire.review.ledger import read_ledger
 
     ledger = read_ledger(or_evidence(paths))
     list_entries(output, ledger.everything)
     output.result["floors"] = []
     for (can_id, simulated), entries in ledger.by_station().items():
-        found, record = station_floor(entries), entries[-1].record
+        found, record = floor_of([entry for entry in entries if not entry.left_out_because]), entries[-1].record
         head = {"can_id": can_id, "simulated": simulated, "assumed_frame": record["station"]["frame"]["assumed"]}
         output.result["floors"].append(head | dataclasses.asdict(found))
         counted = "runs" if all(len(tape.runs) > 1 for tape in found.tapes) else "cycles of a sine"
@@ -173,7 +172,7 @@ def floor(output: Output, *paths: Path) -> None:
             remedy = f"  To measure it: acquire tape --can-id {can_id} --tape pickplace --repeat 3"
             output.say(entries[-1].addressed(remedy), "yellow")
     for motor, entries in ledger.by_motor().items():
-        found = imported_floor(entries)
+        found = floor_of([entry for entry in entries if not entry.left_out_because])
         head = {"can_id": None, "name": motor, "imported": True, "simulated": False, "assumed_frame": False}
         output.result["floors"].append(head | dataclasses.asdict(found))
         figure = f"{found.floor_mrad:.2f} mrad, n = {found.n} logs" if found.tapes else "no floor: no log is a repeat"

@@ -7,7 +7,8 @@ from typing import Any, Self
 
 from acquire.model.controllers.moteus import Moteus
 from acquire.model.controllers.plain import PlainPD, VoltageP
-from acquire.model.term import Group, Term
+from acquire.model.joint import Joint
+from acquire.model.term import Exported, Group, Term
 from acquire.model.terms import known_terms
 from acquire.model.terms.torque_scale import TorqueScale
 
@@ -56,6 +57,13 @@ class Actuator:
         """The reverse of `in_true_torque`."""
         terms = (term.with_torques_times(1 / self.torque_scale) for term in self.without(TorqueScale.name).terms)
         return dataclasses.replace(self, terms=tuple(terms))
+
+    def exports(self, joint: Joint | None = None) -> dict[str, Exported | None]:
+        """By term. The `joint` says what load is carried."""
+        return {term.name: term.export(joint or Joint(0.0, 1.0)) for term in self.terms}
+
+    def exported(self, joint: Joint | None = None) -> Exported:
+        return Exported(*map(sum, zip(*filter(None, self.exports(joint).values()), strict=True)))
 
     def as_json(self) -> dict[str, Any]:
         terms = {term.name: dataclasses.asdict(term) for term in self.terms}

@@ -25,8 +25,8 @@ class Rows(NamedTuple):
     span_s: Floats
     powered: NDArray[np.bool_]  # Through that span.
     commands: Floats  # A line for each field of `Commands`, in the board's frame.
-    push: Floats  # A further torque through that span: its size at an angle, that angle, and its fall for each rad.
-    put: Floats  # The angle and the speed that the shaft is given after the reply, unless NaN; then the doubt of each.
+    external_torque: Floats  # Through that span: its size at an angle, that angle, and its fall for each rad.
+    state_reset: Floats  # The angle and speed that the shaft is given after the reply, or NaN; then the noise of each.
 
 
 @compilable
@@ -37,14 +37,14 @@ def roll_out(loop: PositionLoop, plant: Plant, rows: Rows, most_s: float, clock_
     for row in range(len(rows.span_s)):
         # As Python, plain numbers are several times quicker than numpy's.
         span_s, powered = float(rows.span_s[row]), bool(rows.powered[row])
-        push_nm = float(rows.push[0, row] - rows.push[2, row] * (joint.angle_rad - rows.push[1, row]))
+        external_nm = external_torque_nm(rows, row, joint.angle_rad)
         if not powered:
             go_limp(loop)
         steps = math.ceil(span_s / most_s)
         step_s = span_s / max(1, steps)
         set_step(loop, step_s)
         for _ in range(steps):
-            turn(plant, conduct(drive, joint.speed_rad_s * rev_per_rad) * nm_per_rotor_nm + push_nm, step_s)
+            turn(plant, conduct(drive, joint.speed_rad_s * rev_per_rad) * nm_per_rotor_nm + external_nm, step_s)
             track(loop.tracker, joint.angle_rad * rev_per_rad, step_s * clock_rate)
             if powered:
                 hold_position(loop, step_s * clock_rate)
@@ -52,8 +52,8 @@ def roll_out(loop: PositionLoop, plant: Plant, rows: Rows, most_s: float, clock_
             return
         replies[POSITION, row], replies[TORQUE_NM, row] = position_of(loop), drive.current_a * loop.nm_per_a
         replies[SPEED_RAD_S, row], replies[GEAR_NM, row] = joint.speed_rad_s, joint.gear_nm
-        if not math.isnan(rows.put[0, row]):
-            by_rad, by_rad_s = put_back(joint, loop.tracker.rotor_rev / rev_per_rad, rows.put[:, row])
+        if not math.isnan(rows.state_reset[0, row]):
+            by_rad, by_rad_s = reset_state(joint, loop.tracker.rotor_rev / rev_per_rad, rows.state_reset[:, row])
             loop.tracker.rotor_rev += by_rad * rev_per_rad
             loop.tracker.rotor_rev_s += by_rad_s * rev_per_rad
         aim(loop.trajectory, float(commands[0, row]), float(commands[1, row]), math.nan, math.nan)
@@ -62,12 +62,18 @@ def roll_out(loop: PositionLoop, plant: Plant, rows: Rows, most_s: float, clock_
 
 
 @compilable
-def put_back(joint: Joint, seen_rad: float, put: Floats) -> tuple[float, float]:
+def external_torque_nm(rows: Rows, row: int, angle_rad: float) -> float:
+    torque = rows.external_torque
+    return float(torque[0, row] - torque[2, row] * (angle_rad - torque[1, row]))
+
+
+@compilable
+def reset_state(joint: Joint, seen_rad: float, state_reset: Floats) -> tuple[float, float]:
     """Returns the change of angle and of speed. All else, such as the gear's twist, stays as it is."""
-    by_rad, by_rad_s = put[0] - seen_rad, put[1] - joint.speed_rad_s
-    # A miss within the doubt is noise. Putting that into the shaft would favour a twin that is light, and forgets soon.
-    by_rad *= by_rad**2 / (by_rad**2 + put[2] ** 2)
-    by_rad_s *= by_rad_s**2 / (by_rad_s**2 + put[3] ** 2)
+    by_rad, by_rad_s = state_reset[0] - seen_rad, state_reset[1] - joint.speed_rad_s
+    # A miss within the noise is left alone. Resetting to noise would favour a twin that is too light.
+    by_rad *= by_rad**2 / (by_rad**2 + state_reset[2] ** 2)
+    by_rad_s *= by_rad_s**2 / (by_rad_s**2 + state_reset[3] ** 2)
     joint.angle_rad += by_rad
     joint.output_rad += by_rad
     joint.speed_rad_s += by_rad_s

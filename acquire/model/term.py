@@ -5,7 +5,7 @@ import enum
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 from acquire.model.commands import Commands
 from acquire.model.joint import Joint
@@ -13,7 +13,6 @@ from acquire.plan.tape import Floats
 
 Showing = Literal["speeds", "slow motion", "travel", "high frequencies", "rests", "load", "a cold start"]
 Group = Literal["friction", "capture", "drivetrain", "driver", "bench"]  # The bench's terms stay out of a robot.
-_TORQUE_UNITS = ("_nm", "_nm_rad", "_nm_s_rad", "kg_m2")
 
 
 class Stage(enum.IntEnum):
@@ -84,6 +83,28 @@ class Quantity:
     is_angle: bool = False
 
 
+class Exported(NamedTuple):
+    """What other simulators have of their own. Those of a twin's terms are added up."""
+
+    inertia_kg_m2: float = 0.0
+    friction_nm: float = 0.0
+    damping_nm_s_rad: float = 0.0
+    delay_s: float = 0.0
+    backlash_rad: float = 0.0
+    gravity_sin_nm: float = 0.0
+    gravity_cos_nm: float = 0.0
+    carried_kg_m2: float = 0.0
+    spring_nm_rad: float = 0.0
+    steady_nm: float = 0.0  # The spring's torque at an angle of 0.
+
+
+class Recipe(NamedTuple):
+    """How a user's own code can add to a scene what MuJoCo lacks."""
+
+    words: str
+    numbers: tuple[float, ...]
+
+
 @dataclass
 class Term:
     """A subclass's fields are its parameters, named with their units. Each needs a default."""
@@ -91,6 +112,7 @@ class Term:
     name: ClassVar[str]
     shown_by: ClassVar[Showing]
     quantities: ClassVar[tuple[Quantity, ...]] = ()
+    torque_powers: ClassVar[Mapping[str, int]] = {}  # For each field whose unit holds a torque, the power of that.
     group: ClassVar[Group] = "friction"
     stage: ClassVar[Stage] = Stage.TORQUES
     needs: ClassVar[str | None] = None  # A term without which this one does nothing.
@@ -125,14 +147,16 @@ class Term:
         """More keys for its first quantity in the scorecard."""
         return {}
 
-    def export(self) -> dict[str, Any]:
-        """Its share in a MuJoCo scene, as fields of `Mechanics`. With none, the scene lacks it."""
-        return {}
+    def export(self, joint: Joint) -> Exported | None:
+        """With none, other simulators lack it."""
+        return None
+
+    def recipe(self) -> Recipe | None:
+        return None
 
     def with_torques_times(self, factor: float) -> Self:
-        changes = {}
-        for name, value in dataclasses.asdict(self).items():
-            power = -1 if name.endswith("_per_nm") else int(name.endswith(_TORQUE_UNITS))
-            is_many = isinstance(value, tuple)
-            changes[name] = tuple(each * factor**power for each in value) if is_many else value * factor**power
+        changes: dict[str, Any] = {}
+        for name, power in self.torque_powers.items():
+            value, times = getattr(self, name), factor**power
+            changes[name] = tuple(part * times for part in value) if isinstance(value, tuple) else value * times
         return dataclasses.replace(self, **changes)

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from acquire.errors import BadInput
-from acquire.plan.textfile import read_text
 from acquire.shipped import shipped
 
 _STATION_NAME = re.compile(r"can([1-9]\d*)\.toml")
@@ -32,8 +31,9 @@ class Rack:
             return [given]
         prefixes = {0}
         for can_id in self.can_ids():
-            with contextlib.suppress(BadInput, ValueError):
-                prefixes |= {int(number, 0) for number in _PREFIX.findall(read_text(self.path(can_id)))}
+            with contextlib.suppress(OSError, ValueError):
+                letters = re.sub(rb"[^\s!-~]", b"", self.path(can_id).read_bytes()).decode().replace("\r", "\n")
+                prefixes |= {int(number, 0) for number in _PREFIX.findall(letters)}
         return sorted(prefix for prefix in prefixes if prefix <= 0x1FFF)
 
 

@@ -169,6 +169,7 @@ class Sim(StationTable):
     family: Literal["r4", "n1", "c1", "x1"] = "r4"
     firmware: Annotated[int, Ge(0x0104)] = 0x010100
     config: dict[str, float | Literal["nan"]] = field(default_factory=dict)
+    terms: dict[str, dict[str, float | tuple[float, ...]]] = field(default_factory=dict)  # By name, then by field.
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,8 +1,7 @@
 """Reading files that people type or save: any usual encoding, and errors that name the file."""
 
-import codecs
 import difflib
-import io
+import re
 import tomllib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -10,31 +9,27 @@ from typing import Any
 
 from acquire.errors import BadInput
 
-_AS_WINDOWS = "acquire.cp1252"
 
+def decoded(content: bytes) -> str:
+    """With LF line ends and no byte-order mark."""
+    from bs4 import UnicodeDammit  # It is slow to import, and STOP does not need it.
 
-def _as_windows(error: Any) -> tuple[str, int]:
-    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
-
-
-codecs.register_error(_AS_WINDOWS, _as_windows)
-
-
-def read_lines(path: Path) -> Iterator[str]:
-    """The file's lines, with LF line ends and no byte-order mark."""
-    try:
-        with path.open("rb") as file:
-            is_wide = file.peek().startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-            for line in io.TextIOWrapper(file, "utf-16" if is_wide else "utf-8-sig", _AS_WINDOWS):
-                if "\0" in line:
-                    raise BadInput(f"{path} is not a text file. Save it as UTF-8 text.")
-                yield line
-    except OSError as error:
-        raise BadInput(f"{path} cannot be read: {error.strerror}. Check the path.") from error
+    text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252", "latin-1"]).unicode_markup
+    return re.sub("\r\n?", "\n", text or "")
 
 
 def read_text(path: Path) -> str:
-    return "".join(read_lines(path))
+    try:
+        text = decoded(path.read_bytes())
+    except OSError as error:
+        raise BadInput(f"{path} cannot be read: {error.strerror}. Check the path.") from error
+    if "\0" in text:
+        raise BadInput(f"{path} is not a text file. Save it as UTF-8 text.")
+    return text
+
+
+def read_lines(path: Path) -> Iterator[str]:
+    return (line[0] for line in re.finditer(".*\n|.+", read_text(path)))
 
 
 def toml_text(path: Path) -> str:

@@ -80,6 +80,11 @@ class Entry:
         return self.record["can_id"], bool(self.record["simulated"])
 
     @property
+    def began(self) -> str:
+        """Of an imported log, only the time of its import is known."""
+        return str(self.record["imported" if self.is_imported else "started"])
+
+    @property
     def order(self) -> tuple[float, float]:
         """By when its command began: a run in virtual time may start in the future."""
         return self.began_wall, seconds(self.record.get("started"))
@@ -91,6 +96,8 @@ class Entry:
 
     def addressed(self, words: str) -> str:
         """Each command in these words, with the flags that put its run on this one's bus and beside its files."""
+        if self.is_imported:
+            return words
         adapter = self.record["adapter"]
         held = ",".join(str(member["can_id"]) for member in partners_of(self.record))
         flags = [*(["--hold", held] if held else []), *adapter.get("flags", ()), "--out", str(self.files.folder)]
@@ -268,7 +275,7 @@ def groups(entries: Iterable[Entry]) -> list[list[Entry]]:
     return [sorted(members, key=place) for members in found.values()]
 
 
-def repeats(entries: Iterable[Entry]) -> list[list[Entry]]:
+def runs_by_tape(entries: Iterable[Entry]) -> list[list[Entry]]:
     """Runs with data, grouped by tape, board, settings and the station's gains."""
     alike: dict[str, list[Entry]] = {}
     for entry in entries:

@@ -1,5 +1,6 @@
 """One simulated board on the bus: the controller, its motor and load, and the frames that it answers."""
 
+import collections
 import functools
 import math
 import random
@@ -57,6 +58,7 @@ class SimBoard:
         if encoder_facts(self.settings, sim.firmware).is_hall:  # Halls count from wherever the board woke up.
             self.home_state = 0
         self._uptime_s = self._resting_s = 0.0
+        self._delayed: collections.deque[tuple[float, ServoCommand]] = collections.deque()  # Each with when it acts.
         telemetry = identity_telemetry(sim.firmware, firmware.serial_words(self.serial), sim.family)
         actions = {
             "conf set": self._reconfigure,
@@ -92,9 +94,12 @@ class SimBoard:
         while self.now_s < now_s:
             may_fail = self.schedule.concerns(self.station.can_id)
             asleep = self._resting_s > _ASLEEP_AFTER_S and not may_fail
-            span_s = min(now_s - self.now_s, math.inf if asleep else _SLICE_S)
+            until_s = min(now_s, self._delayed[0][0]) if self._delayed else now_s
+            span_s = min(max(0.0, until_s - self.now_s), math.inf if asleep else _SLICE_S)
             self.now_s = min(now_s, self.now_s + span_s + 1e-12)
             self._pass_time(span_s)
+            while self._delayed and self._delayed[0][0] <= self.now_s:
+                self.servo.obey(self._delayed.popleft()[1])
             if may_fail:
                 self._apply_faults()
             if self.on_moved:
@@ -184,6 +189,10 @@ class SimBoard:
             return
         else:
             self.schedule.note_stop(self.station.can_id)
+        if self.plant.delay_s > 0 and command.mode == self.servo.mode == modes.POSITION:
+            self._delayed.append((self.now_s + self.plant.delay_s, command))
+            return
+        self._delayed.clear()
         self.servo.obey(command)
 
     def _has(self, register: int) -> bool:

@@ -1,13 +1,16 @@
 """A station's `[sim]` table as a plant, with what only a simulation has: wander, a stop, and outside forces."""
 
+import dataclasses
 import math
 import random
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from acquire.errors import BadInput
 from acquire.model.joint import Joint
 from acquire.model.plant import Plant
 from acquire.model.term import Term
+from acquire.model.terms import known_terms
 from acquire.model.terms.backlash import Backlash
 from acquire.model.terms.breakaway import Breakaway
 from acquire.model.terms.coulomb import Coulomb
@@ -17,6 +20,7 @@ from acquire.model.terms.inertia import Inertia
 from acquire.model.terms.ripple import TABLE_SIZE, Ripple
 from acquire.model.terms.viscous import Viscous
 from acquire.plan.station import Sim
+from acquire.plan.textfile import suggest
 
 _WANDER_TIME_S = 0.5
 _STOP_DAMPING_RATIO = 0.3
@@ -39,7 +43,33 @@ class _Stop(Term):
             joint.torque_nm -= self.side * max(0.0, push_nm)
 
 
-def sim_terms(sim: Sim, output_per_rotor: float) -> Iterator[Term]:
+def sim_terms(sim: Sim, output_per_rotor: float) -> list[Term]:
+    """A table of `[sim.terms]` adds its term, or changes the one that the short keys give."""
+    terms = {term.name: term for term in _of_short_keys(sim, output_per_rotor)}
+    for name, fields in sim.terms.items():
+        if name not in known_terms():
+            raise BadInput(f"[sim.terms.{name}]: there is no such term. {suggest(name, known_terms())}")
+        term = terms.get(name) or (Ripple((), output_per_rotor) if name == Ripple.name else known_terms()[name]())
+        for key, value in fields.items():
+            if key not in vars(term):
+                raise BadInput(f"[sim.terms.{name}] has no key {key}. {suggest(key, vars(term))}")
+            if isinstance(value, tuple) != (is_list := isinstance(vars(term)[key], tuple)):
+                raise BadInput(f"[sim.terms.{name}]: {key} must be a {'list' if is_list else 'number'}. Correct it.")
+        terms[name] = dataclasses.replace(term, **fields)
+        _check_it_steps(terms[name], output_per_rotor)
+    for term in (term for term in terms.values() if term.needs and term.needs not in terms):
+        raise BadInput(f"[sim.terms.{term.name}] does nothing by itself. Add [sim.terms.{term.needs}].")
+    return list(terms.values())
+
+
+def _check_it_steps(term: Term, output_per_rotor: float) -> None:
+    try:
+        Plant({Inertia.name: Inertia(), term.name: term}.values(), Joint(0.0, output_per_rotor)).step(1.0, 1e-3)
+    except (ArithmeticError, ValueError) as error:
+        raise BadInput(f"[sim.terms.{term.name}] cannot be simulated: {error}. Check its values.") from error
+
+
+def _of_short_keys(sim: Sim, output_per_rotor: float) -> Iterator[Term]:
     yield from (Inertia(sim.inertia_kg_m2, _OUTPUT_SHARE), Coulomb(sim.coulomb_nm), Viscous(sim.viscous_nm_s_rad))
     if sim.gravity_nm:
         yield Gravity.hanging(sim.gravity_nm, sim.gravity_bottom_rad)
@@ -63,13 +93,14 @@ class SimPlant(Plant):
         self.rotor_kg_m2 = self.joint.inertia_kg_m2 * output_per_rotor**2
         self._sim, self._rng = sim, rng
         self._coulomb = next(term for term in self.terms if isinstance(term, Coulomb))
-        self._wander = rng.gauss(0.0, 1.0)
+        self._mean_nm, self._wander = self._coulomb.torque_nm, rng.gauss(0.0, 1.0)
+        self.delay_s = sum(export.delay_s for term in self.terms if (export := term.export(self.joint)))
 
     def age(self, span_s: float) -> None:
         """Let friction wander about its mean, so that no two runs meet the same."""
         kept = math.exp(-span_s / _WANDER_TIME_S)
         self._wander = kept * self._wander + math.sqrt(1.0 - kept * kept) * self._rng.gauss(0.0, 1.0)
-        self._coulomb.torque_nm = self._sim.coulomb_nm * max(0.1, 1.0 + self._sim.friction_wander * self._wander)
+        self._coulomb.torque_nm = self._mean_nm * max(0.1, 1.0 + self._sim.friction_wander * self._wander)
 
     def step_disturbed(self, motor_nm: float, step_s: float) -> None:
         joint, before_rad = self.joint, self.joint.angle_rad

@@ -10,12 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from acquire.analysis import classes
-from acquire.analysis.design.experiments import Experiment, first_round, tests_of
-from acquire.analysis.design.planner import Planner
-from acquire.analysis.fit.identify import Fit
-from acquire.analysis.pooling import pooled_fit
-from acquire.analysis.subject import subjects
+from acquire.backends.held_joints import in_limb
 from acquire.bench.campaign import in_campaign
 from acquire.bench.flags import JobFlags
 from acquire.bench.groups import group_step
@@ -23,17 +18,27 @@ from acquire.bench.job import Job
 from acquire.bench.resume import Remainder, played_s, remainder, what_is_left
 from acquire.bench.station_edit import write_tuned
 from acquire.bench.steps import Step, find_kind
+from acquire.data.dataset import datasets
+from acquire.data.log import Log
 from acquire.errors import AcquireError, BadInput
 from acquire.evidence.record import HOLDING
+from acquire.identify.fit import Fit, FreshFit
+from acquire.identify.fit import identify as fit_logs
+from acquire.identify.setting import Setting
+from acquire.judge import classes
 from acquire.kinds.multisine import SPEED_ROOM
 from acquire.plan.rack import Rack
 from acquire.plan.station import MAX_RATE_HZ, Station
 from acquire.plan.tape import AT_REST_RAD_S
+from acquire.planner.experiments import Experiment, first_round, tests_of
+from acquire.planner.planner import Planner
 from acquire.protocol.board import Board
 from acquire.protocol.frames import WATCHDOG_S
 from acquire.review.ledger import read_ledger
+from acquire.scorecard.fitting import pooled_fit
 from acquire.session.events import Learned, Observer
 from acquire.session.host.signals import Interrupts
+from acquire.twin.schema import MotorKey
 from acquire.workflows.probes import least_reach_rad
 from acquire.workflows.tune import MOST_TUNING_S, RISING_GAINS, check_it_can_be_saved, tune_within, with_gentle_gains
 
@@ -63,7 +68,7 @@ class Request:
 
 def identify(
     request: Request, observer: Observer, interrupts: Interrupts
-) -> tuple[list[Path], dict[tuple[int, bool], list[Fit]]]:
+) -> tuple[list[Path], dict[MotorKey, list[FreshFit]]]:
     """The runs that were made, and each motor's fits, round by round."""
     for station in (station for station in request.held if not station.gains):
         raise BadInput(
@@ -141,7 +146,7 @@ class _Motor:
         self._share = min(1.0, request.most_s / _FULL_SIZE_FROM_S)
         self._fit_s_per_s = 0.0 if request.flags.fast else _FIT_S_PER_S  # In virtual time only motion counts.
         self.key, self._trained_s = (station.can_id, request.flags.dry_run), 0.0
-        self.fits: list[Fit] = []
+        self.fits: list[FreshFit] = []
         self._check_time()
 
     def _check_time(self) -> None:
@@ -238,10 +243,14 @@ class _Motor:
         began_s, can_id = self._job.now_s(), self._station.can_id
         self._job.count_down_again()
         self._say("Fitting. The motor is limp, and WILL MOVE AGAIN.")
-        motors = subjects(read_ledger([self._request.folder]), self._request.rack)
-        subject = next(each for each in motors if each.key == self.key)  # The folder may hold a newer rehearsal.
-        fit = pooled_fit(subject, lambda _: self._interrupts.check(), (), self.fits).fit
-        if not fit.solution:
+        motors = datasets(read_ledger([self._request.folder]), self._request.rack)
+        dataset = next(each for each in motors if each.key == self.key)  # The folder may hold a newer rehearsal.
+
+        def fitted(logs: list[Log], setting: Setting) -> Fit:
+            same = [fit for fit in self.fits if fit.trained_on == tuple(log.name for log in logs)]
+            return same[-1] if same else fit_logs(logs, setting, (), lambda *_: self._interrupts.check())
+
+        if not isinstance(fit := pooled_fit(dataset, in_limb(dataset).logs, (), fitted).fit, FreshFit):
             raise AcquireError(
                 f"No run of CAN {can_id} is usable, so nothing can be fitted. See: acquire runs {self._request.folder}"
             )

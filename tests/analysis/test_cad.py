@@ -18,16 +18,16 @@ def written(name, text):
 
 
 def scene_of(path):
-    from acquire.analysis.twin.cad import cad_scene
+    from acquire.backends.cad import cad_scene
 
     return cad_scene(Cad(mjcf=str(path), joint="hip"), path)
 
 
 def test_runs_outside_the_hinges_range_get_a_note_whose_offset_clears_it(bench):
-    from acquire.analysis.card import make_card
-    from acquire.analysis.subject import subjects
+    from acquire.data.dataset import datasets
     from acquire.plan.rack import Rack
     from acquire.review.ledger import read_ledger
+    from acquire.scorecard.analysis import analysed
 
     bench.run("sine", "--cycles", 1, "--freq-hz", 4, "--amplitude-rad", 0.05, "--rate-hz", 100, "--out", "evidence")
 
@@ -35,8 +35,8 @@ def test_runs_outside_the_hinges_range_get_a_note_whose_offset_clears_it(bench):
         bench.station(14, cad={"mjcf": "leg.xml", "joint": "hip", **keys})
         link = LINK.format(f'range="{degrees}"')
         written(bench.stations / "leg.xml", f"<mujoco><worldbody>{link}</worldbody></mujoco>")
-        (subject,) = subjects(read_ledger([Path("evidence")], 0), Rack(bench.stations))
-        return "".join(each for each in make_card(subject).notes if "range" in each)
+        (dataset,) = datasets(read_ledger([Path("evidence")], 0), Rack(bench.stations))
+        return "".join(said for said in analysed(dataset, "can14", (), lambda *_: None).notes if "range" in said)
 
     words = note("30 120", sign=-1)
     assert all(part in words for part in ("0.524 to 2.094 rad", "cad.sign = -1", "cad.offset_rad = 0"))
@@ -91,7 +91,7 @@ def test_an_attached_models_scene_loads_from_anywhere_and_its_warning_is_a_note(
 
 
 def test_a_drawn_armature_is_no_part_of_a_balanced_links_inertia():
-    from acquire.analysis.limb.limb import Limb
+    from acquire.backends.limb import Limb
 
     link = LINK.format('armature="0.02"')
     path = written("wheel.xml", f"<mujoco><worldbody>{link}</worldbody></mujoco>")

@@ -16,8 +16,8 @@ FORMAT_1 = Path(__file__).parents[1] / "evidence/format1"
 
 def verdicts(sheet, **measured):
     """On CAN 14: 10:1, with a cap of 1 N·m, and here a Kt of 0.06 N·m/A."""
-    from acquire.analysis.datasheet import compared_with_datasheet
-    from acquire.analysis.terms import TermSpec
+    from acquire.scorecard.datasheet import compared_with_datasheet
+    from acquire.uncertainty.estimate import TermSpec
 
     spec, names = TermSpec("", "", ""), ("camera_ratio", "torque_scale", "actuator_inertia", "backlash")
     terms = {name: spec.between(*measured[name]) if name in measured else spec.not_run("") for name in names}

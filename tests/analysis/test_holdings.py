@@ -116,7 +116,7 @@ def test_a_file_of_the_users_is_refused_before_the_fit(bench, take, is_edit):
     take("evidence")
     if is_edit:
         score(bench, "evidence")
-    bench.monkeypatch.setattr("acquire.analysis.scorecard.make_card", None)
+    bench.monkeypatch.setattr("acquire.scorecard.writing.score_motor", None)
     for name in ("report.html", "scorecard.json", "identified/can21.json", "twins/can21_full.xml"):
         (path := FOLDER / name).parent.mkdir(parents=True, exist_ok=True)
         was = path.read_bytes() if is_edit else b""
@@ -127,7 +127,7 @@ def test_a_file_of_the_users_is_refused_before_the_fit(bench, take, is_edit):
 
 
 def test_identify_moves_nothing_unless_it_can_write_its_scorecard(bench):
-    from acquire.analysis.results import open_results
+    from acquire.review.results import open_results
 
     with open_results(Path("m/scorecard"), "scorecard.json"):
         busy = bench.run("identify", "--out", "m", can_id=21)
@@ -142,7 +142,7 @@ def test_the_twins_are_saved_before_the_report_is_drawn(bench, take):
         assert acquire.load_twin(FOLDER / "identified/can21.json")
         raise MemoryError
 
-    bench.monkeypatch.setattr("acquire.analysis.scorecard.report_html", failing)
+    bench.monkeypatch.setattr("acquire.report.page.report_html", failing)
     outcome = bench.acquire("scorecard", "--evidence", take("evidence"))
     assert (outcome.exit, "twins are saved" in outcome.error, "MemoryError" in outcome.error) == (1, True, True)
     assert "not drawn" in (FOLDER / "report.html").read_text()

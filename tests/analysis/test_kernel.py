@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import acquire
-from acquire.logs.evidence import log_of
+from acquire.data.runs import log_of
 from acquire.model.actuator import Actuator
 from acquire.model.controllers.plain import VoltageP, roll_out_plain
 from acquire.model.rollout import roll_out
@@ -58,7 +58,7 @@ def actuator(log, *names):
 
 
 def test_every_term_is_the_same_compiled_and_as_python_and_each_has_an_effect(log):
-    from acquire.analysis.twin.replay import replay
+    from acquire.backends.replay import replay
 
     assert {*EVERY_TERM, *OF_PLAIN_LOOPS} == set(known_terms())
     whole = actuator(log)
@@ -69,7 +69,7 @@ def test_every_term_is_the_same_compiled_and_as_python_and_each_has_an_effect(lo
 
 
 def test_a_plain_loop_is_the_same_compiled_as_python_in_true_torque_and_after_being_saved(log):
-    from acquire.analysis.twin.replay import replay
+    from acquire.backends.replay import replay
 
     log = dataclasses.replace(log, controller=VoltageP(1e-4), carried_nm=0.1, carried_kg_m2=2e-4)
     terms = {name: EVERY_TERM[name] for name in ("inertia", "coulomb")} | OF_PLAIN_LOOPS
@@ -83,7 +83,7 @@ def test_a_plain_loop_is_the_same_compiled_as_python_in_true_torque_and_after_be
 
 
 def test_a_twin_moves_the_same_in_true_torque_and_after_being_saved(log):
-    from acquire.analysis.twin.replay import replay
+    from acquire.backends.replay import replay
 
     counted = actuator(log).without("torque_scale")
     saved = Actuator.from_json(json.loads(json.dumps(counted.in_true_torque(1.4).as_json())))
@@ -92,12 +92,12 @@ def test_a_twin_moves_the_same_in_true_torque_and_after_being_saved(log):
 
 
 def test_mujoco_agrees_on_the_terms_that_both_have(log):
-    from acquire.analysis.twin.in_mujoco import replay_in_mujoco
-    from acquire.analysis.twin.replay import replay
-    from acquire.analysis.twin.scene import mechanics_of, twin_scene
+    from acquire.backends.in_mujoco import replay_in_mujoco
+    from acquire.backends.replay import replay
+    from acquire.backends.scene import twin_scene
 
     shared = actuator(log, "inertia", "gravity", "spring", "coulomb", "viscous", "torque_scale")
-    theirs = replay_in_mujoco(shared, twin_scene(mechanics_of(shared)), log).position_rad
+    theirs = replay_in_mujoco(shared, twin_scene(shared), log).position_rad
     assert np.abs(replay(shared, log).position_rad - theirs).max() < 5e-5
     for name in ("gravity", "spring", "coulomb", "viscous", "torque_scale"):
         assert np.abs(replay(shared.without(name), log).position_rad - theirs).max() > 1e-3, name

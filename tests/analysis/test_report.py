@@ -158,7 +158,7 @@ def test_every_view_fits_a_phone_and_has_no_stray_word(visit, scheme):
 
 
 def test_the_page_is_drawn_from_the_saved_json_alone(folder):
-    from acquire.analysis.report.page import report_html
+    from acquire.report.page import report_html
 
     files = {str(path.relative_to(folder)): path.read_bytes() for path in Path(folder).rglob("*.json")}
     assert report_html(files) == (folder / "report.html").read_text()

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from acquire.analysis.results import open_results
 from acquire.errors import BadInput
 from acquire.processes import fork_detached
+from acquire.review.results import open_results
 from tests.support.rig import program
 
 FORMAT_1 = Path(__file__).parents[1] / "evidence/format1"

@@ -79,7 +79,7 @@ def test_a_pendulum_whose_board_misjudges_its_torque(bench):
 
 @pytest.mark.slow
 def test_held_out_runs_never_touch_the_fit_and_the_split_comes_first(bench, monkeypatch):
-    from acquire.analysis import pooling, scorecard
+    from acquire.scorecard import stages, writing
 
     quick(bench, "friction --speeds-rad-s 0.3,0.6 --plateau-s 2")
     bench.acquire("scorecard", "--evidence", "evidence", "--out", "alone")
@@ -88,9 +88,10 @@ def test_held_out_runs_never_touch_the_fit_and_the_split_comes_first(bench, monk
 
     bench.station(14, sim={"coulomb_nm": 0.1})
     quick(bench, "sine --cycles 3 --freq-hz 1")
-    split, identify, steps = scorecard.declared_split, pooling.identify, []
-    monkeypatch.setattr(scorecard, "declared_split", lambda ledger: steps.append(split(ledger)) or steps[-1])
-    monkeypatch.setattr(pooling, "identify", lambda *given: steps.append("fit") or identify(*given))
+    split, identify, steps = writing.declared_split, stages.fitted, []
+    monkeypatch.setattr(writing, "declared_split", lambda ledger: steps.append(split(ledger)) or steps[-1])
+    monkeypatch.setattr(stages, "fitted", lambda *given, **more: steps.append("fit") or identify(*given, **more))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(Path("another_cache").absolute()))
     (both,) = bench.acquire("scorecard", "--evidence", "evidence", "--out", "both").result["stations"]
     assert steps == [{key: read("both/split.json")[key] for key in ("digest", "runs")}, "fit"]
     assert read("both/identified/can14.json")["terms"] == read("alone/identified/can14.json")["terms"]
@@ -170,10 +171,10 @@ def test_without_the_extra_it_gives_the_line_that_installs_it(name, lacking):
 
 
 def test_a_twin_that_blows_up_is_said_to_in_a_whole_sentence(bench, monkeypatch):
-    from acquire.analysis.fit import identify
+    from acquire.identify import fit
 
     quick(bench, "sine --cycles 3 --freq-hz 4 --amplitude-rad 0.05")
-    monkeypatch.setattr(identify, "inertia_from_gains", lambda _: 1e-13)
+    monkeypatch.setattr(fit, "inertia_from_gains", lambda _: 1e-13)
     _, text = bench.text("scorecard", "--evidence", "evidence")
     assert "The twin blew up" in text
     page = re.sub(r"<[^>]*>", " ", Path("scorecard/report.html").read_text().partition("</main>")[0])

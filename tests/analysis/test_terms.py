@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import acquire
-from acquire.analysis.fit.setting import Setting
+from acquire.identify.setting import Setting
 from acquire.model.joint import Joint
 from acquire.model.plant import Plant
 from acquire.plan.rack import Rack
@@ -17,7 +17,7 @@ from tests.support.bench import station
 
 
 def logs_of(bench, can_id, *commands, **changes):
-    from acquire.logs.evidence import log_of
+    from acquire.data.runs import log_of
 
     bench.station(can_id, **changes)
     paths = [
@@ -31,7 +31,7 @@ def logs_of(bench, can_id, *commands, **changes):
 
 
 def fitted(bench, can_id, *commands, **changes):
-    from acquire.analysis.fit.identify import identify
+    from acquire.identify.fit import identify
 
     return identify(
         logs_of(bench, can_id, *commands, **changes), Setting.of_station(load_station(Rack(bench.stations), can_id))
@@ -64,7 +64,7 @@ def test_stick_slip_is_fitted_as_a_breakaway(bench):
 
 @pytest.mark.slow
 def test_over_a_short_travel_gravity_and_a_spring_are_both_refused_and_their_sum_is_kept(bench):
-    from acquire.analysis.twin.replay import replay
+    from acquire.backends.replay import replay
 
     changes = {"load": {"pendulum": False}, "sim": {"cogging": []}}
     fit = fitted(bench, 21, "gravity --amplitude-rad 0.15 --sweeps 1", "multisine --amplitude-rad 0.15", **changes)
@@ -121,8 +121,8 @@ def test_an_effect_that_the_model_lacks_is_named_in_a_note(bench, monkeypatch):
 
 @pytest.mark.slow
 def test_a_hard_stop_is_judged_against_the_stations_gates(bench):
-    from acquire.analysis.fit.hard_stop import stop_terms
-    from acquire.analysis.terms import EXACTLY_ONE
+    from acquire.identify.hard_stop import stop_terms
+    from acquire.uncertainty.estimate import EXACTLY_ONE
 
     bench.station(1, stop={"stiffness_gate_nm_rad": 200})
     run = acquire.load(bench.run("hardstop", "--rate-hz", 200, can_id=1).paths[0])
@@ -135,7 +135,7 @@ def test_a_hard_stop_is_judged_against_the_stations_gates(bench):
 
 @pytest.mark.slow
 def test_a_twin_that_explains_nothing_gives_no_intervals(bench):
-    from acquire.analysis.fit.identify import identify
+    from acquire.identify.fit import identify
 
     (log,) = logs_of(bench, 14, "multisine --duration-s 4")
     noise_rad = np.random.default_rng(0).normal(0, 0.05, len(log.t_s))
@@ -151,7 +151,7 @@ def test_a_twin_that_explains_nothing_gives_no_intervals(bench):
     [(1, 0.25, None), (1, 0.26, "±51%"), (1, 0.6, "spans zero"), (-1, 0.1, "negative")],
 )
 def test_an_interval_may_not_span_zero_or_half_the_value(value, sd, objection):
-    from acquire.analysis.terms import Estimate, too_loose
+    from acquire.uncertainty.estimate import Estimate, too_loose
 
     found = too_loose(Estimate(value, sd, math.inf))
     assert objection in found if objection else found is None
@@ -161,10 +161,15 @@ def test_an_interval_may_not_span_zero_or_half_the_value(value, sd, objection):
 def test_a_twins_friction_really_sticks_in_anybodys_mujoco(backlash_rad):
     import mujoco
 
-    from acquire.analysis.twin.scene import Mechanics, twin_scene
+    from acquire.backends.scene import twin_scene
+    from acquire.model.actuator import Actuator
+    from acquire.model.controllers.plain import PlainPD
+    from acquire.model.terms.backlash import Backlash
+    from acquire.model.terms.coulomb import Coulomb
+    from acquire.model.terms.inertia import Inertia
 
-    mechanics = Mechanics(inertia_kg_m2=1e-4, coulomb_nm=0.041, backlash_rad=backlash_rad)
-    model = mujoco.MjModel.from_xml_string(twin_scene(mechanics).text)
+    twin = Actuator(PlainPD(1e-4), (Inertia(1e-4), Coulomb(0.041), Backlash(backlash_rad)))
+    model = mujoco.MjModel.from_xml_string(twin_scene(twin).text)
     data = mujoco.MjData(model)
     data.ctrl = 0.04
     mujoco.mj_step(model, data, 5000)
@@ -176,7 +181,7 @@ def test_a_twins_friction_really_sticks_in_anybodys_mujoco(backlash_rad):
 
 @pytest.mark.slow
 def test_a_load_typed_in_the_wrong_unit_is_refused_by_its_keys_and_scales_nothing(bench):
-    from acquire.analysis.fit.measure import Measuring
+    from acquire.identify.measure import Measuring
 
     solution = fitted(bench, 21, "gravity --sweeps 1").solution
 

@@ -1,11 +1,13 @@
 """`acquire.load_twin`."""
 
+import dataclasses
 import json
 
 import numpy as np
 import pytest
 
 import acquire
+from tests.support.bench import station
 
 T_S = np.arange(0, 2, 0.002)
 RAD, RAD_S = 0.2 * (1 - np.cos(4 * T_S)), 0.8 * np.sin(4 * T_S)
@@ -139,11 +141,12 @@ def test_the_hook_keeps_the_joints_own_torque_limit(saved_twin):
 
 
 def test_a_weight_on_a_shaft_that_is_declared_bare_is_not_taken_for_the_actuators_inertia(saved_twin):
-    from acquire.analysis.terms import Measurement
-    from acquire.analysis.twin.arm import Arm, actuator_inertia
+    from acquire.data.dataset import Dataset
+    from acquire.identify.arm import actuator_inertia, arm_of
     from acquire.plan.station import Load
+    from acquire.twin.migration import migrated
 
-    terms = {name: Measurement.from_json(term) for name, term in json.loads(saved_twin.read_text())["terms"].items()}
-    load = Load(own_inertia_kg_m2=6e-5)
-    found = actuator_inertia(terms, Arm.of(load, terms, terms["inertia"].value), load)
+    terms, load = migrated(json.loads(saved_twin.read_text())).terms, Load(own_inertia_kg_m2=6e-5)
+    dataset = Dataset((21, True), [], dataclasses.replace(station(21), load=load))
+    found = actuator_inertia(terms, arm_of(dataset, terms, None), load)
     assert (found.status, "give mass_kg and arm_m" in found.reason) == ("refused", True)

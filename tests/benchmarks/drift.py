@@ -6,19 +6,20 @@ Each random plant has three sittings of three repeats of `pickplace`. In the las
 import sys
 from pathlib import Path
 
-from acquire.analysis.drift import compared
-from acquire.analysis.subject import subjects
+from acquire.data.dataset import datasets
+from acquire.data.sittings import sittings
+from acquire.judge.drift import compared
 from acquire.plan.rack import Rack
 from acquire.review.ledger import read_ledger
-from acquire.review.sittings import sittings
 from tests.support.plants import draw_station, take_runs
 
 
 def drifted(*folders):
-    (subject,) = subjects(read_ledger([each / "evidence" for each in folders]), Rack(folders[0], is_example=True))
-    logs = subject.logs()
+    (dataset,) = datasets(read_ledger([each / "evidence" for each in folders]), Rack(folders[0], is_example=True))
+    logs = dataset.logs
     return any(
-        each.disagrees for each in compared(sittings(it for it in subject.entries if it.label in logs), logs, None)
+        not sitting.pooled
+        for sitting in compared(sittings(it for it in dataset.entries if it.label in logs), logs, None)
     )
 
 

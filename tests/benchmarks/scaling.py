@@ -8,9 +8,9 @@ from pathlib import Path
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
-from acquire.analysis.fit.identify import identify
-from acquire.analysis.fit.setting import Setting
-from acquire.analysis.subject import subjects
+from acquire.data.dataset import datasets
+from acquire.identify.fit import identify
+from acquire.identify.setting import Setting
 from acquire.plan.rack import Rack
 from acquire.review.ledger import read_ledger
 from tests.support.plants import take_runs
@@ -19,11 +19,11 @@ from tests.support.plants import take_runs
 def main(root):
     folder = Path(root).absolute()
     take_runs(3, folder, ["multisine"], role="train", repeat=20)
-    (subject,) = subjects(read_ledger([folder / "evidence"]), Rack(folder, is_example=True))
-    logs = list(subject.logs().values())
+    (dataset,) = datasets(read_ledger([folder / "evidence"]), Rack(folder, is_example=True))
+    logs = list(dataset.logs.values())
     for count in (1, 2, 20):  # The first loads the compiled model.
         began_s = time.process_time()
-        identify(logs[:count], Setting.of_station(subject.station))
+        identify(logs[:count], Setting.of_station(dataset.station))
         megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
         print(f"{count} runs: {time.process_time() - began_s:.0f} CPU s, {megabytes:.0f} MB", flush=True)
 

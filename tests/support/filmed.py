@@ -8,9 +8,9 @@ import statistics
 from unittest import mock
 
 import acquire
-from acquire.analysis.camera.terms import ARCMIN_PER_RAD, motor_terms
-from acquire.analysis.camera.witness import witness
 from acquire.review.ledger import read_ledger
+from acquire.tags.terms import ARCMIN_PER_RAD, motor_terms
+from acquire.tags.witness import witness
 from tests.support.bench import write_station
 
 

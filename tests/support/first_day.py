@@ -13,11 +13,11 @@ import numpy as np
 import tomlkit
 
 import acquire
-from acquire.analysis.design.experiments import first_round
 from acquire.bench.flags import JobFlags
 from acquire.bench.station_edit import write_tuned
 from acquire.plan.rack import Rack
 from acquire.plan.station_file import load_station
+from acquire.planner.experiments import first_round
 from acquire.session.events import unobserved
 from acquire.session.host.signals import caught_signals
 from acquire.workflows.probes import least_reach_rad

@@ -5,15 +5,16 @@ import math
 import shutil
 import statistics
 
-from acquire.analysis.card import make_card
-from acquire.analysis.subject import subjects
-from acquire.analysis.twin.replay import replay
-from acquire.analysis.twin.scene import mechanics_of, twin_scene
-from acquire.analysis.twin.scores import median_score, score
+from acquire.backends.replay import replay
+from acquire.backends.scene import twin_scene
+from acquire.data.dataset import datasets
+from acquire.judge.scores import median_score, score
 from acquire.model.actuator import Actuator
+from acquire.model.terms.gravity import Gravity
 from acquire.plan.rack import Rack
 from acquire.plan.station import Cad, Sim
 from acquire.review.ledger import read_ledger
+from acquire.scorecard.analysis import analysed
 from acquire.sim.plant import sim_terms
 from tests.support.plants import KINDS, draw_station, take_runs
 
@@ -26,29 +27,32 @@ def trial(seed, folder, kinds=KINDS):
         shutil.rmtree(folder, ignore_errors=True)
         take_runs(seed, folder, kinds)
         (folder / "taken").touch()
-    (subject,) = subjects(read_ledger([folder / "evidence"]), Rack(folder, is_example=True))
-    held_out = [log for log in subject.logs().values() if log.role == "held_out"]
-    true_terms = sim_terms(Sim(**draw_station(seed)["sim"]), subject.station.output_per_rotor)
+    (dataset,) = datasets(read_ledger([folder / "evidence"]), Rack(folder, is_example=True))
+    held_out = [log for log in dataset.logs.values() if log.role == "held_out"]
+    true_terms = sim_terms(Sim(**draw_station(seed)["sim"]), dataset.station.output_per_rotor)
     true_twin = Actuator(held_out[0].controller, tuple(true_terms))
-    truth = mechanics_of(true_twin)
+    truth, gravity = true_twin.exported(), true_twin.by_name.get("gravity", Gravity())
+    harmonics = true_twin.by_name["ripple"].harmonics if "ripple" in true_twin.by_name else []
     # Right in all but its gravity, which makes it harder to beat than any real export.
-    wrong_nm = 1.5 * truth.gravity_nm or 2 * truth.coulomb_nm
-    (folder / "cad.xml").write_text(twin_scene(dataclasses.replace(truth, gravity_nm=wrong_nm)).text)
-    subject.station = dataclasses.replace(subject.station, cad=Cad(mjcf=str(folder / "cad.xml"), joint="output"))
-    card = make_card(subject)
+    wrong_nm = 1.5 * gravity.level_nm or 2 * truth.friction_nm
+    (folder / "cad.xml").write_text(
+        twin_scene(true_twin.with_terms(Gravity.hanging(wrong_nm, gravity.bottom_rad))).text
+    )
+    dataset.station = dataclasses.replace(dataset.station, cad=Cad(mjcf=str(folder / "cad.xml"), joint="output"))
+    analysis = analysed(dataset, "trial", (), lambda *_: None)
     best = median_score([score(log, replay(true_twin, log), 1.0) for log in held_out])
     return {
         "seed": seed,
-        "terms": card.terms,
+        "terms": analysis.terms,
         "truth": {
-            "coulomb": truth.coulomb_nm,
-            "viscous": truth.viscous_nm_s_rad,
-            "gravity": truth.gravity_nm,
-            "gravity_bottom": truth.gravity_bottom_rad if truth.gravity_nm else math.nan,
-            "ripple": math.sqrt(sum(amplitude_nm**2 for _, amplitude_nm, _ in truth.ripple) / 2),
+            "coulomb": truth.friction_nm,
+            "viscous": truth.damping_nm_s_rad,
+            "gravity": gravity.level_nm,
+            "gravity_bottom": gravity.bottom_rad if gravity.level_nm else math.nan,
+            "ripple": math.sqrt(sum(amplitude_nm**2 for _, amplitude_nm, _ in harmonics) / 2),
             "inertia": truth.inertia_kg_m2,
         },
-        "error_rad": {name: card.scoring.medians[name].angle_rad.rms for name in ("full", "bare", "cad")}
+        "error_rad": {name: analysis.scores.models[name].error_mrad / 1e3 for name in ("full", "bare", "cad")}
         | {"true": best.angle_rad.rms},
     }
 

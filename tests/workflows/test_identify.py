@@ -84,12 +84,12 @@ def test_each_motor_in_turn_is_tuned_if_it_has_no_gains_and_a_rack_gets_one_tabl
 def test_a_signal_during_a_fit_ends_it_and_nothing_moves_again(bench, monkeypatch):
     import signal
 
-    from acquire.analysis.fit import fit
+    from acquire.identify import search
 
     bench.station(14, **QUICK)
-    solve = fit.solve
+    solve = search.solve
     monkeypatch.setattr(
-        fit, "solve", lambda *given, **more: signal.raise_signal(signal.SIGINT) or solve(*given, **more)
+        search, "solve", lambda *given, **more: signal.raise_signal(signal.SIGINT) or solve(*given, **more)
     )
     outcome = identify(bench, 2.2)
     assert (outcome.exit, len(outcome.result["runs"])) == (130, 3)
@@ -98,10 +98,10 @@ def test_a_signal_during_a_fit_ends_it_and_nothing_moves_again(bench, monkeypatc
 
 @pytest.mark.parametrize("can_id", [1, 4, 14, 21])
 def test_every_class_has_a_test_and_every_experiment_is_a_command_that_the_station_allows(can_id):
-    from acquire.analysis.classes import classes_for
-    from acquire.analysis.design.experiments import candidates, first_round, tests_of
     from acquire.bench.steps import build_step, find_kind
+    from acquire.judge.classes import classes_for
     from acquire.plan.tape_text import tape_sha256
+    from acquire.planner.experiments import candidates, first_round, tests_of
     from tests.support.bench import station
 
     own = station(can_id)

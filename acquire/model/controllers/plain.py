@@ -7,16 +7,29 @@ from typing import ClassVar
 from acquire.model.compilable import compilable
 from acquire.model.joint import Joint
 from acquire.model.plant import Plant, turn
-from acquire.model.rollout import BLOWN_UP_RAD_S, GEAR_NM, POSITION, SPEED_RAD_S, TORQUE_NM, Rows, put_back
+from acquire.model.rollout import (
+    BLOWN_UP_RAD_S,
+    GEAR_NM,
+    POSITION,
+    SPEED_RAD_S,
+    TORQUE_NM,
+    Rows,
+    external_torque_nm,
+    reset_state,
+)
 from acquire.plan.tape import Floats
 
 _STEP_S, _ROUGH_STEP_S, _SHORTEST_STEP_S = 0.0005, 0.001, 2e-5
 
 
 class PlainLoop:
-    def __init__(self, ki_nm_rad_s: float, ilimit_nm: float, *, glides: bool) -> None:
-        """A setpoint that `glides` moves from each row's to the next. Any other goes on at its row's velocity."""
-        self.ki_nm_rad_s, self.ilimit_nm, self.glides = ki_nm_rad_s, ilimit_nm, glides
+    def __init__(self, ki_nm_rad_s: float, ilimit_nm: float, *, setpoint_is_interpolated: bool) -> None:
+        """An interpolated setpoint moves from each row's to the next. Any other goes on at its row's velocity."""
+        self.ki_nm_rad_s, self.ilimit_nm, self.setpoint_is_interpolated = (
+            ki_nm_rad_s,
+            ilimit_nm,
+            setpoint_is_interpolated,
+        )
         self.integral_nm = self.torque_nm = 0.0
 
 
@@ -55,20 +68,20 @@ def roll_out_plain(loop: PlainLoop, plant: Plant, rows: Rows, most_s: float, _: 
     joint, commands = plant.joint, rows.commands
     for row in range(len(rows.span_s)):
         span_s, before = float(rows.span_s[row]), max(0, row - 1)
-        push_nm = float(rows.push[0, row] - rows.push[2, row] * (joint.angle_rad - rows.push[1, row]))
+        external_nm = external_torque_nm(rows, row, joint.angle_rad)
         joint.powered = 1.0 if rows.powered[row] else 0.0
         steps = math.ceil(span_s / most_s)
         step_s = span_s / max(1, steps)
         for step in range(steps):
             _control(loop, joint, commands, before, (step * step_s, span_s), step_s)
-            turn(plant, loop.torque_nm + push_nm, step_s)
+            turn(plant, loop.torque_nm + external_nm, step_s)
         if not abs(joint.speed_rad_s) < BLOWN_UP_RAD_S:
             return
         _control(loop, joint, commands, before, (span_s, span_s), 0.0)
         replies[POSITION, row], replies[TORQUE_NM, row] = joint.angle_rad, loop.torque_nm
         replies[SPEED_RAD_S, row], replies[GEAR_NM, row] = joint.speed_rad_s, joint.gear_nm
-        if not math.isnan(rows.put[0, row]):
-            put_back(joint, joint.angle_rad, rows.put[:, row])
+        if not math.isnan(rows.state_reset[0, row]):
+            reset_state(joint, joint.angle_rad, rows.state_reset[:, row])
 
 
 @compilable
@@ -78,7 +91,7 @@ def _control(
     """`times_s` are those since this row, and from it to the next."""
     since_s, span_s = times_s
     wanted_rad, wanted_rad_s = commands[0, row] + commands[1, row] * since_s, commands[1, row]
-    if loop.glides and span_s > 0.0:
+    if loop.setpoint_is_interpolated and span_s > 0.0:
         share, gained_rad_s = since_s / span_s, commands[1, row + 1] - commands[1, row]
         rest_rad = commands[0, row + 1] - commands[0, row] - (wanted_rad_s + 0.5 * gained_rad_s) * span_s
         wanted_rad += (0.5 * gained_rad_s * since_s + rest_rad) * share

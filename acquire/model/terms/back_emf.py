@@ -1,7 +1,7 @@
 from dataclasses import dataclass
 
 from acquire.model.joint import Joint
-from acquire.model.term import Parameter, Quantity, Sizes, Stage, Term, amount
+from acquire.model.term import Exported, Parameter, Quantity, Sizes, Stage, Term, amount
 
 
 @dataclass
@@ -9,6 +9,7 @@ class BackEmf(Term):
     """With no current loop, a turning motor's own voltage takes torque away. With the power off, it does not."""
 
     name, shown_by, stage, is_general = "back_emf", "speeds", Stage.WINDING, False
+    torque_powers = {"slope_nm_s_rad": 1}
     group = "driver"
     quantities = (
         Quantity("back_emf", "N·m·s/rad", "the torque lost to speed while powered", lambda term: term.slope_nm_s_rad),
@@ -23,3 +24,6 @@ class BackEmf(Term):
 
     def step(self, joint: Joint, step_s: float) -> None:
         joint.torque_nm -= joint.powered * self.slope_nm_s_rad * joint.speed_rad_s
+
+    def export(self, joint: Joint) -> Exported:
+        return Exported(damping_nm_s_rad=self.slope_nm_s_rad)

@@ -1,8 +1,7 @@
 from dataclasses import dataclass
-from typing import Any
 
 from acquire.model.joint import Joint
-from acquire.model.term import Parameter, Quantity, Sizes, Term, amount
+from acquire.model.term import Exported, Parameter, Quantity, Sizes, Term, amount
 
 
 @dataclass
@@ -22,5 +21,5 @@ class Backlash(Term):
     def start(self, joint: Joint) -> None:
         joint.play_rad = self.play_rad
 
-    def export(self) -> dict[str, Any]:
-        return {"backlash_rad": self.play_rad}
+    def export(self, joint: Joint) -> Exported:
+        return Exported(backlash_rad=self.play_rad)

@@ -15,6 +15,7 @@ class Breakaway(Term):
     """
 
     name, shown_by = "breakaway", "rests"
+    torque_powers = {"extra_nm": 1}
     group = "capture"
     quantities = (
         Quantity("breakaway", "N·m", "friction at rest, over that of sliding", lambda term: term.extra_nm),

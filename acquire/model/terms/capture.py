@@ -9,6 +9,7 @@ class Capture(Term):
     """Stiction that grows while the shaft rests, and wears off as it slides: a rate-and-state law."""
 
     name, shown_by = "capture", "rests"
+    torque_powers = {"extra_nm": 1}
     group = "capture"
     quantities = (
         Quantity("capture", "N·m", "the stiction gained in a long rest", lambda term: term.extra_nm),

@@ -1,8 +1,7 @@
 from dataclasses import dataclass
-from typing import Any
 
 from acquire.model.joint import Joint
-from acquire.model.term import Parameter, Quantity, Sizes, Term, amount
+from acquire.model.term import Exported, Parameter, Quantity, Sizes, Term, amount
 
 
 @dataclass
@@ -10,6 +9,7 @@ class Coulomb(Term):
     """Dry friction, which really sticks."""
 
     name, shown_by = "coulomb", "speeds"
+    torque_powers = {"torque_nm": 1}
     quantities = (Quantity("coulomb", "N·m", "friction when sliding, unloaded and warm", lambda term: term.torque_nm),)
 
     torque_nm: float = 0.0
@@ -24,5 +24,5 @@ class Coulomb(Term):
     def step(self, joint: Joint, step_s: float) -> None:
         joint.friction_nm += self.torque_nm
 
-    def export(self) -> dict[str, Any]:
-        return {"coulomb_nm": self.torque_nm}
+    def export(self, joint: Joint) -> Exported:
+        return Exported(friction_nm=self.torque_nm)

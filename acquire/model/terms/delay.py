@@ -3,7 +3,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from acquire.model.commands import Commands
-from acquire.model.term import Parameter, Quantity, Sizes, Term, amount
+from acquire.model.joint import Joint
+from acquire.model.term import Exported, Parameter, Quantity, Sizes, Term, amount
 from acquire.plan.tape import Floats
 
 
@@ -28,3 +29,6 @@ class Delay(Term):
         return commands._replace(
             position_rad=position_rad, velocity_rad_s=velocity_rad_s, feedforward_nm=feedforward_nm
         )
+
+    def export(self, joint: Joint) -> Exported:
+        return Exported(delay_s=self.late_s)

@@ -14,6 +14,7 @@ class GearStiffness(Term):
     """Two masses, with a damped spring between them. `drag_nm` is the output's part of the dry friction."""
 
     name, shown_by, stage = "gear_stiffness", "high frequencies", Stage.GEAR
+    torque_powers = {"twist_rad_per_nm": -1, "drag_nm": 1}
     group = "drivetrain"
     least_gain = 0.03  # A second mass can stand in for a little of anything.
     quantities = (

@@ -1,9 +1,9 @@
 import math
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 from acquire.model.joint import Joint
-from acquire.model.term import Parameter, Quantity, Sizes, Term
+from acquire.model.term import Exported, Parameter, Quantity, Sizes, Term
 
 # A sine costs as much as the rest of a step. Its tangent serves for this far to either side, and errs by 1e-5.
 _TANGENT_RAD = 0.005
@@ -14,6 +14,7 @@ class Gravity(Term):
     """−gravity × sin(angle − bottom), as a sine and a cosine, so that it is linear in its parameters."""
 
     name, shown_by, rival = "gravity", "travel", "spring"
+    torque_powers = {"sin_nm": 1, "cos_nm": 1}
     group = "bench"
     quantities = (
         Quantity("gravity", "N·m", "the load's weight, when level", lambda term: term.level_nm),
@@ -55,5 +56,5 @@ class Gravity(Term):
             self._slope_nm_rad = self.sin_nm * cosine - self.cos_nm * sine
         joint.load_nm -= self._pull_nm + self._slope_nm_rad * (joint.output_rad - self._near_rad)
 
-    def export(self) -> dict[str, Any]:
-        return {"gravity_nm": self.level_nm, "gravity_bottom_rad": self.bottom_rad}
+    def export(self, joint: Joint) -> Exported:
+        return Exported(gravity_sin_nm=self.sin_nm, gravity_cos_nm=self.cos_nm)

@@ -1,8 +1,7 @@
 from dataclasses import dataclass
-from typing import Any
 
 from acquire.model.joint import Joint
-from acquire.model.term import Parameter, Quantity, Sizes, Term, scale
+from acquire.model.term import Exported, Parameter, Quantity, Sizes, Term, scale
 
 
 @dataclass
@@ -10,6 +9,7 @@ class Inertia(Term):
     """Of all that turns. Only a soft gear, or friction under load, can show what share lies behind the gear."""
 
     name, shown_by = "inertia", "high frequencies"
+    torque_powers = {"kg_m2": 1}
     group = "drivetrain"
     quantities = (Quantity("inertia", "kg·m²", "all that turns, motor and load", lambda term: term.kg_m2),)
 
@@ -27,5 +27,5 @@ class Inertia(Term):
     def start(self, joint: Joint) -> None:
         joint.inertia_kg_m2, joint.output_kg_m2 = self.kg_m2, self.output_share * self.kg_m2
 
-    def export(self) -> dict[str, Any]:
-        return {"inertia_kg_m2": self.kg_m2}
+    def export(self, joint: Joint) -> Exported:
+        return Exported(inertia_kg_m2=self.kg_m2)

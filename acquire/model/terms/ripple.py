@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 
 from acquire.model.joint import Joint
-from acquire.model.term import Term
+from acquire.model.term import Recipe, Term
 from acquire.plan.tape import Floats
 
 MOST_HARMONICS = 128
@@ -17,6 +17,7 @@ class Ripple(Term):
     """A map of the rotor's angle. `waves_nm` holds the sine's and the cosine's size for each order from 1 up."""
 
     name, shown_by = "ripple", "slow motion"
+    torque_powers = {"waves_nm": 1}
     group = "drivetrain"
 
     waves_nm: tuple[float, ...] = ()
@@ -56,5 +57,6 @@ class Ripple(Term):
         harmonics = [dict(zip(keys, each, strict=True)) for each in self.harmonics]
         return {"harmonics": harmonics, "highest_order": len(self.waves_nm) // 2}
 
-    def export(self) -> dict[str, Any]:
-        return {"ripple": tuple((order / self.output_per_rotor, *rest) for order, *rest in self.harmonics)}
+    def recipe(self) -> Recipe:
+        waves = ((order / self.output_per_rotor, *size_and_phase) for order, *size_and_phase in self.harmonics)
+        return Recipe("for each three (n, a, p), apply the torque -a * sin(n * qpos + p)", sum(waves, ()))

@@ -6,7 +6,7 @@ from acquire.model.term import Parameter, Quantity, Sizes, Stage, Term, amount
 
 @dataclass
 class Sag(Term):
-    """A resistance in the supply, as a share of the winding's. It tells by the square of the duty."""
+    """A resistance in the supply, as a share of the winding's. The loss grows with the square of the duty."""
 
     name, shown_by, stage, is_general = "sag", "load", Stage.SUPPLY, False
     group = "driver"

@@ -1,8 +1,8 @@
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 from acquire.model.joint import Joint
-from acquire.model.term import Parameter, Quantity, Sizes, Term
+from acquire.model.term import Exported, Parameter, Quantity, Sizes, Term
 
 
 @dataclass
@@ -10,6 +10,7 @@ class Spring(Term):
     """A cable's pull, which is `pull_nm` at `at_rad`."""
 
     name, shown_by, rival = "spring", "travel", "gravity"
+    torque_powers = {"stiffness_nm_rad": 1, "pull_nm": 1}
     group = "bench"
     quantities = (Quantity("spring", "N·m/rad", "a pull in line with the angle", lambda term: term.stiffness_nm_rad),)
 
@@ -31,5 +32,7 @@ class Spring(Term):
     def step(self, joint: Joint, step_s: float) -> None:
         joint.load_nm -= self.pull_nm + self.stiffness_nm_rad * (joint.output_rad - self.at_rad)
 
-    def export(self) -> dict[str, Any]:
-        return {"spring_nm_rad": self.stiffness_nm_rad, "steady_nm": self.stiffness_nm_rad * self.at_rad - self.pull_nm}
+    def export(self, joint: Joint) -> Exported:
+        return Exported(
+            spring_nm_rad=self.stiffness_nm_rad, steady_nm=self.stiffness_nm_rad * self.at_rad - self.pull_nm
+        )

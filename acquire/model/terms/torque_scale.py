@@ -1,7 +1,7 @@
 from dataclasses import dataclass
 
 from acquire.model.joint import Joint
-from acquire.model.term import Stage, Term
+from acquire.model.term import Exported, Stage, Term
 
 
 @dataclass
@@ -15,3 +15,7 @@ class TorqueScale(Term):
 
     def step(self, joint: Joint, step_s: float) -> None:
         joint.torque_nm *= self.factor
+
+    def export(self, joint: Joint) -> Exported:
+        """It goes into the gains and the cap."""
+        return Exported()

@@ -1,13 +1,13 @@
 from dataclasses import dataclass
-from typing import Any
 
 from acquire.model.joint import Joint
-from acquire.model.term import Parameter, Quantity, Sizes, Term, amount
+from acquire.model.term import Exported, Parameter, Quantity, Sizes, Term, amount
 
 
 @dataclass
 class Viscous(Term):
     name, shown_by = "viscous", "speeds"
+    torque_powers = {"slope_nm_s_rad": 1}
     quantities = (
         Quantity("viscous", "N·m·s/rad", "the rise of friction with speed", lambda term: term.slope_nm_s_rad),
     )
@@ -22,5 +22,5 @@ class Viscous(Term):
     def step(self, joint: Joint, step_s: float) -> None:
         joint.viscous_nm += self.slope_nm_s_rad * joint.speed_rad_s
 
-    def export(self) -> dict[str, Any]:
-        return {"viscous_nm_s_rad": self.slope_nm_s_rad}
+    def export(self, joint: Joint) -> Exported:
+        return Exported(damping_nm_s_rad=self.slope_nm_s_rad)

@@ -2,7 +2,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from acquire.model.joint import Joint
-from acquire.model.term import Parameter, Quantity, Sizes, Term, amount, scale
+from acquire.model.term import Parameter, Quantity, Recipe, Sizes, Term, amount, scale
 
 
 @dataclass
@@ -10,6 +10,7 @@ class Weakening(Term):
     """Friction that falls in a straight line with speed, up to a speed."""
 
     name, shown_by = "weakening", "speeds"
+    torque_powers = {"slope_nm_s_rad": 1}
     quantities = (
         Quantity("weakening", "N·m·s/rad", "the fall of friction with speed", lambda term: term.slope_nm_s_rad),
     )
@@ -32,5 +33,5 @@ class Weakening(Term):
     def details(self) -> dict[str, Any]:
         return {"until_rad_s": self.until_rad_s}
 
-    def export(self) -> dict[str, Any]:
-        return {"weakening_nm_s_rad": self.slope_nm_s_rad, "weakening_until_rad_s": self.until_rad_s}
+    def recipe(self) -> Recipe:
+        return Recipe("lower frictionloss by a * min(|qvel|, b)", (self.slope_nm_s_rad, self.until_rad_s))

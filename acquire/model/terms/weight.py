@@ -2,7 +2,8 @@ import math
 from dataclasses import dataclass
 
 from acquire.model.joint import Joint
-from acquire.model.term import Parameter, Quantity, Sizes, Term, scale
+from acquire.model.term import Exported, Parameter, Quantity, Sizes, Term, scale
+from acquire.model.terms.gravity import Gravity
 
 
 @dataclass
@@ -10,6 +11,7 @@ class Weight(Term):
     """The known load that a log carries, which may differ from log to log. `unit_nm` is what 1 true N·m counts as."""
 
     name, shown_by, is_general = "weight", "travel", False
+    torque_powers = {"unit_nm": 1}
     group = "bench"
     quantities = (
         Quantity("weight", "N·m", "what the twin counts for each N·m of the known load", lambda term: term.unit_nm),
@@ -33,3 +35,9 @@ class Weight(Term):
 
     def step(self, joint: Joint, step_s: float) -> None:
         joint.load_nm -= self.unit_nm * joint.carried_nm * math.sin(joint.output_rad - self.bottom_rad)
+
+    def export(self, joint: Joint) -> Exported | None:
+        if not joint.carried_nm:
+            return None
+        hanging = Gravity.hanging(self.unit_nm * joint.carried_nm, self.bottom_rad)
+        return hanging.export(joint)._replace(carried_kg_m2=self.unit_nm * joint.carried_kg_m2)

@@ -1,1 +1,0 @@
-"""The camera as a witness of what the encoder cannot see."""

@@ -1,1 +1,0 @@
-"""Identifying the terms of a twin from training runs."""

@@ -1,1 +1,0 @@
-"""Building twins, replaying runs through them, and scoring them."""

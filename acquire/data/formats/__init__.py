@@ -1,0 +1,24 @@
+"""Other programs' formats, one to a file. Each has `recognises(start)` and `read(path, flags)`, and is found here."""
+
+from pathlib import Path
+
+from acquire.data.import_flags import ImportFlags
+from acquire.data.reading import LARGEST_BYTES, Reading
+from acquire.data.tables.any_table import read_any_table
+from acquire.discovery import modules_in
+from acquire.errors import BadInput
+
+
+def read_file(path: Path, flags: ImportFlags) -> list[Reading]:
+    """A reading for each joint. The format goes by what is in the file, and one that none recognises is a table."""
+    try:
+        if path.exists() and not path.is_file():
+            raise BadInput(f"{path} is not a file. Name the logs themselves, as in {path / '*.csv'}")
+        if (size := path.stat().st_size) > LARGEST_BYTES:
+            raise BadInput(f"{path} has {size / 1e6:.0f} MB, and the most is {LARGEST_BYTES // 10**6}. Split it.")
+        with path.open("rb") as file:
+            start = file.read(1024)
+    except OSError as error:
+        raise BadInput(f"{path} cannot be read: {error.strerror}. Check the path.") from error
+    read = next((module.read for module in modules_in(__name__) if module.recognises(start)), read_any_table)
+    return read(path, flags)

@@ -1,0 +1,1 @@
+"""From another program's file to imported logs on the disk."""

@@ -1,0 +1,1 @@
+"""From training logs to a twin, and to an interval for each of its terms."""

@@ -1,0 +1,135 @@
+"""All the training logs together: the cost of a point, and the products that describe the cost around it."""
+
+import functools
+from collections.abc import Callable, Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from acquire.data.log import Log
+from acquire.identify.residual import Point, Residual
+from acquire.identify.ripple_map import SmoothShapes
+from acquire.identify.space import Space
+from acquire.model.actuator import Actuator
+from acquire.model.terms.ripple import Ripple
+from acquire.plan.tape import Floats
+from acquire.workers import cores
+
+_Result = TypeVar("_Result")
+
+# Of each parameter's spread. The slopes of terms that cancel each other do so only over a tiny step.
+# Where impacts make the error rough, only a long step shows its trend.
+_TINY_STEP, _LONG_STEP = 1e-7, 0.03
+_WANDER = 0.04  # About how much friction differs from one moment to the next.
+_FEWEST_FOLDS, _MOST_FOLDS = 6, 10
+_STRETCH_BLOCKS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Linearisation:
+    """The cost near `scaled_parameters`, along the `free` dimensions. Its size does not grow with the rows."""
+
+    scaled_parameters: Floats
+    free: NDArray[np.intp]
+    grams: Floats  # For each fold, the products of the residual and its slopes. The residual comes first.
+    scores: Floats  # For each block, the residual times each slope.
+    logs: NDArray[np.intp]  # Of each block.
+
+    @functools.cached_property
+    def gram(self) -> Floats:
+        total: Floats = self.grams.sum(axis=0)
+        return total
+
+
+class Problem:
+    def __init__(
+        self, logs: Sequence[Log], space: Space, on_work: Callable[[], None], shapes: SmoothShapes | None = None
+    ) -> None:
+        """`on_work` is called before each pass over the logs. It may raise, to end the fit."""
+        self.space, self.controller, self.on_work = space, logs[-1].controller, on_work
+        ends_rad = [end(log.position_rad) for log in logs for end in (np.nanmin, np.nanmax)]
+        self.rotor_span_rad = tuple(float(end(ends_rad)) / self.controller.output_per_rotor for end in (min, max))
+        self.shapes = shapes or SmoothShapes(self.rotor_span_rad[0], self.rotor_span_rad[1], space.waves)
+        self.residuals = [Residual(log, self.shapes) for log in logs]
+        self._logs = np.repeat(np.arange(len(logs)), [each.blocks for each in self.residuals])
+        # With few runs, leaving one out would take away a whole kind of motion. Stretches are left out instead.
+        has_many = len(logs) >= _FEWEST_FOLDS
+        folds = self._logs % _MOST_FOLDS if has_many else np.arange(len(self._logs)) // _STRETCH_BLOCKS % _FEWEST_FOLDS
+        self._folds = {each: folds[self._logs == index] for index, each in enumerate(self.residuals)}
+        self._fold_count = folds.max() + 1
+
+    def actuator(self, scaled: Floats, names: Collection[str]) -> Actuator:
+        """Without its ripple."""
+        return Actuator(self.controller, tuple(self.space.terms(scaled, names)))
+
+    def ripple(self, scaled: Floats) -> Ripple:
+        waves_nm = scaled[self.space.ripple] * self.space.wave_nm
+        return Ripple(tuple(waves_nm.tolist()), self.controller.output_per_rotor)
+
+    def for_each(self, work: Callable[[Residual], _Result]) -> list[_Result]:
+        self.on_work()
+        with ThreadPoolExecutor(cores()) as pool:
+            return list(pool.map(work, self.residuals))
+
+    def prepare(
+        self, scaled: Floats, names: Collection[str], piece_s: float, *, rough: bool, usual: Floats | None = None
+    ) -> None:
+        """Cut the logs into pieces, and weigh each by its error at this point, or else by a `usual` one."""
+        actuator, ripple = self.actuator(scaled, names), self.ripple(scaled)
+        nudged = scaled.copy()
+        nudged[self.space.indices({"coulomb"})] *= 1 + _WANDER
+
+        def work(each: Residual) -> None:
+            each.rough = rough
+            each.cut_into_pieces(piece_s)
+            external_torque = each.external_torque(ripple)
+            each.weigh_by(
+                each.replay(actuator, external_torque),
+                each.replay(self.actuator(nudged, names), external_torque),
+                usual,
+            )
+
+        self.for_each(work)
+
+    def cost(self, scaled: Floats, names: Collection[str]) -> float:
+        return float(self.costs(scaled, names).sum())
+
+    def costs(self, scaled: Floats, names: Collection[str]) -> Floats:
+        """Of each log."""
+        actuator, ripple = self.actuator(scaled, names), self.ripple(scaled)
+        return np.array(self.for_each(lambda each: each.cost(each.replay(actuator, each.external_torque(ripple)))))
+
+    def around(
+        self, scaled: Floats, names: Collection[str], free: NDArray[np.intp], *, impacts: bool = False
+    ) -> Linearisation:
+        space, highs = self.space, self.space.bounds()[1]
+        base, step = Point(self.actuator(scaled, names), self.ripple(scaled)), _LONG_STEP if impacts else _TINY_STEP
+        stepped, wave_nm = [], None
+        for index in free[free < len(space.dimensions)]:
+            inward = step if scaled[index] + step <= highs[index] else -step
+            actuator = self.actuator(scaled + inward * (np.arange(len(space)) == index), names)
+            stepped.append((Point(actuator, base.ripple), inward))
+        if len(stepped) < len(free):
+            wave_nm = space.wave_nm
+            for shape in self.shapes.waves.T:
+                stepped.append(
+                    (Point(base.actuator, self.ripple(scaled + step * np.pad(shape, (len(space.dimensions), 0)))), step)
+                )
+
+        def work(each: Residual) -> tuple[dict[int, Floats], list[Floats]]:
+            grams: dict[int, Floats] = {}
+            scores = []
+            for fold, table in zip(self._folds[each], each.tables(base, stepped, wave_nm), strict=True):
+                gram = table.T @ table
+                grams[fold] = grams.get(fold, 0.0) + gram
+                scores.append(gram[0, 1:].copy())
+            return grams, scores
+
+        totals, every_score = np.zeros((self._fold_count, len(free) + 1, len(free) + 1)), []
+        for grams, scores in self.for_each(work):
+            totals[list(grams)] += list(grams.values())
+            every_score += scores
+        return Linearisation(scaled, free, totals, np.array(every_score), self._logs)

@@ -1,0 +1,83 @@
+"""Bounded least squares on the replay error."""
+
+import contextlib
+from collections.abc import Collection
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg, optimize
+
+from acquire.identify.prior import Prior
+from acquire.identify.problem import Linearisation, Problem
+from acquire.plan.tape import Floats
+
+_SMALL_GAIN = 1e-3  # Of the cost. A step that gains less ends the search.
+_FIRST_STEP = 5.0
+_INSIDE = 0.003  # The solver crawls away from a bound that it starts on.
+
+
+class _OutOfSteps(Exception):
+    """The solver limits only its tries, and it is the slopes that take the time."""
+
+
+def best_tries(problem: Problem, scaled: Floats, names: Collection[str], tried: Collection[str]) -> Floats:
+    """Move each parameter of the `tried` terms, in turn, to the best of its other starts."""
+    least = problem.cost(scaled, names)
+    for index, dimension in enumerate(problem.space.dimensions):
+        for value in dimension.parameter.tries if dimension.term in tried else ():
+            other = scaled.copy()
+            other[index] = dimension.scaled(value)
+            if (cost := problem.cost(other, names)) < least:
+                scaled, least = other, cost
+    return scaled
+
+
+class Solved(NamedTuple):
+    scaled_parameters: Floats
+    linear: Linearisation  # It may be a step behind.
+    prior: Prior  # As these data weigh it.
+
+
+def solve(
+    problem: Problem, scaled: Floats, names: Collection[str], prior: Prior, most_steps: int, *, impacts: bool = False
+) -> Solved:
+    """With `impacts`, the error is too rough to refine the ripple on, and that is held.
+
+    The solver needs only the products of the residual and its slopes. So it is given their Cholesky factor, in which
+    the residual is its own length and then zeros.
+    """
+    free = problem.space.indices(set(names) - {"ripple"} if impacts else names)
+    low, high = (each[free] for each in problem.space.bounds())
+    start = np.clip(scaled[free], low + _INSIDE, high - _INSIDE)
+    # The solver's first step may be as long as the vector that it starts from, so it is given one of a useful length.
+    first = np.full(len(free), _FIRST_STEP / np.sqrt(len(free)))
+
+    def whole(given: Floats) -> Floats:
+        result = scaled.copy()
+        result[free] = given - first + start
+        return result
+
+    linear = problem.around(whole(first), names, free, impacts=impacts)
+    prior = prior.updated(linear, problem.space)
+    reached = [linear.scaled_parameters]
+
+    def residual(given: Floats) -> Floats:
+        cost = linear.gram[0, 0] if np.array_equal(given, first) else problem.cost(whole(given), names)
+        return np.pad([np.sqrt(cost + prior.weights[free] @ whole(given)[free] ** 2)], (0, len(free)))
+
+    def slopes(given: Floats) -> Floats:
+        """The solver asks for them at each point that it accepts."""
+        nonlocal linear
+        if not np.array_equal(given, first):
+            reached.append(whole(given))
+            if len(reached) > most_steps:
+                raise _OutOfSteps
+            linear = problem.around(reached[-1], names, free, impacts=impacts)
+        gram = linear.gram + prior.gram(linear)
+        factor: Floats = linalg.cholesky(gram + np.diag(1e-10 * np.diag(gram) + 1e-12))
+        return factor[:, 1:]
+
+    bounds = low - start + first, high - start + first
+    with contextlib.suppress(_OutOfSteps):
+        optimize.least_squares(residual, first, slopes, bounds, ftol=_SMALL_GAIN, max_nfev=2 * most_steps + 2)
+    return Solved(reached[-1], linear, prior)

@@ -1,1 +1,0 @@
-"""What analysis reads: a `Log`, and a reader for each format."""

@@ -1,0 +1,39 @@
+"""What to run, or to import, for a class of motion."""
+
+from typing import Literal
+
+from acquire.data.dataset import Dataset
+from acquire.judge.classes import FAST, FAST_SHARE, REVERSING, SLOW, SOFT, SWING, Classifier
+from acquire.planner.experiments import tests_of
+
+_FIRST_SEED = 500
+
+
+def how_to_run(dataset: Dataset, name: str, purpose: Literal["test", "measure", "train on"]) -> str:
+    """A sentence, with the command if there is one."""
+    if not (station := dataset.station):
+        return f"To {purpose} it, import {_logs_of(name, Classifier.of(dataset).fast_rad_s, purpose == 'train on')}."
+    for test in tests_of(name, _FIRST_SEED * (1 + (purpose == "train on")) + len(dataset.entries)):
+        tape, fast_rad_s = test.tape(station), FAST_SHARE * station.limits.max_speed_rad_s
+        if tape and (name != FAST or tape.peak_speed_rad_s >= fast_rad_s):
+            chosen = test.with_options(role="train") if purpose == "train on" else test
+            return dataset.entries[-1].addressed(f"To {purpose} it: {chosen.command(station.can_id)}")
+    return "No multisine within this station's limits reaches it. It would take more travel or more clearance."
+
+
+def how_to_start(dataset: Dataset, role: Literal["train", "held_out"]) -> str:
+    """For a motor that has no log of this role."""
+    if not dataset.station:
+        return f"Import a log that has its commands, with --role {role}."
+    return dataset.entries[-1].addressed(f"To measure it: acquire campaign characterise --can-id {dataset.key[0]}")
+
+
+def _logs_of(name: str, fast_rad_s: float, is_training: bool) -> str:
+    motion = {
+        SLOW: f"that stays under {fast_rad_s:.2g} rad/s",
+        FAST: f"that passes {fast_rad_s:.2g} rad/s",
+        REVERSING: "that rests twice or more",
+        SOFT: "at half the stiffest kp or less",
+        SWING: "with the power off",
+    }[name]
+    return f"a motion {motion}" if is_training else f"three repeats of a motion {motion}, with --role held_out"

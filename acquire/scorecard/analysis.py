@@ -1,0 +1,103 @@
+"""One way through for every motor: from its dataset to its fit, its export and its scores."""
+
+import dataclasses
+import functools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from acquire.backends.held_joints import in_limb
+from acquire.data.dataset import Dataset
+from acquire.data.imported import notes_on_imports
+from acquire.data.log import Log
+from acquire.data.split import in_role
+from acquire.export.on_bench import OnBench, stiffest_law
+from acquire.identify.all_terms import all_terms
+from acquire.identify.fit import FreshFit
+from acquire.judge.delayed_command import delayed_command
+from acquire.judge.gate import HeldOut, Summary
+from acquire.judge.ladder import MUJOCO, Model, cad_model, ladder
+from acquire.model.terms.backlash import Backlash
+from acquire.scorecard import notes, stages
+from acquire.scorecard.fitting import Pooled, pooled_fit
+from acquire.scorecard.result import TwinInertia
+from acquire.twin.measurement import Measurement
+from acquire.twin.reduced import Law, Reduced, Stepping
+from acquire.twin.schema import Variation
+
+_CHOSEN_BECAUSE = {
+    "refused": "it was refused, so this is the value that predicts best",
+    "not_run": "nothing measured it, so this is what the gains suit",
+}
+
+
+@dataclass(frozen=True)
+class Analysis:
+    dataset: Dataset
+    stem: str  # Of its files.
+    filmed: stages.Filmed
+    pooled: Pooled
+    terms: dict[str, Measurement]
+    on_bench: OnBench | None
+    variation: Variation
+    held_out: HeldOut
+    scores: stages.Scores
+    summary: Summary
+    inertia: TwinInertia
+    notes: list[str]
+
+
+def analysed(dataset: Dataset, stem: str, earlier: Sequence[FreshFit], tell: stages.Tell) -> Analysis:
+    def during(first: float, last: float) -> stages.Tell:
+        """Between a stage's usual shares of the time."""
+        return lambda words, share: tell(words, first + share * (last - first))
+
+    limb, filmed, station = in_limb(dataset), stages.Filmed(), dataset.station
+    if station:
+        runs = [entry for entry in dataset.usable if entry.filmed_by]
+        filmed = stages.filmed(runs, station.can_id, tell=during(0.0, 0.0))
+    fit, _, logs, apart = pooled = _fitted(dataset, limb.logs, filmed, earlier, during(0.0, 0.7))
+    terms, arm = all_terms(dataset, fit, filmed.terms, limb.links_kg_m2)
+    training, held_out = [log for log in logs.values() if log.role == "train"], HeldOut.of(dataset, logs, bool(apart))
+    on_bench, variation, inertia = None, Variation(), TwinInertia(None, None)
+    if twin := fit.actuator:
+        plain = OnBench(twin, arm, _law(dataset, logs), Stepping(), Reduced.of(twin, arm, Stepping()))
+        reduced, variation = stages.exported(plain, fit.covariance, training, tell=during(0.7, 0.8))
+        on_bench = dataclasses.replace(plain, reduced=reduced)
+        inertia = TwinInertia(twin.exported().inertia_kg_m2, _CHOSEN_BECAUSE.get(terms["inertia"].status))
+    tests = list(held_out.logs.values())
+    rival = cad_model(twin, station, dataset.folder, tests) if station else delayed_command(training or tests)
+    export = Model(MUJOCO, f"as acquire apply exports it, at {Stepping().timestep_s * 1e3:g} ms", "export", on_bench)
+    models = {model.name: model for model in ladder(twin, fit.terms, export, rival)}
+    chirps = [entry for entry in dataset.entries if entry.label in logs and entry.record.get("kind") == "chirp"]
+    floor_mrad = held_out.floor.floor_mrad
+    scores = stages.scored(stem, models, logs, apart, floor_mrad, arm, chirps, filmed.curves, tell=during(0.8, 1.0))
+    said = [
+        *notes.on_drift(pooled),
+        *notes.on_judging(dataset, held_out, scores.errors_mrad),
+        *notes.on_models(dataset, models, scores.models),
+        *(() if station else notes_on_imports(dataset.usable, dataset.logs)),
+        *notes.on_terms(fit, terms, inertia),
+        *dataset.notes,
+        *limb.notes,
+    ]
+    summary = held_out.summary(scores.errors_mrad)
+    return Analysis(dataset, stem, filmed, pooled, terms, on_bench, variation, held_out, scores, summary, inertia, said)
+
+
+def _fitted(
+    dataset: Dataset, logs: Mapping[str, Log], filmed: stages.Filmed, earlier: Sequence[FreshFit], tell: stages.Tell
+) -> Pooled:
+    play, tests = filmed.terms.get("backlash"), in_role(dataset.entries, "held_out")
+    is_held_out = any(entry.filmed_by and entry.record["kind"] == "staircase" for entry in tests)
+    known = [Backlash(play.measured)] if play and play.measured and not is_held_out else []
+    station = dataset.station and dataclasses.replace(dataset.station, datasheet=None, cad=None)
+    fitted = functools.partial(stages.fitted, tell=tell, earlier=earlier)
+    return pooled_fit(dataset, logs, known, lambda training, setting: fitted(training, setting, known, station))
+
+
+def _law(dataset: Dataset, logs: Mapping[str, Log]) -> Law:
+    """The station's gains as the newest run had them, which are the board's own if it gives none."""
+    for gains in (entry.record["gains"] for entry in reversed(dataset.usable) if entry.is_run):
+        if dataset.station and None not in (gains["kp_nm_rad"], gains["kd_nm_s_rad"]):
+            return Law(gains["kp_nm_rad"], gains["kd_nm_s_rad"], dataset.station.limits.cap_nm)
+    return stiffest_law(list(logs.values()))

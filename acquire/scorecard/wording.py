@@ -1,0 +1,95 @@
+"""Figures and terms as people read them, on the page and in the terminal."""
+
+import math
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from acquire.twin.measurement import Measurement
+
+if TYPE_CHECKING:
+    from acquire.judge.limb import JointResult
+    from acquire.scorecard.result import Against
+
+NOTHING = "—"
+_NAMED_HARMONICS = 3
+
+
+def figure(value: float | None, factor: float = 1.0, digits: int = 3) -> str:
+    if value is None:
+        return NOTHING
+    if math.isinf(value):
+        return "∞"
+    value *= factor
+    if not 1e-5 <= abs(value) < 1e6:
+        return f"{value:.{digits - 1}e}".replace("-", "−") if value else "0"
+    return f"{value:.{max(0, digits - 1 - math.floor(math.log10(abs(value))))}f}".replace("-", "−")
+
+
+def figures_of(term: Measurement) -> list[str]:
+    """Its value, low and high, to the place that shows the width of its interval."""
+    if term.value is None or term.low is None or term.high is None or not 0 < term.high - term.low < 1e6:
+        return [figure(each) for each in (term.value, term.low, term.high)]
+    places = max(0, 1 - math.floor(math.log10(term.high - term.low)))
+    return [f"{each:.{places}f}".replace("-", "−") for each in (term.value, term.low, term.high)]
+
+
+def remark(term: Measurement) -> str:
+    """What a term's details say."""
+    facts = term.details
+    if harmonics := facts.get("harmonics"):
+        largest = sorted(harmonics, key=lambda each: -each["amplitude_nm"])[:_NAMED_HARMONICS]
+        orders = ", ".join(str(each["order"]) for each in largest)
+        return f"largest at orders {orders}; any over {facts['highest_order']} are left out"
+    if "gate" in facts:
+        return f"gate of {figure(facts['gate_value'])} {term.unit}: {facts['gate']}"
+    if arcmin := facts.get("arcmin"):
+        return "{value:.1f} arcmin, {low:.1f} to {high:.1f}".format(**arcmin).replace("-", "−")
+    if "residual_rad" in facts:
+        return f"tag {facts['tag']}, residual {figure(facts['residual_rad'], 1e3, 2)} mrad"
+    return ""
+
+
+def in_a_line(term: Measurement) -> str:
+    if term.status != "measured":
+        return (f"{remark(term)}. " if "arcmin" in term.details else "") + (term.reason or "")
+    value, low, high = figures_of(term)
+    unit = "" if term.unit == "1" else f" {term.unit}"
+    return "; ".join(filter(None, [f"{value}{unit}, {low} to {high}", remark(term), term.reason]))
+
+
+def range_words(ranges: Mapping[str, Any] | None) -> str:
+    if not ranges:
+        return "No class passes, so the twin has not been shown to hold anywhere."
+
+    def between(name: str) -> str:
+        return " to ".join(dict.fromkeys(f"{each:.3g}" for each in ranges[name]))
+
+    parts = [f"up to {ranges['speed_rad_s'][1]:.2g} rad/s and {ranges['torque_nm'][1]:.2g} N·m"]
+    parts += [f"kp {between('kp_nm_rad')} N·m/rad", f"kd {between('kd_nm_s_rad')} N·m·s/rad"]
+    parts += [f"{between('temperature_c')} °C"] if ranges["temperature_c"] else []
+    return f"Shown to hold {', '.join(parts)}."
+
+
+def against_words(against: "Against") -> list[str]:
+    lines = []
+    if against.twin_error_mrad is not None:
+        worst = f", and at worst {figure(against.worst_multiple)} floors" if against.worst_class else ""
+        lines.append(f"On these runs the old twin errs by {figure(against.twin_error_mrad)} mrad{worst}.")
+    moves = "; ".join(
+        f"{name} from {figure(term['was']['value'])} to {figure(term['now']['value'])}"
+        for name, term in against.terms.items()
+    )
+    lines.append(f"Moved beyond their intervals: {moves}." if moves else "No term moved beyond its interval.")
+    if against.conditions_changed is None:
+        return [*lines, "The old scorecard does not say its setup. To compare that, give its --evidence too."]
+    others = "; ".join(f"{key} from {it['was']} to {it['now']}" for key, it in against.conditions_changed.items())
+    return [*lines, f"Also changed: {others}." if others else "All that is recorded of the setup is the same."]
+
+
+def joint_words(joint: "JointResult") -> str:
+    marks = {
+        "held": joint.held,
+        "as drawn, since it has no twin": not joint.has_twin,
+        "a stand-in floor": joint.floor_stand_in and joint.floor_mrad,
+    }
+    return ", ".join([joint.joint, *(words for words, applies in marks.items() if applies)])

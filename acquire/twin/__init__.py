@@ -1,0 +1,1 @@
+"""The saved twin: its schema, its migration, and twins drawn from it."""
