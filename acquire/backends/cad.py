@@ -44,7 +44,7 @@ def range_notes(scene: Scene, positions_rad: Iterable[Floats]) -> Iterator[str]:
     """A model that is replayed against its own limit scores badly, however good its numbers are."""
     if not scene.compiled or not (joint := scene.compiled.joint(scene.joint)).limited[0]:
         return
-    ends_rad = [scene.sign * end(each) for each in positions_rad for end in (np.nanmin, np.nanmax)]
+    ends_rad = [scene.sign * end(run_rad) for run_rad in positions_rad for end in (np.nanmin, np.nanmax)]
     if not ends_rad:
         return
     low_rad, high_rad = joint.range

@@ -57,14 +57,14 @@ def _attributes(thing: object) -> dict[str, Any]:
 
 
 def _values(thing: object) -> tuple[Any, ...]:
-    return tuple(_values(each) if hasattr(each, "__dict__") else each for each in _attributes(thing).values())
+    return tuple(_values(value) if hasattr(value, "__dict__") else value for value in _attributes(thing).values())
 
 
 def _record_type(thing: object) -> np.dtype[np.void]:
     return np.dtype(
         [
-            (name, _record_type(each)) if hasattr(each, "__dict__") else (name, float, np.shape(each))
-            for name, each in _attributes(thing).items()
+            (name, _record_type(value)) if hasattr(value, "__dict__") else (name, float, np.shape(value))
+            for name, value in _attributes(thing).items()
         ]
     )
 
@@ -132,5 +132,5 @@ def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _source_sha256() -> str:
-    modules = sorted({each.__module__ for each in (*COMPILABLE, *_STEPPING.values())})
+    modules = sorted({function.__module__ for function in (*COMPILABLE, *_STEPPING.values())})
     return hashlib.sha256(b"".join(Path(sys.modules[name].__file__ or "").read_bytes() for name in modules)).hexdigest()

@@ -39,12 +39,12 @@ class Limb:
     @classmethod
     def of(cls, take: Take) -> Self:
         stations, folder = [dataset.station for dataset in take.datasets if dataset.station], take.datasets[0].folder
-        if lacking := [str(each.can_id) for each in stations if not each.cad]:
+        if lacking := [str(station.can_id) for station in stations if not station.cad]:
             raise BadInput(f"CAN {', '.join(lacking)} has no [cad]. Name its hinge in the limb's model there.")
-        cads = tuple(each.cad for each in stations if each.cad)
-        if len(paths := {(folder / user_path(each.mjcf)).resolve() for each in cads}) > 1:
+        cads = tuple(station.cad for station in stations if station.cad)
+        if len(paths := {(folder / user_path(cad.mjcf)).resolve() for cad in cads}) > 1:
             raise BadInput("The stations' [cad] name different files. Give them all the model of the whole limb.")
-        if len({each.joint for each in cads}) < len(cads):
+        if len({cad.joint for cad in cads}) < len(cads):
             raise BadInput("Two of the stations' [cad] name the same hinge. Give each its own.")
         limb = cls(paths.pop(), cads)
         _ = limb._links  # So that a model that does not load is refused here.
@@ -53,7 +53,7 @@ class Limb:
     def spec(self) -> mujoco.MjSpec:
         """With these hinges alone, and no actuator."""
         spec = read_model(self.path)
-        for cad in (each for each in self.cads if each.joint not in hinges_of(spec)):
+        for cad in (cad for cad in self.cads if cad.joint not in hinges_of(spec)):
             raise BadInput(f"{self.path} has no hinge called {cad.joint}. Correct cad.joint.")
         isolate(spec, [cad.joint for cad in self.cads])
         return spec
@@ -87,7 +87,7 @@ class Limb:
         """The model's other joints that this one carries."""
         spec, own = read_model(self.path), {cad.joint for cad in self.cads}
         carried = spec.joint(self.cads[joint].joint).parent.find_all(mujoco.mjtObj.mjOBJ_JOINT)
-        return [each.name or "one with no name" for each in carried if each.name not in own]
+        return [link.name or "one with no name" for link in carried if link.name not in own]
 
     def inertia_kg_m2(self, joint: int, angles_rad: Floats) -> float:
         """Of the links that this joint turns, with the others locked."""

@@ -23,7 +23,7 @@ def warnings_heard() -> Iterator[list[object]]:
     try:
         with warnings.catch_warnings(record=True, action="always", category=UserWarning) as raised:
             yield heard
-        heard += [each.message for each in raised]
+        heard += [warning.message for warning in raised]
     finally:
         mujoco.set_mju_user_warning(before)
 
@@ -51,7 +51,7 @@ def read_model(path: Path) -> mujoco.MjSpec:
 def _in_package(address: str, urdf: Path) -> str:
     """A URDF lies within its package, whose folder may have been renamed."""
     named = Path(address.partition("://")[2])
-    places = (folder / each for folder in urdf.parents for each in (named, Path(*named.parts[1:])))
+    places = (folder / path for folder in urdf.parents for path in (named, Path(*named.parts[1:])))
     return next((str(place) for place in places if place.is_file()), address)
 
 

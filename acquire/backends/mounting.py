@@ -35,7 +35,7 @@ def check_hinge(spec: mujoco.MjSpec, name: str) -> None:
 
 
 def actuators_on(spec: mujoco.MjSpec, joint: str) -> list[mujoco.MjsActuator]:
-    return [each for each in spec.actuators if each.trntype in ON_A_JOINT and each.target == joint]
+    return [actuator for actuator in spec.actuators if actuator.trntype in ON_A_JOINT and actuator.target == joint]
 
 
 def mount(spec: mujoco.MjSpec, name: str, reduced: Reduced, law: Law) -> str:
@@ -47,11 +47,11 @@ def mount(spec: mujoco.MjSpec, name: str, reduced: Reduced, law: Law) -> str:
     joint.solref_friction, joint.solimp_friction = (STICKING_STEPS * step_s, 1.0), STICKING_IMPEDANCE
     with _keyframes_kept(spec, name):
         actuator, *others = actuators_on(spec, name) or [spec.add_actuator(target=name, trntype=ON_A_JOINT[0])]
-        groups = [actuator.group, *(each.group for each in others), *range(32)]
-        actuator.group = next(each for each in groups if not spec.option.disableactuator >> each & 1)
+        groups = [actuator.group, *(other.group for other in others), *range(32)]
+        actuator.group = next(group for group in groups if not spec.option.disableactuator >> group & 1)
         for other in others:
             spec.delete(other)
-        taken = {each.name for each in spec.actuators}
+        taken = {other.name for other in spec.actuators}
         actuator.name = actuator.name or (f"{name}_twin" if name in taken else name)
         _give_law(actuator, law, reduced.delay_steps, step_s)
     return str(actuator.name)
@@ -77,7 +77,7 @@ def _keyframes_kept(spec: mujoco.MjSpec, joint: str) -> Iterator[None]:
         yield
         return
     before = spec.compile()
-    stays = [not (each.trntype in ON_A_JOINT and each.target == joint) for each in spec.actuators]
+    stays = [not (actuator.trntype in ON_A_JOINT and actuator.target == joint) for actuator in spec.actuators]
     for key in spec.keys:
         key.ctrl, key.act = [], []
     yield

@@ -96,18 +96,19 @@ def _show_mapping(output: Output, sightings: "list[Sighting]") -> None:
             return None
         return f"{'*' if pairing.moves_with_run else ''}{found.coefficient:+.2f} {found.slope:+.2f}"
 
-    seen, names = tags_in(sightings), [each.run.label for each in sightings]
+    seen, names = tags_in(sightings), [sighting.run.label for sighting in sightings]
     # As many tags side by side as the terminal holds.
     abreast = max(1, (output.console.width - 6 - min(30, max(map(len, names)))) // 14)
     for some in (seen[start : start + abreast] for start in range(0, len(seen), abreast)):
         rows = [
-            [each.run.record["can_id"], *(cell(each.of(tag)) for tag in some), each.run.label] for each in sightings
+            [sighting.run.record["can_id"], *(cell(sighting.of(tag)) for tag in some), sighting.run.label]
+            for sighting in sightings
         ]
         output.table(["CAN", *(f">{tag}" for tag in some), "run"], rows)
     if seen:
         output.say("Correlation and slope against the encoder.  *: moves with the run.  —: not seen.", "dim")
     for sighting in sightings:
-        reasons = dict.fromkeys([*(each.objection for each in sighting.pairings), sighting.objection])
+        reasons = dict.fromkeys([*(pairing.objection for pairing in sighting.pairings), sighting.objection])
         superseded = sighting.run.changed and f"Superseded, and so left out: {sighting.run.changed}"
         for reason in filter(None, [*reasons, superseded]):
             output.say(f"{sighting.run.label}: {reason}.", "yellow")

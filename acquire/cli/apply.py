@@ -60,7 +60,7 @@ def apply(
 def _twins(given: tuple[Path, ...]) -> dict[str, Path]:
     twins: dict[str, Path] = {}
     for text in map(str, given):
-        name, _, path = (each.strip() for each in text.partition("="))
+        name, _, path = (part.strip() for part in text.partition("="))
         if not (name and path):
             raise BadInput(f"--joint {text}: give a hinge and a file, as in knee=scorecard/identified/can31.json.")
         if name in twins:
@@ -109,18 +109,18 @@ def _show(output: Output, result: "Applied") -> None:
     keys = "armature_kg_m2", "damping_nm_s_rad", "friction_nm"
     rows = [
         [
-            "{}:{}".format(each["controls"][0], each["controls"][-1] + 1),
-            *(figure(each[key]) for key in keys),
-            *(f"{each[key]:.3g}" for key in ("delay_steps", "kp_nm_rad", "kd_nm_s_rad", "cap_nm")),
-            each["joint"],
+            "{}:{}".format(joint["controls"][0], joint["controls"][-1] + 1),
+            *(figure(joint[key]) for key in keys),
+            *(f"{joint[key]:.3g}" for key in ("delay_steps", "kp_nm_rad", "kd_nm_s_rad", "cap_nm")),
+            joint["joint"],
         ]
-        for each in result.joints
+        for joint in result.joints
     ]
     output.table(["ctrl", ">armature", ">damping", ">friction", ">delay", ">kp", ">kd", ">cap", "joint"], rows)
     output.say("ctrl: position, velocity and feedforward. The delay is in steps, and the rest in SI units.\n", "dim")
     rows = [
-        [each["joint"], figure(each["error_mrad"]), figure(each["full_error_mrad"]), ", ".join(each["left_out"])]
-        for each in result.joints
+        [joint["joint"], figure(joint["error_mrad"]), figure(joint["full_error_mrad"]), ", ".join(joint["left_out"])]
+        for joint in result.joints
     ]
     output.table(["joint", ">this model", ">full twin", "terms left out"], rows)
     stepping = f"{result.stepping.timestep_s * 1e3:g} ms with {result.stepping.integrator}"

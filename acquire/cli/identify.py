@@ -48,19 +48,19 @@ def _identify(
         raise BadInput(f"--can-id {','.join(map(str, can_id))} names a station twice. Name each once.")
     flags, folder = take(JobFlags, given | {"out": given["out"] / "evidence"}), given["out"] / "scorecard"
     rack, interrupts = find_rack(flags.stations), output.catch_signals()
-    stations = [load_station(rack, each, flags.command_lines()) for each in can_id]
+    stations = [load_station(rack, number, flags.command_lines()) for number in can_id]
 
     def working(words: str, share: float) -> None:
         interrupts.check()
         on_progress(words, share)
 
-    held = [load_station(rack, each, flags.command_lines()) for each in hold]
+    held = [load_station(rack, number, flags.command_lines()) for number in hold]
     request = Request(stations, flags, rack, 60 * max_minutes, resume, held)
     ledger = Ledger()
     with contextlib.suppress(BadInput):  # There may be no evidence yet.
         ledger = read_ledger([request.folder], 0)
     with open_results(folder, INDEX) as results:
-        check_folder(results, ledger, rack, [(each, flags.dry_run) for each in can_id])
+        check_folder(results, ledger, rack, [(number, flags.dry_run) for number in can_id])
         try:
             with watching(output) as (screen, paths):
                 runs, fits = identify_motors(request, functools.partial(observe_rounds, output, screen), interrupts)

@@ -34,7 +34,7 @@ def show_scorecard(output: Output, scorecard: Scorecard, results: Results) -> No
         "report_has_charts": bool(chart_library()),
     }
     # A motor with no twin has only its terms to show.
-    alone = [it for it in index.stations if len(twins) == 1 or (it.imported and not twins[it.key].twin)]
+    alone = [result for result in index.stations if len(twins) == 1 or (result.imported and not twins[result.key].twin)]
     for result in alone:
         _show_motor(output, result, twins[result.key])
     if others := [result for result in index.stations if result not in alone]:
@@ -56,13 +56,18 @@ def _show_limb(output: Output, test: LimbTest) -> None:
         output.say(f"Not scored. {test.reason}", "yellow")
         return
     keys = "twin_error_mrad", "drawn_error_mrad", "floor_mrad", "floor_multiple"
-    rows = [[it.can_id, *(figure(getattr(it, key)) for key in keys), it.gate, joint_words(it)] for it in test.joints]
+    rows = [
+        [joint.can_id, *(figure(getattr(joint, key)) for key in keys), joint.gate, joint_words(joint)]
+        for joint in test.joints
+    ]
     output.table([">CAN", ">twins, mrad", ">as drawn, mrad", ">floor, mrad", ">× floor", "gate", "joint"], rows)
 
 
 def _show_baselines(output: Output, results: Sequence[MotorResult]) -> None:
     compared = [result for result in results if result.delayed_command_mae_mrad]
-    if rows := [[figure(it.twin_mae_mrad), figure(it.delayed_command_mae_mrad), it.name] for it in compared]:
+    if rows := [
+        [figure(result.twin_mae_mrad), figure(result.delayed_command_mae_mrad), result.name] for result in compared
+    ]:
         output.table([">twin", ">delayed command", "imported motor"], rows)
         output.say("The mean absolute error on held-out logs, in mrad.", "dim")
 
@@ -106,7 +111,9 @@ def _show_motor(output: Output, result: MotorResult, twin: SavedTwin) -> None:
     marks = [mark for mark in ("imported", "simulated", "assumed_frame") if getattr(result, mark)]
     title = [*dict.fromkeys((label_of(result.key), result.name)), " ".join(f"[{in_words(mark)}]" for mark in marks)]
     output.say("  ".join(title).rstrip(), "bold")
-    show_terms(output, {name: it for name, it in twin.terms.items() if it.status != "not_run" or not result.imported})
+    show_terms(
+        output, {name: term for name, term in twin.terms.items() if term.status != "not_run" or not result.imported}
+    )
     for note in result.notes:
         output.say(note, "yellow")
     if left_out := sum(bool(run["left_out"]) for run in result.runs):

@@ -28,7 +28,7 @@ def show_terms(output: Output, terms: "Mapping[str, Measurement]") -> None:
     rows = [[name, term.status.replace("_", " "), in_a_line(term)] for name, term in shown.items()]
     if rows:
         headings = ["term", "status", "value and 95% interval, or reason"]
-        output.table(headings, rows, [STYLES[it.status] for it in shown.values()])
+        output.table(headings, rows, [STYLES[term.status] for term in shown.values()])
     if absent := [name for name in terms if name not in shown]:
         output.say(f"Refused, since they do not help the twin: {', '.join(absent)}.", "dim")
     if (ratio := terms.get("camera_ratio")) and (words := frame_words(ratio)):

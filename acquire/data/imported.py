@@ -56,8 +56,8 @@ def log_of_imported(imported: ImportedLog, name: str) -> Log:
     record, raw, t_s = imported.record, imported.raw, imported.t_s
     law, left_out, step_rad = record["controller"], raw["left_out"], position_step_rad(imported)
     wanted_rad, wanted_rad_s, feedforward_nm = (
-        _filled(t_s, raw.get(each, np.zeros(len(t_s))))
-        for each in ("cmd_position_rad", "cmd_velocity_rad_s", "cmd_feedforward_nm")
+        _filled(t_s, raw.get(channel, np.zeros(len(t_s))))
+        for channel in ("cmd_position_rad", "cmd_velocity_rad_s", "cmd_feedforward_nm")
     )
     setpoint_is_interpolated = _is_interpolated(t_s, wanted_rad, wanted_rad_s)
     if setpoint_is_interpolated and record["clock_tick_s"]:
@@ -78,7 +78,7 @@ def log_of_imported(imported: ImportedLog, name: str) -> Log:
         t_s=t_s,
         position_rad=imported.position_rad,
         torque_nm=_filled(t_s, imported.torque_nm) if has_torque else imported.torque_nm,
-        commands=Commands(wanted_rad, wanted_rad_s, feedforward_nm, *(np.full(len(t_s), each) for each in gains)),
+        commands=Commands(wanted_rad, wanted_rad_s, feedforward_nm, *(np.full(len(t_s), gain) for gain in gains)),
         powered=np.r_[powered[0], powered[:-1]],
         scored=~left_out,
         temperature_c=raw.get("temperature_c"),
@@ -114,7 +114,7 @@ def _is_interpolated(t_s: Floats, wanted_rad: Floats, wanted_rad_s: Floats) -> b
     """Whether the commanded velocity is that of the commanded position."""
     travelled_rad = np.r_[0.0, np.cumsum(np.diff(t_s) * (wanted_rad_s[1:] + wanted_rad_s[:-1]) / 2)]
     every = max(_A_FEW_ROWS, round(0.15 * len(t_s) / t_s[-1]))
-    moved_rad, unexplained_rad = (np.abs(np.diff(each[::every])) for each in (wanted_rad, wanted_rad - travelled_rad))
+    moved_rad, unexplained_rad = (np.abs(np.diff(line[::every])) for line in (wanted_rad, wanted_rad - travelled_rad))
     return bool(unexplained_rad.sum() < _MOST_UNEXPLAINED * moved_rad.sum())
 
 

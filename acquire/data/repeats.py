@@ -68,8 +68,8 @@ def _as_often_as(first: ImportedLog, log: ImportedLog, values: Floats) -> Floats
 
 def _is_repeat(first: ImportedLog, log: ImportedLog) -> bool:
     figures = [
-        [each.t_s[-1], *(value for value in each.record["controller"].values() if isinstance(value, float))]
-        for each in (first, log)
+        [side.t_s[-1], *(value for value in side.record["controller"].values() if isinstance(value, float))]
+        for side in (first, log)
     ]
     is_same_setup = first.record["load"] == log.record["load"] and len(figures[0]) == len(figures[1])
     if not (is_same_setup and np.allclose(figures[0], figures[1], _ALIKE)):

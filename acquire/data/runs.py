@@ -52,7 +52,7 @@ def log_of(run: Run, name: str, role: str, powered_s: float = 0.0) -> Log:
         position_rad=run.position_rad,
         torque_nm=run.torque_nm,
         commands=Commands(
-            np.where(sent, run.cmd_position_rad, np.nan), *(each[held] for each in (*others, run.cmd_max_torque_nm))
+            np.where(sent, run.cmd_position_rad, np.nan), *(line[held] for line in (*others, run.cmd_max_torque_nm))
         ),
         powered=raw["mode"][_latest(raw["replied"])] == modes.POSITION,
         scored=(raw["tape_row"] >= 0) & np.isfinite(run.position_rad) & np.isfinite(run.torque_nm),

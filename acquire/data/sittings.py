@@ -33,7 +33,7 @@ def _begins_another(entry: Entry, sitting: list[Entry], strict: bool) -> bool:
     if entry.files.folder != last.files.folder or wall_span(record)[0] - wall_span(last.record)[1] > _LONGEST_PAUSE_S:
         return True
     if campaign := record["campaign"]:
-        earlier = [each.record["campaign"] for each in sitting if each.record["campaign"]]
-        return any(each["name"] == campaign["name"] and each["began"] != campaign["began"] for each in earlier)
-    same = [each.record for each in sitting if each.record["tape"]["sha256"] == record["tape"]["sha256"]]
-    return bool(same) and (strict or all(each["options"]["repeat"] > 1 for each in (record, *same)))
+        earlier = [run.record["campaign"] for run in sitting if run.record["campaign"]]
+        return any(other["name"] == campaign["name"] and other["began"] != campaign["began"] for other in earlier)
+    same = [run.record for run in sitting if run.record["tape"]["sha256"] == record["tape"]["sha256"]]
+    return bool(same) and (strict or all(run["options"]["repeat"] > 1 for run in (record, *same)))

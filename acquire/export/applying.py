@@ -48,7 +48,7 @@ def choices(twins: Mapping[str, Path], gains: Mapping[str, Sequence[float | None
         Choice(
             joint,
             opened(path),
-            opened(path).export.gains.with_given(**{name: each[at] for name, each in gains.items()}),
+            opened(path).export.gains.with_given(**{name: values[at] for name, values in gains.items()}),
         )
         for at, (joint, path) in enumerate(twins.items())
     ]
@@ -68,7 +68,7 @@ def applied(
         stepping = stepping_of(spec.option)
         for choice in chosen:
             check_hinge(spec, choice.joint)
-        had = {choice.joint: [it.gear[0] for it in actuators_on(spec, choice.joint)] for choice in chosen}
+        had = {choice.joint: [actuator.gear[0] for actuator in actuators_on(spec, choice.joint)] for choice in chosen}
         try:
             for choice in chosen:
                 on_progress(f"Fitting {choice.joint} for steps of {stepping.timestep_s * 1e3:g} ms")
@@ -88,12 +88,14 @@ def applied(
     notes = [f"MuJoCo warns of {robot}: {words}." for words in dict.fromkeys(map(one_line, heard))]
     if spec.compiler.discardvisual:
         notes.append('MuJoCo dropped the visual meshes. To keep them, give its compiler discardvisual="false".')
-    notes += _by_joints({it.joint: [*_on_twin(it, stepping), *_on_joint(it, model, had[it.joint])] for it in chosen})
+    notes += _by_joints(
+        {choice.joint: [*_on_twin(choice, stepping), *_on_joint(choice, model, had[choice.joint])] for choice in chosen}
+    )
     return Applied(text, stepping, joints, notes)
 
 
 def _check_not_included(out: Path, robot: Path) -> None:
-    if out.exists() and out.resolve() in (Path(each).resolve() for each in mujoco.mju_getXMLDependencies(str(robot))):
+    if out.exists() and out.resolve() in (Path(part).resolve() for part in mujoco.mju_getXMLDependencies(str(robot))):
         raise BadInput(f"--out {out} is a part of {robot}, which is never overwritten. Choose another name.")
 
 
@@ -148,9 +150,11 @@ def _on_law(law: Law, logs: Sequence[Log]) -> Iterator[str]:
     for name in ("kp_nm_rad", "kd_nm_s_rad"):
         had = [getattr(log.commands, name)[log.scored].max() for log in logs]
         if not min(had) / _GAINS_MARGIN <= getattr(law, name) <= max(had) * _GAINS_MARGIN:
-            span = " to ".join(dict.fromkeys(f"{each:.3g}" for each in (min(had), max(had))))
+            span = " to ".join(dict.fromkeys(f"{end:.3g}" for end in (min(had), max(had))))
             yield f"The runs had a {name} of {span}, so the stated error is not shown for this one."
-    needed_nm = max((np.quantile(np.abs(it.torque_nm[it.scored]), 0.99) for it in logs if it.has_torque), default=0.0)
+    needed_nm = max(
+        (np.quantile(np.abs(log.torque_nm[log.scored]), 0.99) for log in logs if log.has_torque), default=0.0
+    )
     if law.cap_nm * _GAINS_MARGIN < needed_nm:
         yield f"The runs needed {needed_nm:.3g} N·m, so the stated error is not shown for this cap."
 
@@ -176,9 +180,9 @@ def _on_joint(choice: Choice, model: mujoco.MjModel, gears_before: list[float]) 
 def _is_pulled_by_a_tendon(model: mujoco.MjModel, joint: int) -> bool:
     wraps_it = (model.wrap_type == mujoco.mjtWrap.mjWRAP_JOINT) & (model.wrap_objid == joint)
     driven = model.actuator_trnid[model.actuator_trntype == mujoco.mjtTrn.mjTRN_TENDON, 0]
-    return any(wraps_it[model.tendon_adr[each] :][: model.tendon_num[each]].any() for each in driven)
+    return any(wraps_it[model.tendon_adr[tendon] :][: model.tendon_num[tendon]].any() for tendon in driven)
 
 
 def _by_joints(notes: Mapping[str, list[str]]) -> Iterator[str]:
-    for note in dict.fromkeys(note for each in notes.values() for note in each):
+    for note in dict.fromkeys(note for own in notes.values() for note in own):
         yield f"{', '.join(joint for joint, own in notes.items() if note in own)}: {note}"

@@ -77,7 +77,7 @@ class Hook:
         cap_nm = model.actuator_forcerange[self._actuator, 1] if is_capped else math.inf
         if model.jnt_actfrclimited[self._hinge]:
             cap_nm = min(cap_nm, np.abs(model.jnt_actfrcrange[self._hinge]).min())
-        torques = (each / scale for each in (sign * feedforward_nm, kp_nm_rad, kd_nm_s_rad, cap_nm))
+        torques = (value / scale for value in (sign * feedforward_nm, kp_nm_rad, kd_nm_s_rad, cap_nm))
         return [sign * (wanted_rad - self._offset_rad), sign * wanted_rad_s, *torques]
 
     def _start(self, angle_rad: float, command: list[float]) -> None:

@@ -67,13 +67,13 @@ class OnBench:
 
         def misses_rad(scaled: Floats) -> list[Floats]:
             misses = ((trial(scaled).replay(log).position_rad - log.position_rad)[log.scored] for log in logs)
-            return [np.nan_to_num(each, nan=1.0) for each in misses]
+            return [np.nan_to_num(miss, nan=1.0) for miss in misses]
 
-        norms_rad = [np.linalg.norm(each) or 1.0 for each in misses_rad(np.ones(3))]
+        norms_rad = [np.linalg.norm(miss) or 1.0 for miss in misses_rad(np.ones(3))]
         lows = np.r_[1 / _MOST_ARMATURE_FACTOR, 1 - (start / units)[1:] - _NUDGE]
 
         def residuals(scaled: Floats) -> Floats:
-            shares = (each / norm for each, norm in zip(misses_rad(scaled), norms_rad, strict=True))
+            shares = (miss / norm for miss, norm in zip(misses_rad(scaled), norms_rad, strict=True))
             return np.hstack([*shares, _ARMATURE_PULL * math.sqrt(len(logs)) * (scaled[0] - 1)])
 
         best = optimize.least_squares(

@@ -125,12 +125,15 @@ class Twin:
         """Twins for domain randomisation. They hold the uncertainty of the terms, and the variation from run to run."""
         if count < 1:
             raise BadInput(f"count = {count}: draw at least one twin.")
-        it = self._opened
-        return [Twin(it, each) for each in draws(it.actuator, it.covariance, it.export.variation, count, seed)]
+        opened = self._opened
+        return [
+            Twin(opened, drawn)
+            for drawn in draws(opened.actuator, opened.covariance, opened.export.variation, count, seed)
+        ]
 
     def _own_figures(self, stepping: Stepping) -> Reduced:
         own, fitted = (
-            Reduced.of(each, self._opened.export.arm, stepping) for each in (self._actuator, self._opened.actuator)
+            Reduced.of(twin, self._opened.export.arm, stepping) for twin in (self._actuator, self._opened.actuator)
         )
         least_kg_m2 = _LEAST_INERTIA_SHARE * fitted.armature_kg_m2
         return dataclasses.replace(own, armature_kg_m2=max(own.armature_kg_m2, least_kg_m2))

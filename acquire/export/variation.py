@@ -33,8 +33,8 @@ def variation_of(twin: Actuator, covariance: ParameterCovariance, training: Sequ
     for _ in range(_TRIALS):
         drawn = draws(twin, covariance, variation, _DRAWS, seed=0)
         with ThreadPoolExecutor(cores()) as threads:
-            apart_rad = np.array(list(threads.map(lambda each: _angles_rad(each.twin, logs), drawn))) - own_rad
-        noises_rad = np.array([each.noise_rad(variation, len(own_rad)) for each in drawn])
+            apart_rad = np.array(list(threads.map(lambda draw: _angles_rad(draw.twin, logs), drawn))) - own_rad
+        noises_rad = np.array([draw.noise_rad(variation, len(own_rad)) for draw in drawn])
         factor = _bracketing_factor(np.nan_to_num(apart_rad), noises_rad - misses_rad)
         variation = dataclasses.replace(variation, friction_sd=min(_MOST_SD, variation.friction_sd * factor))
     return variation

@@ -50,7 +50,7 @@ def actuator_inertia(terms: Mapping[str, Measurement], arm: Arm, load: Load | No
         return whole
     if not arm.known:
         return dataclasses.replace(whole, low=0.0).refused(*_why_not_apart(terms, load, whole.value))
-    value, low, high = (each - arm.inertia_kg_m2 for each in (whole.value, whole.low, whole.high))
+    value, low, high = (figure - arm.inertia_kg_m2 for figure in (whole.value, whole.low, whole.high))
     own = dataclasses.replace(whole, value=value, low=low, high=high)
     if whole.status == "refused" or value - low <= WIDEST_SHARE * value:
         return own

@@ -41,7 +41,7 @@ class Covariance:
     def _by_prior(self, inverse: Floats) -> Floats:
         """How far the fit is off for each thing that it has had to assume."""
         weights, spreads, unseen = (
-            each[self.dimensions] for each in (self._prior.weights, self._prior.spreads, self._prior.unseen)
+            vector[self.dimensions] for vector in (self._prior.weights, self._prior.spreads, self._prior.unseen)
         )
         return np.vstack(
             [(weights * spreads)[:, None] * inverse, ((unseen / np.diag(inverse))[:, None] * inverse)[unseen > 0]]

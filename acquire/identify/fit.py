@@ -81,7 +81,7 @@ def identify(
         problem.actuator(solution.scaled_parameters, solution.chosen),
         problem.ripple(solution.scaled_parameters),
     )
-    replays = problem.for_each(lambda each: each.replay(actuator, each.external_torque(ripple)))
+    replays = problem.for_each(lambda run: run.replay(actuator, run.external_torque(ripple)))
     notes = list(structure_notes(problem, replays))
     if confused := " from ".join(sorted(solution.confused)):
         notes.insert(0, f"The runs cannot tell {confused}. Both are refused, and the twin keeps their sum.")
@@ -114,8 +114,8 @@ def _explains_the_motion(logs: Sequence[Log], replays: Sequence[Replayed]) -> bo
     """If not, the fit has no minimum to speak of, and its slopes give no intervals."""
     misses = np.hstack(
         [
-            (np.array([each.position_rad, log.commands.position_rad]) - log.position_rad)[:, log.scored]
-            for log, each in zip(logs, replays, strict=True)
+            (np.array([replayed.position_rad, log.commands.position_rad]) - log.position_rad)[:, log.scored]
+            for log, replayed in zip(logs, replays, strict=True)
         ]
     )
     twin, commanded = np.sum(misses[:, np.isfinite(misses[1])] ** 2, axis=1)

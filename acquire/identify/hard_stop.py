@@ -43,11 +43,11 @@ def _gate(passes: bool, fails: bool) -> str:
 def _repeat(spec: TermSpec, runs: Sequence[Run], gate_rad: float) -> Measurement:
     """Each run about its own mean, since a geared board's zero may move when its power is cycled."""
     contacts_rad = [_settled(run, "contact ")[:, 0] for run in runs]
-    dof = sum(len(each) - 1 for each in contacts_rad)
+    dof = sum(len(run_rad) - 1 for run_rad in contacts_rad)
     if dof < _FEWEST_TOUCHES - 1:
         return spec.refused(f"It rests on fewer than {_FEWEST_TOUCHES} touches")
     step_rad = conversion_of(runs[0].record).rad_per_rev / POSITION_STEPS_PER_REV
-    sigma_rad = math.sqrt(max(sum(len(each) * each.var() for each in contacts_rad) / dof, step_rad**2 / 12))
+    sigma_rad = math.sqrt(max(sum(len(run_rad) * run_rad.var() for run_rad in contacts_rad) / dof, step_rad**2 / 12))
     high_rad, low_rad = sigma_rad * np.sqrt(dof / stats.chi2.ppf([0.025, 0.975], dof))
     gate = _gate(high_rad <= gate_rad, low_rad > gate_rad)
     # Any σ from under 20 touches is looser than ±50%. It is given all the same where it settles the gate.

@@ -29,4 +29,4 @@ def lag_term(runs: Sequence[Signals], can_id: int) -> Measurement:
 def _by_block(signals: Signals) -> np.ndarray:
     t_s, speed_rad_s = np.arange(len(signals)) * signals.step_s, signals.speed_rad_s
     products = (speed_rad_s * np.interp(t_s - lag_s, t_s, signals.cmd_rad_s) * signals.step_s for lag_s in _LAGS_S)
-    return np.column_stack([block_sums(each, _BLOCK_S / signals.step_s) for each in products])
+    return np.column_stack([block_sums(product, _BLOCK_S / signals.step_s) for product in products])

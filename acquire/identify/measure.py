@@ -97,7 +97,7 @@ class Measuring:
         if "ripple" in setting.tried:
             self.terms["ripple"] = self._ripple()
         for term in (term for term in tried if term.name not in solution.chosen):
-            for name in (each.name for each in term.quantities):
+            for name in (quantity.name for quantity in term.quantities):
                 self.terms[name] = dataclasses.replace(self.terms[name], details={"absent": True})
 
     def refuse_all(self, objection: str) -> None:

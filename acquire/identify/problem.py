@@ -54,11 +54,11 @@ class Problem:
         self.rotor_span_rad = tuple(float(end(ends_rad)) / self.controller.output_per_rotor for end in (min, max))
         self.shapes = shapes or SmoothShapes(self.rotor_span_rad[0], self.rotor_span_rad[1], space.waves)
         self.residuals = [Residual(log, self.shapes) for log in logs]
-        self._logs = np.repeat(np.arange(len(logs)), [each.blocks for each in self.residuals])
+        self._logs = np.repeat(np.arange(len(logs)), [run.blocks for run in self.residuals])
         # With few runs, leaving one out would take away a whole kind of motion. Stretches are left out instead.
         has_many = len(logs) >= _FEWEST_FOLDS
         folds = self._logs % _MOST_FOLDS if has_many else np.arange(len(self._logs)) // _STRETCH_BLOCKS % _FEWEST_FOLDS
-        self._folds = {each: folds[self._logs == index] for index, each in enumerate(self.residuals)}
+        self._folds = {run: folds[self._logs == index] for index, run in enumerate(self.residuals)}
         self._fold_count = folds.max() + 1
 
     def actuator(self, scaled: Floats, names: Collection[str]) -> Actuator:
@@ -82,13 +82,13 @@ class Problem:
         nudged = scaled.copy()
         nudged[self.space.indices({"coulomb"})] *= 1 + _WANDER
 
-        def work(each: Residual) -> None:
-            each.rough = rough
-            each.cut_into_pieces(piece_s)
-            external_torque = each.external_torque(ripple)
-            each.weigh_by(
-                each.replay(actuator, external_torque),
-                each.replay(self.actuator(nudged, names), external_torque),
+        def work(run: Residual) -> None:
+            run.rough = rough
+            run.cut_into_pieces(piece_s)
+            external_torque = run.external_torque(ripple)
+            run.weigh_by(
+                run.replay(actuator, external_torque),
+                run.replay(self.actuator(nudged, names), external_torque),
                 usual,
             )
 
@@ -100,7 +100,7 @@ class Problem:
     def costs(self, scaled: Floats, names: Collection[str]) -> Floats:
         """Of each log."""
         actuator, ripple = self.actuator(scaled, names), self.ripple(scaled)
-        return np.array(self.for_each(lambda each: each.cost(each.replay(actuator, each.external_torque(ripple)))))
+        return np.array(self.for_each(lambda run: run.cost(run.replay(actuator, run.external_torque(ripple)))))
 
     def around(
         self, scaled: Floats, names: Collection[str], free: NDArray[np.intp], *, impacts: bool = False
@@ -119,10 +119,10 @@ class Problem:
                     (Point(base.actuator, self.ripple(scaled + step * np.pad(shape, (len(space.dimensions), 0)))), step)
                 )
 
-        def work(each: Residual) -> tuple[dict[int, Floats], list[Floats]]:
+        def work(run: Residual) -> tuple[dict[int, Floats], list[Floats]]:
             grams: dict[int, Floats] = {}
             scores = []
-            for fold, table in zip(self._folds[each], each.tables(base, stepped, wave_nm), strict=True):
+            for fold, table in zip(self._folds[run], run.tables(base, stepped, wave_nm), strict=True):
                 gram = table.T @ table
                 grams[fold] = grams.get(fold, 0.0) + gram
                 scores.append(gram[0, 1:].copy())

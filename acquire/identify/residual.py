@@ -109,11 +109,11 @@ class Residual:
             yield table - wander * (_WANDER_TAKEN / (np.sum(wander**2) + 1e-300)) @ (wander.T @ table)
 
     def _by_block(self, by_bin: Floats) -> list[Floats]:
-        return [each.reshape(2 * len(each), -1) for each in np.array_split(by_bin, self.blocks)]
+        return [block.reshape(2 * len(block), -1) for block in np.array_split(by_bin, self.blocks)]
 
     def cost(self, replayed: Replayed) -> float:
         blocks = self._steadied(self._by_block(self._softened(self.misses(replayed))[0].T))
-        return float(sum(np.vdot(each, each) for each in blocks))
+        return float(sum(np.vdot(block, block) for block in blocks))
 
     def _softened(self, misses: Floats) -> tuple[Floats, Floats]:
         """The values whose squares are the soft L1 loss, and their slopes against the misses."""

@@ -30,7 +30,7 @@ _SMOOTH_SHAPES, _MOST_TURNS = 5, 3
 
 def highest_order(signals: Sequence[Signals], controller: Controller) -> int:
     """The highest that the rate and the encoder's steps can resolve."""
-    steps_rad = np.concatenate([np.abs(each.speed_rad_s[np.abs(each.cmd_rad_s) > 0]) * each.step_s for each in signals])
+    steps_rad = np.concatenate([np.abs(run.speed_rad_s[np.abs(run.cmd_rad_s) > 0]) * run.step_s for run in signals])
     step_rad = max(np.quantile(steps_rad, _SLOW_SHARE) if len(steps_rad) else math.inf, controller.position_step_rad)
     return min(MOST_HARMONICS, int(math.tau * controller.output_per_rotor / (_ROWS_PER_CYCLE * step_rad)))
 
@@ -69,9 +69,7 @@ def mean_ripple_nm(ripple: Ripple, rotor_rad: Floats) -> Floats:
     work = np.cumsum(np.r_[0.0, table_nm[1:] + table_nm[:-1]]) / 2
     moved = np.diff(places, prepend=places[0])
     middle, half = places - moved / 2, np.maximum(np.abs(moved) / 2, 1.0)
-    before, after = (
-        np.interp(each % TABLE_SIZE, np.arange(len(work)), work) for each in (middle - half, middle + half)
-    )
+    before, after = (np.interp(end % TABLE_SIZE, np.arange(len(work)), work) for end in (middle - half, middle + half))
     mean_nm: Floats = (after - before) / (2 * half)
     return mean_nm
 

@@ -84,7 +84,7 @@ def search(
     state.other_fits += [state.scaled_parameters, covariances["inertia"].freed]
     for name in sorted(late):
         covariances |= state.try_late(name, is_known=name in kept)
-    misses = [each.usual_miss * (np.median(each.log.commands.kp_nm_rad), 1.0) for each in state.problem.residuals]
+    misses = [run.usual_miss * (np.median(run.log.commands.kp_nm_rad), 1.0) for run in state.problem.residuals]
     begin("fitting whole runs", 0.9)
     state.try_whole_runs()
     return Solution(
@@ -110,7 +110,7 @@ class _Search:
         self.confused: set[str] = set()
         self.scaled_parameters, self.prior = self._space.start(), Prior.first(self._space)
         self.other_fits: list[Floats] = []
-        self._has_torque = any(each.log.has_torque for each in problem.residuals)
+        self._has_torque = any(run.log.has_torque for run in problem.residuals)
         self._piece_s = PIECE_S if self._has_torque else _LONG_PIECE_S
 
     def add(self, names: set[str]) -> None:

@@ -47,8 +47,8 @@ class LeftOut:
 
     def errors(self, names: Collection[str]) -> Floats:
         space, scaled = self._space, self._linear.scaled_parameters[self._own]
-        is_in, is_amount = (np.isin(self._own, each) for each in (space.indices(names), space.amounts(known_terms())))
-        low, high = (each[self._own] - scaled for each in space.bounds())
+        is_in, is_amount = (np.isin(self._own, some) for some in (space.indices(names), space.amounts(known_terms())))
+        low, high = (bound[self._own] - scaled for bound in space.bounds())
 
         def best(gram: Floats, step: Floats, is_free: NDArray[np.bool_]) -> Floats:
             step, rows = step.copy(), np.flatnonzero(is_free) + 1
@@ -152,9 +152,9 @@ def reduced(problem: Problem, linear: Linearisation, prior: Prior, names: Collec
     plain = linear.scaled_parameters.copy()
     plain[problem.space.amounts(known_terms().keys() - set(names))] = 0.0
     tried = [
-        (each, problem.cost(each, names)) for each in (plain, _refitted(linear, prior, problem.space, plain, names))
+        (point, problem.cost(point, names)) for point in (plain, _refitted(linear, prior, problem.space, plain, names))
     ]
-    return min(tried, key=lambda each: each[1])
+    return min(tried, key=lambda pair: pair[1])
 
 
 def _refitted(linear: Linearisation, prior: Prior, space: Space, scaled: Floats, names: Collection[str]) -> Floats:
@@ -163,5 +163,5 @@ def _refitted(linear: Linearisation, prior: Prior, space: Space, scaled: Floats,
     free = space.indices(names)
     at = np.searchsorted(linear.free, free) + 1
     slope = gram[at] @ np.r_[1.0, (scaled - linear.scaled_parameters)[linear.free]]
-    scaled[free] += least_within(gram[np.ix_(at, at)], slope, *((each - scaled)[free] for each in space.bounds()))
+    scaled[free] += least_within(gram[np.ix_(at, at)], slope, *((bound - scaled)[free] for bound in space.bounds()))
     return scaled

@@ -47,7 +47,7 @@ def solve(
     the residual is its own length and then zeros.
     """
     free = problem.space.indices(set(names) - {"ripple"} if impacts else names)
-    low, high = (each[free] for each in problem.space.bounds())
+    low, high = (bound[free] for bound in problem.space.bounds())
     start = np.clip(scaled[free], low + _INSIDE, high - _INSIDE)
     # The solver's first step may be as long as the vector that it starts from, so it is given one of a useful length.
     first = np.full(len(free), _FIRST_STEP / np.sqrt(len(free)))

@@ -27,13 +27,15 @@ class Dimension:
         return self.parameter.off is not None
 
     def scaled(self, value: float) -> float:
-        it = self.parameter
-        return (math.log(value / it.start) if it.log else value - self._centre) / it.spread
+        prior = self.parameter
+        return (math.log(value / prior.start) if prior.log else value - self._centre) / prior.spread
 
     def value(self, scaled_value: float) -> float:
-        it = self.parameter
+        prior = self.parameter
         return float(
-            it.start * math.exp(scaled_value * it.spread) if it.log else self._centre + scaled_value * it.spread
+            prior.start * math.exp(scaled_value * prior.spread)
+            if prior.log
+            else self._centre + scaled_value * prior.spread
         )
 
     def slope(self, scaled_value: float) -> float:
@@ -60,7 +62,7 @@ class Space:
         fitted = {name: term for name, term in known_terms().items() if name in tried and name not in held}
         fitted = {name: term for name, term in fitted.items() if term.parameters(sizes)}
         dimensions = (
-            Dimension(name, *each) for name, term in fitted.items() for each in term.parameters(sizes).items()
+            Dimension(name, *field) for name, term in fitted.items() for field in term.parameters(sizes).items()
         )
         unfitted = {name: term.unfitted(sizes) for name, term in fitted.items()} | held
         return cls(tuple(dimensions), unfitted, 2 * harmonics, 0.1 * sizes.friction_nm)

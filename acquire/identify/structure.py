@@ -19,7 +19,7 @@ _BAND_HZ = 3
 
 
 def structure_notes(problem: Problem, replays: Sequence[Replayed]) -> Iterator[str]:
-    logs = [each.log for each in problem.residuals]
+    logs = [run.log for run in problem.residuals]
     columns = np.hstack([_columns(log, replayed) for log, replayed in zip(logs, replays, strict=True)])
     miss_nm, speed_rad_s, angle_rad, gear_nm, powered_s = columns[:, np.isfinite(columns).all(axis=0)]
     if not len(miss_nm):
@@ -32,7 +32,7 @@ def structure_notes(problem: Problem, replays: Sequence[Replayed]) -> Iterator[s
         ("load", gear_nm, [miss_nm, along_nm], "a loss under load, or a torque constant that saturates"),
         ("time", powered_s, [miss_nm, along_nm], "a motor that changed between the runs"),
     ):
-        if (share := max(_foretold(values, each, halves) for each in errors_nm)) >= _LEAST_SHARE:
+        if (share := max(_foretold(values, miss, halves) for miss in errors_nm)) >= _LEAST_SHARE:
             yield f"{share:.0%} of the twin's remaining error goes with {name}. That may be {hint}."
     share, frequency_hz = _worst_band(logs, replays)
     if share >= _LEAST_MISSED:
@@ -51,7 +51,7 @@ def _foretold(values: Floats, errors: Floats, halves: NDArray[np.bool_]) -> floa
     bins = np.searchsorted(np.quantile(values, np.linspace(0, 1, _BINS + 1)[1:-1]), values)
     left = 0.0
     for half in (halves, ~halves):
-        counts, sums = (np.bincount(bins[half], each, _BINS) for each in (None, errors[half]))
+        counts, sums = (np.bincount(bins[half], weights, _BINS) for weights in (None, errors[half]))
         left += np.sum((errors - (sums / np.maximum(counts, 1))[bins])[~half] ** 2)
     return float(1 - left / max(np.sum(errors**2), 1e-300))
 

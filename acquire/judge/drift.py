@@ -88,7 +88,7 @@ def _work(log: Log, twin: Actuator | None) -> _Work:
     path_rad = np.abs(log.setpoint_rad_s[log.scored][1:]) / log.rate_hz
     planned_s = np.ptp(log.t_s[log.scored])
     rows = len(done_j) / max(1, round(planned_s / _BLOCK_S))
-    return _Work(*(block_sums(each, rows) for each in (done_j, done_j - expected_j, path_rad)))
+    return _Work(*(block_sums(line, rows) for line in (done_j, done_j - expected_j, path_rad)))
 
 
 def _friction_change(
@@ -130,6 +130,8 @@ def _floors_apart(older: Sequence[Entry], newer: Sequence[Entry]) -> float | Non
             curve_of = dict(zip(group, curves_rad(group), strict=True))
             curves = [[curve_of[entry] for entry in side] for side in sides]
             floor_mrad = max(statistics.median(pairwise_mrad(side)) for side in curves)
-            apart_mrad = statistics.median(each for pair in itertools.product(*curves) for each in pairwise_mrad(pair))
+            apart_mrad = statistics.median(
+                apart for pair in itertools.product(*curves) for apart in pairwise_mrad(pair)
+            )
             multiples.append(apart_mrad / max(floor_mrad, 1e-9))
     return statistics.median(multiples) if multiples else None

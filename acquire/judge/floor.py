@@ -64,7 +64,7 @@ def pairwise_mrad(curves: Sequence[Floats]) -> list[float]:
     differences = (
         _difference_rad(first[::every], second[::every]) for first, second in itertools.combinations(curves, 2)
     )
-    return [1e3 * math.sqrt(np.nanmean(each**2)) for each in differences if np.isfinite(each).any()]
+    return [1e3 * math.sqrt(np.nanmean(apart**2)) for apart in differences if np.isfinite(apart).any()]
 
 
 def _difference_rad(first: Floats, second: Floats) -> Floats:

@@ -120,7 +120,10 @@ class HeldOut:
         if not (classes := self.classes(errors_mrad)):
             return Summary(gate="fail" if self.drifted else None)
         multiples = {name: found.floor_multiple for name, found in classes.items() if found.floor_multiple is not None}
-        worst, gates = max(multiples, key=multiples.__getitem__, default=None), {it.gate for it in classes.values()}
+        worst, gates = (
+            max(multiples, key=multiples.__getitem__, default=None),
+            {found.gate for found in classes.values()},
+        )
         median_mrad = statistics.median(errors_mrad[name] for name in self.logs)
         return Summary(
             twin_error_mrad=median_mrad,

@@ -46,7 +46,9 @@ def limb_tests(
 ) -> Iterator[LimbTest]:
     """One for each motion, with its repeats within a sitting."""
     for dataset in datasets:
-        own = [it for it in in_role(dataset.entries, "limb") if it.record["group"][0]["can_id"] == dataset.key[0]]
+        own = [
+            entry for entry in in_role(dataset.entries, "limb") if entry.record["group"][0]["can_id"] == dataset.key[0]
+        ]
         for alike in (alike for sitting in sittings(own) for alike in repeats(sitting)):
             takes = {entry.label: take for entry in alike if (take := dataset.take_of(entry))}
             test = LimbTest(

@@ -69,9 +69,9 @@ def median_score(scores: Sequence[Score]) -> Score | None:
     """Over runs. The maximum is the largest of them all."""
 
     def median(errors: Sequence[Error]) -> Error:
-        rms, mae = (np.median([getattr(each, it) for each in errors], axis=0) for it in ("resampled_rms", "mae"))
-        return Error(rms, max(each.max for each in errors), float(mae))
+        rms, mae = (np.median([getattr(error, name) for error in errors], axis=0) for name in ("resampled_rms", "mae"))
+        return Error(rms, max(error.max for error in errors), float(mae))
 
     if not scores:
         return None
-    return Score(median([each.angle_rad for each in scores]), median([each.torque_nm for each in scores]))
+    return Score(median([run.angle_rad for run in scores]), median([run.torque_nm for run in scores]))

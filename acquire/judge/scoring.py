@@ -67,7 +67,7 @@ class Scoring:
         """Every so many, so that the report stays small however long the runs are."""
         rows = {name: np.flatnonzero(log.scored) for name, log in self.drawn.items()}
         points = sum(map(len, rows.values())) * sum(bool(model.twin) for model in self.models.values())
-        return {name: each[:: 1 + points // _MOST_DRAWN_POINTS] for name, each in rows.items()}
+        return {name: scored[:: 1 + points // _MOST_DRAWN_POINTS] for name, scored in rows.items()}
 
     def replay_all(self, scale: float, tell: Callable[[str, float], None]) -> None:
         """The full twin goes first, and here, so that it is compiled before the workers are forked."""

@@ -66,7 +66,7 @@ class Planner:
 
     def half_widths(self, runs: Sequence[Forecast]) -> dict[str, float]:
         """Of each interval, once these have been run and fitted."""
-        gram = sum((each.gram for each in runs), np.zeros_like(self._linear.gram))
+        gram = sum((run.gram for run in runs), np.zeros_like(self._linear.gram))
         shares = {
             covariance: covariance.with_more(gram) for covariance in {basis.covariance for basis in self.bases.values()}
         }
@@ -86,9 +86,9 @@ class Planner:
         """The runs that tell most for their time, one after another. None, if together they would tell too little."""
         chosen: list[Forecast] = []
         first = widths = self._log_widths(self.half_widths([]))
-        while fitting := [each for each in self.forecasts if each not in chosen and seconds([*chosen, each]) <= most_s]:
-            after = {each: self._log_widths(self.half_widths([*chosen, each])) for each in fitting}
-            rates = {each: np.sum(widths - after[each]) / seconds([each]) for each in fitting}
+        while fitting := [run for run in self.forecasts if run not in chosen and seconds([*chosen, run]) <= most_s]:
+            after = {run: self._log_widths(self.half_widths([*chosen, run])) for run in fitting}
+            rates = {run: np.sum(widths - after[run]) / seconds([run]) for run in fitting}
             chosen.append(max(fitting, key=rates.__getitem__))
             widths = after[chosen[-1]]
         return chosen if np.max(first - widths, initial=0.0) >= -math.log(1 - _WORTH_A_ROUND) else []
@@ -100,7 +100,7 @@ class Planner:
             is_in = basis.term.name in self._solution.chosen
             size = (
                 1.0
-                if any(each.is_angle and each.name == name for each in basis.term.quantities)
+                if any(quantity.is_angle and quantity.name == name for quantity in basis.term.quantities)
                 else abs(basis.estimate.value)
             )
             width = math.log(math.hypot(half_widths[name], _SURE_ENOUGH * size) + 1e-300)
@@ -109,4 +109,4 @@ class Planner:
 
 
 def seconds(runs: Sequence[Forecast]) -> float:
-    return sum(each.duration_s + _BETWEEN_RUNS_S for each in runs)
+    return sum(run.duration_s + _BETWEEN_RUNS_S for run in runs)

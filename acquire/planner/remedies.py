@@ -34,7 +34,7 @@ def with_remedies(fit: FreshFit, station: Station) -> dict[str, Measurement]:
         if basis.term.name in fit.solution.chosen and not terms[name].measured and not _waits_for_another(name, fit)
     ]
     # The shortest come last, and so are what is left.
-    remedies = dict(sorted(_settling(planner, wanting), key=lambda each: -each[1]["duration_s"])) if wanting else {}
+    remedies = dict(sorted(_settling(planner, wanting), key=lambda named: -named[1]["duration_s"])) if wanting else {}
     for name in wanting:
         term, remedy = terms[name], remedies.get(name)
         if remedy:
@@ -56,7 +56,7 @@ def _waits_for_another(name: str, fit: FreshFit) -> bool:
 
 def _settling(planner: Planner, names: list[str]) -> Iterator[tuple[str, dict[str, Any]]]:
     for forecast in planner.forecasts if set(names) & set(planner.bases) else ():
-        for repeat in (each for each in _REPEATS if each * forecast.duration_s <= _MOST_S):
+        for repeat in (count for count in _REPEATS if count * forecast.duration_s <= _MOST_S):
             half_widths = planner.half_widths([forecast] * repeat)
             experiment = forecast.experiment.with_options(repeat=repeat)
             for name in set(names) & set(half_widths):

@@ -44,6 +44,8 @@ def bench_of(shown: Sequence[MotorView], every: Sequence[MotorView]) -> Bench:
         for motor in judged:
             for run, multiple in motor.multiples(model):
                 cells.setdefault(str(run["class"]), []).append(Dot(multiple, f"{motor.label}, {run['test']}"))
-    expected = {name for it in shown for name in (*it.result.classes_not_tested, *rows.get("full", ()))}
-    sizes = [it for motor in every for name in motor.result.models for _, it in motor.multiples(name) if it < math.inf]
+    expected = {name for motor in shown for name in (*motor.result.classes_not_tested, *rows.get("full", ()))}
+    sizes = [
+        size for motor in every for name in motor.result.models for _, size in motor.multiples(name) if size < math.inf
+    ]
     return Bench([name for name in CLASSES if name in expected], rows, 0.3, max([10.0, *sizes]))

@@ -65,7 +65,7 @@ def report_html(files: Mapping[str, bytes]) -> str:
         unowned=[run for run in index.left_out if run["name"] not in owned],
         data={"twinGrade": index.twin_grade, "motors": [motor.chart_data() for motor in motors]},
         # They are most of the page, and are unpacked only when a motor's charts are looked at.
-        curves={it.stem: _base64(gzip.compress(files[curves_file(it.stem)], 6, mtime=0)) for it in motors},
+        curves={motor.stem: _base64(gzip.compress(files[curves_file(motor.stem)], 6, mtime=0)) for motor in motors},
         scripts=scripts,
         script_hashes=[_base64(hashlib.sha256(script.encode()).digest()) for script in scripts],
     )

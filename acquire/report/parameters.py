@@ -39,7 +39,7 @@ def parameter_groups(motors: Sequence[MotorView]) -> dict[str, list[ParameterRow
     group_of = _NOT_OF_A_TERM | {
         name: term.group
         for term in known_terms().values()
-        for name in (term.name, *(it.name for it in term.quantities))
+        for name in (term.name, *(quantity.name for quantity in term.quantities))
     }
     groups: dict[str, list[ParameterRow]] = {name: [] for name in _GROUPS}
     units = {name: term.unit for motor in reversed(motors) for name, term in motor.twin.terms.items()}
@@ -51,9 +51,11 @@ def parameter_groups(motors: Sequence[MotorView]) -> dict[str, list[ParameterRow
         ParameterRow(*heading, [_setting(motor, key) for motor in motors]) for key, heading in CALIBRATION.items()
     ]
     for key, name in _DATASHEET.items():
-        found = [next((it for it in motor.result.datasheet if it.key == key), None) for motor in motors]
+        found = [next((row for row in motor.result.datasheet if row.key == key), None) for motor in motors]
         if first := next(filter(None, found), None):
-            groups["drivetrain"].append(ParameterRow(name, first.unit, [_from_datasheet(each) for each in found]))
+            groups["drivetrain"].append(
+                ParameterRow(name, first.unit, [_from_datasheet(comparison) for comparison in found])
+            )
     return groups
 
 

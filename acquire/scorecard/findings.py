@@ -46,7 +46,11 @@ def findings(analysis: Analysis, **more: Any) -> Findings:
         sittings=sittings,
         floor=held_out.floor,
         twin_inertia=analysis.inertia,
-        logs={it.label: {key: it.record[key] for key in _HOW_IMPORTED} for it in dataset.entries if it.is_imported},
+        logs={
+            entry.label: {key: entry.record[key] for key in _HOW_IMPORTED}
+            for entry in dataset.entries
+            if entry.is_imported
+        },
         models=models,
         runs=_listed_runs(analysis),
     )

@@ -73,4 +73,6 @@ def saved_history(stem: str, rounds: Iterable[Round]) -> tuple[list[RoundEntry],
         name = round_file(stem, entry.twin_sha256)
         files |= {name: content} if content else {}
         history.append(entry.model_copy(update={"file": name if content else None, "round": number}))
-    return history, files | {history_file(stem): encoded(stamped({"history": [it.model_dump() for it in history]}))}
+    return history, files | {
+        history_file(stem): encoded(stamped({"history": [entry.model_dump() for entry in history]}))
+    }

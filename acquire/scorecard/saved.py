@@ -54,7 +54,7 @@ def _opened(path: Path, stored: Json, listing: Json, datasets: Mapping[MotorKey,
     controller = conditions = None
     if dataset := datasets.get(key_of(stored)):
         hashes = {run["json_sha256"] for run in stored["runs"]}
-        conditions = dataset.conditions([it for it in dataset.entries if it.record.get("json_sha256") in hashes])
+        conditions = dataset.conditions([run for run in dataset.entries if run.record.get("json_sha256") in hashes])
         controller = dataset.controller
     saved = migrated(stored, listing, controller, conditions)
     rounds = [

@@ -28,17 +28,17 @@ def figure(value: float | None, factor: float = 1.0, digits: int = 3) -> str:
 def figures_of(term: Measurement) -> list[str]:
     """Its value, low and high, to the place that shows the width of its interval."""
     if term.value is None or term.low is None or term.high is None or not 0 < term.high - term.low < 1e6:
-        return [figure(each) for each in (term.value, term.low, term.high)]
+        return [figure(end) for end in (term.value, term.low, term.high)]
     places = max(0, 1 - math.floor(math.log10(term.high - term.low)))
-    return [f"{each:.{places}f}".replace("-", "−") for each in (term.value, term.low, term.high)]
+    return [f"{end:.{places}f}".replace("-", "−") for end in (term.value, term.low, term.high)]
 
 
 def remark(term: Measurement) -> str:
     """What a term's details say."""
     facts = term.details
     if harmonics := facts.get("harmonics"):
-        largest = sorted(harmonics, key=lambda each: -each["amplitude_nm"])[:_NAMED_HARMONICS]
-        orders = ", ".join(str(each["order"]) for each in largest)
+        largest = sorted(harmonics, key=lambda wave: -wave["amplitude_nm"])[:_NAMED_HARMONICS]
+        orders = ", ".join(str(wave["order"]) for wave in largest)
         return f"largest at orders {orders}; any over {facts['highest_order']} are left out"
     if "gate" in facts:
         return f"gate of {figure(facts['gate_value'])} {term.unit}: {facts['gate']}"
@@ -62,7 +62,7 @@ def range_words(ranges: Mapping[str, Any] | None) -> str:
         return "No class passes, so the twin has not been shown to hold anywhere."
 
     def between(name: str) -> str:
-        return " to ".join(dict.fromkeys(f"{each:.3g}" for each in ranges[name]))
+        return " to ".join(dict.fromkeys(f"{end:.3g}" for end in ranges[name]))
 
     parts = [f"up to {ranges['speed_rad_s'][1]:.2g} rad/s and {ranges['torque_nm'][1]:.2g} N·m"]
     parts += [f"kp {between('kp_nm_rad')} N·m/rad", f"kd {between('kd_nm_s_rad')} N·m·s/rad"]
@@ -82,7 +82,9 @@ def against_words(against: "Against") -> list[str]:
     lines.append(f"Moved beyond their intervals: {moves}." if moves else "No term moved beyond its interval.")
     if against.conditions_changed is None:
         return [*lines, "The old scorecard does not say its setup. To compare that, give its --evidence too."]
-    others = "; ".join(f"{key} from {it['was']} to {it['now']}" for key, it in against.conditions_changed.items())
+    others = "; ".join(
+        f"{key} from {change['was']} to {change['now']}" for key, change in against.conditions_changed.items()
+    )
     return [*lines, f"Also changed: {others}." if others else "All that is recorded of the setup is the same."]
 
 

@@ -50,7 +50,7 @@ def settled_levels(run: Run, encoder: EncoderPath, following: Following) -> Leve
             holds[label] = columns[settled].mean(axis=0)
     numbers = [label.split()[-1] for label in holds if label.startswith("hold up ")]
     passes = [[holds.get(f"hold {way} {number}") for way in ("up", "down", "again")] for number in numbers]
-    if not (whole := [each for each in passes if all(hold is not None for hold in each)]):
+    if not (whole := [one_pass for one_pass in passes if all(hold is not None for hold in one_pass)]):
         return Levels(none := np.zeros((0, 2)), none, none, 0.0)
     up, down, again = np.array(whole).transpose(1, 2, 0)
     # After a turn, small steps go into the friction's dead band and the play, and do not get to the other flank.

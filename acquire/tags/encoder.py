@@ -50,4 +50,4 @@ class EncoderPath:
         # At rest the torque may be anything within the friction, so its sign counts from when the shaft last pushed.
         last_push = np.maximum.accumulate(np.where(pushing, np.arange(len(pushing)), 0))
         weighed = np.where(last_push > 0, np.sign(self._torque_nm[last_push]), 0.0)
-        return np.column_stack([np.interp(t_s, self._grid_s, each) for each in (dragged, weighed)])
+        return np.column_stack([np.interp(t_s, self._grid_s, guess) for guess in (dragged, weighed)])

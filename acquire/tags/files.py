@@ -73,7 +73,7 @@ def write_tags(ledger: Ledger, results: Results, on_progress: Callable[[str], No
     shown = {sighting.recording.label for sighting in sightings}
     report = TagReport(sightings, [], [entry.label for entry in recordings if entry.label not in shown])
     for key in stations:
-        current = [each for each in sightings if each.run.station_key == key and not each.run.changed]
+        current = [sighting for sighting in sightings if sighting.run.station_key == key and not sighting.run.changed]
         for mount in mounts(current):
             picture = f"{stem_of(key, stations)}_tag_{mount.tag}.png"
             report.results.append(TagResult(mount, mount_terms(mount, current), picture))
@@ -111,6 +111,7 @@ def _row(sighting: Sighting) -> dict[str, Any]:
         "frames": sighting.frames,
         "reason": sighting.objection,
         "tags": [
-            each.as_json() | {"reason": each.objection, "terms": terms.get(each.tag)} for each in sighting.pairings
+            pairing.as_json() | {"reason": pairing.objection, "terms": terms.get(pairing.tag)}
+            for pairing in sighting.pairings
         ],
     }

@@ -109,7 +109,9 @@ def follow(t_s: Floats, tag_rad: Floats, encoder: EncoderPath, side_px: float, l
     columns, residual_rad, ratio = columns[kept], residual_rad[kept], float(values[_ANGLE])
     # By angle, so that the passes over one place, which err alike, are drawn together. And by time; the wider counts.
     spreads = [_spread(columns[order], residual_rad[order]) for order in (np.argsort(columns[:, _ANGLE]), slice(None))]
-    ratio_sd, speed_sd = (max((each[column] for each in spreads), key=lambda one: one.half_width) for column in (0, 1))
+    ratio_sd, speed_sd = (
+        max((spread[column] for spread in spreads), key=lambda one: one.half_width) for column in (0, 1)
+    )
     bias_rad = _CORNER_BIAS_PX / side_px
     ratio_bias = bias_rad / float(np.ptp(columns[:, _ANGLE]))
     rattle_rad = math.sqrt(max(0.0, residual_rad.var() - bias_rad**2))
@@ -133,7 +135,7 @@ def _spread(columns: Floats, residual_rad: Floats) -> list[Estimate]:
     shares = block_sums(influence * residual_rad[:, None], max(2.0, len(columns) / _BLOCKS))
     weights = block_sums(influence**2, max(2.0, len(columns) / _BLOCKS))
     sds = (block_counts(len(shares))[1:] @ shares).std(axis=0)
-    blocks = [effective_blocks(each) for each in weights.T]
+    blocks = [effective_blocks(column) for column in weights.T]
     return [
         Estimate(0.0, sd * math.sqrt(count / max(count - 2, 1)), count - 1)
         for sd, count in zip(sds, blocks, strict=True)

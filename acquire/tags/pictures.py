@@ -30,7 +30,9 @@ def draw_tag(sighting: Sighting, pairing: Pairing, figure: Figure) -> None:
     whole.set(xlabel="encoder, rad", ylabel="tag, rad")
     rest.set(xlabel="encoder, rad", ylabel="tag − slope × encoder, arcmin")
     if backlash := pairing.backlash:
-        value, half = (each * ARCMIN_PER_RAD for each in (backlash.estimate.value, backlash.estimate.half_width))
+        value, half = (
+            size_rad * ARCMIN_PER_RAD for size_rad in (backlash.estimate.value, backlash.estimate.half_width)
+        )
         rest.set_title(
             f"Backlash {value:.1f} ± {half:.1f} arcmin"
             + (": only a lower bound" if backlash.lower_bound_because else "")
@@ -56,7 +58,10 @@ def draw_mapping(sightings: Sequence[Sighting], figure: Figure) -> None:
             axes.text(column, row, words, ha="center", va="center", size=8, color=_PAPER if strength > 0.6 else INK)
     axes.imshow(strengths, cmap="Blues", vmin=0, vmax=1, aspect="auto")
     axes.set_xticks(range(len(tags)), map(str, tags))
-    names = (f"{marks(each.run.record)} CAN {each.run.record['can_id']} {each.run.label[-36:]}" for each in sightings)
+    names = (
+        f"{marks(sighting.run.record)} CAN {sighting.run.record['can_id']} {sighting.run.label[-36:]}"
+        for sighting in sightings
+    )
     axes.set_yticks(range(len(sightings)), map(one_line, names))
     axes.grid(visible=False)
     figure.suptitle("Each tag's angle in the picture against each run's encoder", size=10)

@@ -33,7 +33,7 @@ class Mount:
     @property
     def best(self) -> tuple[Sighting, Pairing]:
         """The one to draw: a staircase, else the longest sweep."""
-        return max(self.seen, key=lambda each: (each[1].backlash is not None, each[1].sweep_rad))
+        return max(self.seen, key=lambda pair: (pair[1].backlash is not None, pair[1].sweep_rad))
 
 
 def mounts(sightings: Sequence[Sighting]) -> list[Mount]:
@@ -45,7 +45,7 @@ def mounts(sightings: Sequence[Sighting]) -> list[Mount]:
     found = [Mount(tag, seen) for tag, seen in by_tag.items()]
     return sorted(
         found,
-        key=lambda each: (-len(each.seen), min((one.residual_rad or 0.0) / one.sweep_rad for _, one in each.seen)),
+        key=lambda mount: (-len(mount.seen), min((one.residual_rad or 0.0) / one.sweep_rad for _, one in mount.seen)),
     )
 
 
@@ -103,7 +103,7 @@ def _verdict(ratio: Estimate) -> str:
 
 
 def _backlash(spec: TermSpec, mount: Mount, sightings: Sequence[Sighting]) -> Measurement:
-    stairs = [each for each in sightings if each.run.record["kind"] == "staircase"]
+    stairs = [sighting for sighting in sightings if sighting.run.record["kind"] == "staircase"]
     found = [pairing.backlash for _, pairing in mount.seen if pairing.backlash]
     if not stairs:
         return spec.not_run("No staircase was filmed")
@@ -111,8 +111,8 @@ def _backlash(spec: TermSpec, mount: Mount, sightings: Sequence[Sighting]) -> Me
         return _objected(spec, stairs[-1])
     if not found:
         return spec.refused(f"Too few frames: the tag was seen on every pass at under {FEWEST_LEVELS} levels")
-    found = [each for each in found if not each.lower_bound_because] or found
-    estimate, because = pooled([each.estimate for each in found]), found[-1].lower_bound_because
+    found = [play for play in found if not play.lower_bound_because] or found
+    estimate, because = pooled([play.estimate for play in found]), found[-1].lower_bound_because
     remedy = f"put a light brake on the output, and run: {spec.remedy}" if because else f"{spec.remedy} --levels 40"
     spec = TermSpec(spec.unit, _REVERSAL if found[-1].across_reversal else _UP_LESS_DOWN, remedy)
     objection = too_loose(estimate)

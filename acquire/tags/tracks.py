@@ -71,8 +71,8 @@ def track_tags(
         for tag, part in sightings.items():
             parts[tag].append(part)
     tracks = [
-        Track(tag, wall[np.concatenate([seen for seen, _ in each])], np.concatenate([points for _, points in each]))
-        for tag, each in sorted(parts.items())
+        Track(tag, wall[np.concatenate([seen for seen, _ in pieces])], np.concatenate([points for _, points in pieces]))
+        for tag, pieces in sorted(parts.items())
     ]
     return Tracks(wall[frames], [track for track in tracks if len(track.wall) >= min(_FEWEST_SIGHTINGS, len(frames))])
 
@@ -83,5 +83,6 @@ def _sightings(path: Path, frames: NDArray[np.intp], finder: TagFinder) -> _Sigh
         for tag, corners in finder.find(picture):
             found[tag].append((frame, corners))
     return {
-        tag: (np.array([each[0] for each in seen]), np.array([each[1] for each in seen])) for tag, seen in found.items()
+        tag: (np.array([frame[0] for frame in seen]), np.array([frame[1] for frame in seen]))
+        for tag, seen in found.items()
     }

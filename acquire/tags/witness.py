@@ -25,11 +25,11 @@ class Sighting:
     pairings: list[Pairing]
 
     def of(self, tag: TagId) -> Pairing | None:
-        return next((each for each in self.pairings if each.tag == tag), None)
+        return next((pairing for pairing in self.pairings if pairing.tag == tag), None)
 
     @property
     def followers(self) -> list[Pairing]:
-        return [each for each in self.pairings if each.following]
+        return [pairing for pairing in self.pairings if pairing.following]
 
     @property
     def objection(self) -> str | None:
@@ -39,7 +39,7 @@ class Sighting:
         if self.frames < FEWEST_FRAMES:
             remedy = "The run was aborted: run it again" if self.run.record["abort"] else "Film all of it"
             return f"Too few frames: {self.frames} fall within the run, and it takes {FEWEST_FRAMES}. {remedy}"
-        if objection := next((each.objection for each in self.pairings if each.objection), None):
+        if objection := next((pairing.objection for pairing in self.pairings if pairing.objection), None):
             return objection
         if self.sweep_rad < SHORTEST_SWEEP_RAD:
             turned = f"{self.sweep_rad:.3f} rad, and it takes {SHORTEST_SWEEP_RAD}"
@@ -59,17 +59,17 @@ def witness(runs: Sequence[Entry], on_progress: Callable[[str], None]) -> list[S
     """In the order of the runs. Each recording is read once."""
     runs = [run for run in runs if run.filmed_by]
     sightings = []
-    for recording in {each.label: each for run in runs for each in run.filmed_by}.values():
+    for recording in {film.label: film for run in runs for film in run.filmed_by}.values():
 
         def note(label: str, done: int, frames: int) -> None:
             on_progress(f"Tracking tags, frame {done} of {frames}: {label}")
 
-        filmed = [run for run in runs if any(each is recording for each in run.filmed_by)]
+        filmed = [run for run in runs if any(film is recording for film in run.filmed_by)]
         tracks = track_tags(
             recording, [wall_span(run.record) for run in filmed], functools.partial(note, recording.label)
         )
         sightings += [_sighting(run, recording, tracks) for run in filmed]
-    return sorted(sightings, key=lambda each: each.run.order)
+    return sorted(sightings, key=lambda sighting: sighting.run.order)
 
 
 def _sighting(entry: Entry, recording: Entry, tracks: Tracks) -> Sighting:

@@ -35,7 +35,7 @@ def draws(
     sds = np.sqrt(np.diag(matrix)) + np.finfo(float).tiny  # The parameters' sizes are orders of magnitude apart.
     variances, directions = np.linalg.eigh(matrix / sds / sds[:, None])
     changes = normals[:, 1:] * np.sqrt(np.maximum(variances, 0.0)) @ directions.T * sds
-    steady_sd, wandering_sd = (variation.friction_sd * math.sqrt(each) for each in (_STEADY_SHARE, 1 - _STEADY_SHARE))
+    steady_sd, wandering_sd = (variation.friction_sd * math.sqrt(share) for share in (_STEADY_SHARE, 1 - _STEADY_SHARE))
     drawn = []
     for change, normal, own_seed in zip(changes, normals[:, 0], rng.integers(1, 2**30, count).tolist(), strict=True):
         changed = _changed(twin, covariance, change.tolist(), math.exp(steady_sd * normal))

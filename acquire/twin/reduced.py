@@ -49,7 +49,7 @@ class Law:
 
     def times(self, torque_scale: float) -> Self:
         """From what the board is set to, to what the joint feels."""
-        return type(self)(*(torque_scale * each for each in dataclasses.astuple(self)))
+        return type(self)(*(torque_scale * figure for figure in dataclasses.astuple(self)))
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ class Reduced:
 
     def moved_like(self, was: "Reduced", now: "Reduced") -> Self:
         """Each figure changes by as much as it does from `was` to `now`."""
-        amounts = zip(*(dataclasses.astuple(each)[:3] for each in (self, was, now)), strict=True)
+        amounts = zip(*(dataclasses.astuple(figures)[:3] for figures in (self, was, now)), strict=True)
         armature, damping, friction = (max(own + new - old, 0.0) for own, old, new in amounts)
         armature = max(armature, self.armature_kg_m2 * now.armature_kg_m2 / was.armature_kg_m2 / 2)
         return type(self)(armature, damping, friction, max(0, self.delay_steps + now.delay_steps - was.delay_steps))

@@ -38,10 +38,10 @@ EXACTLY_ONE = Estimate(1.0, 0.0, math.inf)
 
 def pooled(estimates: Sequence[Estimate]) -> Estimate:
     """For repeats that share their errors: never surer than the best of them, and less so if they disagree."""
-    best = min(estimates, key=lambda each: each.half_width)
+    best = min(estimates, key=lambda estimate: estimate.half_width)
     if not 0 < best.half_width < math.inf:
         return best
-    values, weights = np.array([(each.value, each.half_width**-2) for each in estimates]).T
+    values, weights = np.array([(estimate.value, estimate.half_width**-2) for estimate in estimates]).T
     value = float(np.average(values, weights=weights))
     return Estimate(value, max(best.sd, math.sqrt(np.average((values - value) ** 2, weights=weights))), best.dof)
 

@@ -78,8 +78,8 @@ def identify(
     for station in (station for station in request.stations if not station.gains):
         check_it_can_be_saved(station, request.rack, dry_run=request.flags.dry_run)
     # One rate must serve them all, and the experiments are rehearsed at it.
-    slowest_hz = min((each.rate_hz for each in request.held), default=MAX_RATE_HZ)
-    stations = [dataclasses.replace(each, rate_hz=min(each.rate_hz, slowest_hz)) for each in request.stations]
+    slowest_hz = min((station.rate_hz for station in request.held), default=MAX_RATE_HZ)
+    stations = [dataclasses.replace(station, rate_hz=min(station.rate_hz, slowest_hz)) for station in request.stations]
     request = dataclasses.replace(request, stations=stations)
     outlines = [_outline(station, request.held) for station in request.stations]
     earlier = Remainder([], {}, [], set())
@@ -98,7 +98,7 @@ def identify(
 
 
 def _step(experiment: Experiment, station: Station, held: Sequence[Station], began: float, number: int) -> Step:
-    by_id = {each.can_id: each for each in held}
+    by_id = {other.can_id: other for other in held}
     given = {"can_id": station.can_id, **experiment.options} | ({"hold": list(by_id)} if held else {})
     step = group_step(find_kind(experiment.kind), station, given, by_id.__getitem__)
     return in_campaign(step, {"name": _CAMPAIGN, "began": began, "step": number})
@@ -141,8 +141,8 @@ class _Motor:
     ) -> None:
         self._job, self._request, self._interrupts = job, request, interrupts
         self._station, self._began, self._done = station, began, earlier.done
-        own = (each for each in earlier.attempt if each["can_id"] == station.can_id and "board" in each)
-        self._earlier = [each for each in own if each.get("purpose") != HOLDING]
+        own = (record for record in earlier.attempt if record["can_id"] == station.can_id and "board" in record)
+        self._earlier = [record for record in own if record.get("purpose") != HOLDING]
         self._share = min(1.0, request.most_s / _FULL_SIZE_FROM_S)
         self._fit_s_per_s = 0.0 if request.flags.fast else _FIT_S_PER_S  # In virtual time only motion counts.
         self.key, self._trained_s = (station.can_id, request.flags.dry_run), 0.0
@@ -177,7 +177,7 @@ class _Motor:
             tests = self._test_steps(planner)
             if is_testing or not (experiments := self._next_round(planner, tests, _FIRST_TEST_STEP - 1 - number)):
                 break
-            self._play([self._step(each, number + at) for at, each in enumerate(experiments, 1)])
+            self._play([self._step(experiment, number + at) for at, experiment in enumerate(experiments, 1)])
             number += len(experiments)
         if self._seconds(tests) > self._ends_s - self._job.now_s():  # The others were allowed for from the start.
             tests = [step for step in tests if step.kind != "swing"]
@@ -205,14 +205,14 @@ class _Motor:
         return _step(experiment, self._station, self._request.held, self._began, number)
 
     def _first_steps(self) -> list[Step]:
-        return [self._step(each, at) for at, each in enumerate(first_round(self._share), 1)]
+        return [self._step(experiment, at) for at, experiment in enumerate(first_round(self._share), 1)]
 
     def _test_steps(self, planner: Planner | None) -> list[Step]:
         """Of each class, the largest that the twin gets through. With no twin yet, they only show their length."""
         seeds, steps = random.Random(f"{self._began} {self._station.can_id}"), []
         for number, name in enumerate(classes.classes_for(self._station), _FIRST_TEST_STEP):
             tests = tests_of(name, seeds.randrange(10**6, 10**9), round(max(2.5, 6 * self._share), 1))
-            found = next(filter(None, (self._rehearsed(each, planner) for each in tests)), None)
+            found = next(filter(None, (self._rehearsed(test, planner) for test in tests)), None)
             steps += [self._step(found, number)] if found else []
         return steps
 
@@ -244,7 +244,7 @@ class _Motor:
         self._job.count_down_again()
         self._say("Fitting. The motor is limp, and WILL MOVE AGAIN.")
         motors = datasets(read_ledger([self._request.folder]), self._request.rack)
-        dataset = next(each for each in motors if each.key == self.key)  # The folder may hold a newer rehearsal.
+        dataset = next(motor for motor in motors if motor.key == self.key)  # The folder may hold a newer rehearsal.
 
         def fitted(logs: list[Log], setting: Setting) -> Fit:
             same = [fit for fit in self.fits if fit.trained_on == tuple(log.name for log in logs)]
@@ -260,7 +260,7 @@ class _Motor:
         _ = planner.forecasts  # They are part of the time that a fit takes.
         measured = sum(term.status == "measured" for term in fit.terms.values())
         self._say(f"Round {len(self.fits)}: {measured} terms are measured.")
-        self._trained_s = sum(each.log.duration_s for each in fit.solution.problem.residuals)
+        self._trained_s = sum(run.log.duration_s for run in fit.solution.problem.residuals)
         self._fit_s_per_s = (self._job.now_s() - began_s) / self._trained_s
         return planner
 
@@ -276,4 +276,4 @@ class _Motor:
             is_late = most_s < _ROUND_S and planner.next_round(_ROUND_S)
             why = "The time is up." if is_late else "Another round would not help."
             self._say("The last round left no usable run." if self._is_stuck else why)
-        return [each.experiment for each in chosen]
+        return [forecast.experiment for forecast in chosen]

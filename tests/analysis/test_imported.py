@@ -80,6 +80,36 @@ def test_repeats_give_a_floor_and_a_gate(bench):
     assert (station["gate"], station["floor_mrad"]) == ("pass", pytest.approx(0.141, rel=0.1))
 
 
+@pytest.mark.slow
+def test_a_log_with_no_repeat_borrows_a_floor_and_can_fail(bench):
+    take(bench, *(write_table(Path(f"{seed}.csv"), registers(pd_log(6.0, seed=seed))) for seed in range(3)))
+    other = pd_log(phase=2.0)
+    take(bench, write_table(Path("test.csv"), registers(other | {"q": other["q"] + 0.003})), "--role", "held_out")
+    station, _ = scored(bench)
+    (found,) = station["classes"].values()
+    assert (station["gate"], found["floor_stand_in"], station["next_step"]["state"]) == ("fail", True, "needs_work")
+
+
+@pytest.mark.slow
+def test_an_imported_motor_has_classes_a_history_drift_and_an_old_twin_to_be_held_against(bench, monkeypatch):
+    def day(out, *more):
+        table = write_table(Path(f"{out}.csv"), registers(pd_log.__wrapped__(10.0)))
+        assert bench.acquire("import", table, "--name", "knee", "--hold-out-last", 0.3, "--out", out).exit == 0
+        outcome = bench.acquire("scorecard", "--evidence", out, *more)
+        assert outcome.exit == 0, outcome.error
+        return outcome.result["stations"][0]
+
+    may = day("may", "--out", "old")
+    assert ([found["runs"] for found in may["classes"].values()], len(may["history"])) == ([["knee_may_last"]], 1)
+    monkeypatch.setattr(foreign, "COULOMB", 1.6 * foreign.COULOMB)
+    june = day("june", "--evidence", "may", "--against", "old")
+    assert [sitting["pooled"] for sitting in june["drift"]["sittings"]] == [False, True]
+    assert 0.2 < june["drift"]["sittings"][0]["friction_change"] < 0.7
+    assert ("coulomb" in june["against"]["changed"], june["against"]["conditions_changed"]) == (True, {})
+    assert june["against"]["twin_error_mrad"] > 3 * june["twin_error_mrad"]
+    assert [entry["twin_sha256"] for entry in june["history"]][:-1] == [may["history"][0]["twin_sha256"]]
+
+
 def torques(name, t_s, angle_rad, torque_nm, noise_nm):
     noisy_nm = torque_nm + np.random.default_rng(0).normal(0, noise_nm, len(t_s))
     return write_table(Path(name), {"TIME": t_s, "POSITION": angle_rad / math.tau, "TORQUE": noisy_nm})

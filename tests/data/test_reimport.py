@@ -38,6 +38,14 @@ def usable():
     return [entry.load_imported() for entry in read_ledger([Path("logs")]).imported if not entry.left_out_because]
 
 
+@pytest.mark.parametrize("forgotten", [("--gear-ratio", 9), ("--mass-kg", 0.5, "--arm-m", 0.1)])
+def test_a_forgotten_flag_is_named_and_replaces_nothing(bench, forgotten):
+    given = (in_degrees(), *FLAGS, "--position-unit", "deg")
+    take(bench, *given, *forgotten)
+    before, outcome = contents(), take(bench, *given)
+    assert (outcome.exit, forgotten[0] in outcome.error, contents()) == (2, True, before)
+
+
 @pytest.mark.parametrize("split", [(), ("--hold-out-last", 0.25)])
 @pytest.mark.parametrize(
     "wrong",
@@ -45,7 +53,7 @@ def usable():
     ids=lambda flag: flag[0],
 )
 def test_a_corrected_flag_replaces_the_log_and_the_old_one_is_kept(bench, wrong, split):
-    right = (in_degrees(), *FLAGS, "--position-unit", "deg", "--torque-column", "a_nm", *split)
+    right = (in_degrees(), *FLAGS, "--position-unit", "deg", "--torque-column", "a_nm", "--gear-ratio", 5, *split)
     first, before = take(bench, *right, *wrong), contents()
     outcome = take(bench, *right)
     assert (outcome.exit, outcome.paths) == (0, first.paths)
@@ -53,7 +61,7 @@ def test_a_corrected_flag_replaces_the_log_and_the_old_one_is_kept(bench, wrong,
     logs = usable()
     assert np.concatenate([log.position_rad for log in logs]) == pytest.approx(pd_log()["q"])
     assert np.concatenate([log.torque_nm for log in logs]) == pytest.approx(pd_log()["torque"])
-    assert (logs[0].record["controller"]["kp_nm_rad"], logs[0].record["output_per_rotor"]) == (KP, None)
+    assert (logs[0].record["controller"]["kp_nm_rad"], logs[0].record["output_per_rotor"]) == (KP, 0.2)
     after = contents()
     assert ("there already" in take(bench, *right).screen, contents()) == (True, after)
     assert bench.acquire("verify", "logs").exit == 0

@@ -75,7 +75,9 @@ def _parsed(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
     if isinstance(top, dict) and "json_sha256" in top:
         raise BadInput(f"{path} is acquire's own evidence, and needs no import. Give its folder to acquire scorecard.")
     columns = dict(zip(_FIELDS, np.reshape(values, (-1, len(_FIELDS))).T, strict=True))
-    if not (isinstance(top, dict) and "entries" in top and all(np.isfinite(columns[it]).any() for it in _REQUIRED)):
+    if not (
+        isinstance(top, dict) and "entries" in top and all(np.isfinite(columns[field]).any() for field in _REQUIRED)
+    ):
         raise BadInput(f"{path} is not a BAM log: it has no entries with a position and a goal_position.")
     return top, columns
 

@@ -69,7 +69,7 @@ def read(path: Path, flags: ImportFlags) -> list[Reading]:
         raise BadInput(f"{path} is not a dict of tensors. Save {', '.join(_KEYS)} in one.") from error
     if measured_rad.shape != wanted_rad.shape or t_s.size != len(measured_rad):
         raise BadInput(f"{path}: time, dof_pos and des_dof_pos differ in size. Save a row of each for every step.")
-    measured_rad, wanted_rad = (each.reshape(len(each), -1).T for each in (measured_rad, wanted_rad))
+    measured_rad, wanted_rad = (tensor.reshape(len(tensor), -1).T for tensor in (measured_rad, wanted_rad))
     if len(wanted_rad) > MOST_MOTORS:
         raise BadInput(f"{path} has {len(wanted_rad)} joints, and the most is {MOST_MOTORS}. Save fewer in a file.")
     with np.errstate(all="ignore"):
@@ -87,7 +87,7 @@ def read(path: Path, flags: ImportFlags) -> list[Reading]:
 
 
 def _arrays(archive: zipfile.ZipFile, path: Path) -> list[Floats]:
-    if sum(each.file_size for each in archive.infolist()) > LARGEST_BYTES:
+    if sum(member.file_size for member in archive.infolist()) > LARGEST_BYTES:
         raise BadInput(f"{path} unpacks to over {LARGEST_BYTES // 10**6} MB. Split it into shorter files.")
     if not (names := [name for name in archive.namelist() if name.endswith("/data.pkl")]):
         raise BadInput(f"{path} is a zip, and not a file of torch.save. Unpack it, or save a workbook as CSV.")
@@ -110,6 +110,8 @@ def _arrays(archive: zipfile.ZipFile, path: Path) -> list[Floats]:
         stored = archive.read(f"{folder}data/{storage[2]}")
         if math.prod(shape) * kind.itemsize > LARGEST_BYTES or not all(shape):
             raise ValueError(f"{key} has the shape {shape}")
-        view: Floats = np.ndarray(shape, kind, stored, offset * kind.itemsize, [it * kind.itemsize for it in strides])
+        view: Floats = np.ndarray(
+            shape, kind, stored, offset * kind.itemsize, [stride * kind.itemsize for stride in strides]
+        )
         arrays.append(view.astype(np.float64))
     return arrays

@@ -80,7 +80,7 @@ def controller_of(reading: Reading, path: Path, flags: ImportFlags, dump: Dump |
         raise BadInput(
             f"{path}: its control torque reaches {most_nm:.3g} N·m, which is over --cap-nm. Check that flag."
         )
-    caps_nm = [each for each in (flags.cap_nm or seen_cap_nm, dump and not flags.cap_nm and dump.cap_nm) if each]
+    caps_nm = [limit for limit in (flags.cap_nm or seen_cap_nm, dump and not flags.cap_nm and dump.cap_nm) if limit]
     if not flags.cap_nm:
         words = f"The torque cap is taken to be {min(caps_nm):.4g} N·m." if caps_nm else "The torque has no cap."
         reading.assumptions.append(words)

@@ -103,7 +103,9 @@ class Importer(contextlib.ExitStack):
         }
         stem = re.sub(r"[^\w+-]+", "_", path.stem).encode()[-_LONGEST_STEM_BYTES:].decode(errors="ignore").strip("_")
         for suffix, role, rows in self._shares(len(reading.channels["t_s"]), path):
-            part = dataclasses.replace(reading, channels={name: it[rows] for name, it in reading.channels.items()})
+            part = dataclasses.replace(
+                reading, channels={name: values[rows] for name, values in reading.channels.items()}
+            )
             t_s = part.channels["t_s"] = part.channels["t_s"] - part.channels["t_s"][0]
             record = shared | {
                 "role": role,

@@ -47,7 +47,7 @@ def _falls_short(reading: Reading) -> NDArray[np.bool_]:
         least_nm: Floats = np.maximum(share * np.abs(asked_nm), noises * noise_nm)
         return np.less(least_nm, lack_nm * np.sign(asked_nm))
 
-    means_nm = [np.convolve(each, window / len(window), "same")[: len(each)] for each in (asked_nm, lack_nm)]
+    means_nm = [np.convolve(line, window / len(window), "same")[: len(line)] for line in (asked_nm, lack_nm)]
     return is_short(asked_nm, lack_nm, *_GROSS) | is_short(means_nm[0], means_nm[1], *_PLAIN)
 
 

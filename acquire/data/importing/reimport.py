@@ -32,10 +32,12 @@ def earlier_imports(new: Sequence[NewLog], there: Sequence[StoredLog], name: str
 
 def holds(old: StoredLog, log: NewLog) -> bool:
     """Whether it is whole, and says all that the new one does."""
-    if not share_rows(old.record, log.record) or not all(_agree(old.record[it], log.record[it]) for it in _DECIDED):
+    if not share_rows(old.record, log.record) or not all(_agree(old.record[key], log.record[key]) for key in _DECIDED):
         return False
     channels = _channels(old)
-    return channels.keys() == log.channels.keys() and all(_close(channels[it], log.channels[it]) for it in channels)
+    return channels.keys() == log.channels.keys() and all(
+        _close(channels[name], log.channels[name]) for name in channels
+    )
 
 
 def check_replaceable(outdated: Sequence[StoredLog], new: Sequence[NewLog], path: Path) -> None:

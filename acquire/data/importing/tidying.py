@@ -74,7 +74,7 @@ def _fingerprint_rad(t_s: Floats, angle_rad: Floats) -> list[float]:
     """The angle at round times. That stays the same when a file is saved again, or is resampled as BAM does."""
     t_s = t_s if 0 <= t_s[0] < _FINGERPRINT_STEP_S else t_s - t_s[0]
     times_s = _FINGERPRINT_STEP_S * np.arange(1, 100)
-    return [round(each, 6) for each in np.interp(times_s[times_s < t_s[-1]], t_s, angle_rad).tolist()]
+    return [round(angle, 6) for angle in np.interp(times_s[times_s < t_s[-1]], t_s, angle_rad).tolist()]
 
 
 def _check_scale(reading: Reading, path: Path) -> None:

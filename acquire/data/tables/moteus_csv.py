@@ -50,7 +50,9 @@ def read_moteus_csv(first: Table, rest: Iterator[Table], flags: ImportFlags) -> 
     names = list(map(_register, first.headings))
     if twice := [name for name in _REGISTERS if names.count(name) > 1]:
         raise first.refusal(first.header_line, f"two columns are called {twice[0]}. Keep one board in a file.")
-    columns = {channel: Column(names.index(it), factor) for it, (channel, factor) in _REGISTERS.items() if it in names}
+    columns = {
+        channel: Column(names.index(name), factor) for name, (channel, factor) in _REGISTERS.items() if name in names
+    }
     for channel, (quantity, flag) in CHANNELS.items():
         if quantity != "time" and (wanted := getattr(flags, f"{flag}_column")):
             columns[channel] = required_column(first, quantity, wanted, _BOARD_UNITS[quantity], flag.replace("_", "-"))
@@ -84,8 +86,8 @@ def _interpret(reading: Reading, path: Path, registers: list[str], has_time_unit
 def _time_column(table: Table, flags: ImportFlags) -> tuple[Column, bool]:
     """And whether its unit is known."""
     headings = [parse_heading(text) for text in table.headings]
-    times = [each for each in headings if each.text == flags.time_column or each.quantity == "time"]
-    has_unit = bool(flags.time_unit or any(each.unit for each in times))
+    times = [heading for heading in headings if heading.text == flags.time_column or heading.quantity == "time"]
+    has_unit = bool(flags.time_unit or any(heading.unit for heading in times))
     return required_column(table, "time", flags.time_column, flags.time_unit if has_unit else "s"), has_unit
 
 

@@ -28,7 +28,7 @@ def is_locked(samples: TorqueSamples) -> bool:
 
 def locked_terms(logs: Sequence[TorqueSamples]) -> dict[str, Measurement]:
     specs = {"gear_stiffness": TermSpec("N·m/rad", _METHOD, _REMEDY), "backlash": TermSpec("rad", _METHOD, _REMEDY)}
-    samples = max(logs, key=lambda each: np.ptp(each.torque_nm))
+    samples = max(logs, key=lambda samples: np.ptp(samples.torque_nm))
     if min(samples.torque_nm.max(), -samples.torque_nm.min()) < 0.25 * np.ptp(samples.torque_nm):
         return {name: spec.refused("The torque was ramped only one way") for name, spec in specs.items()}
     lines = np.array([_midline(samples, side, span) for span, side in itertools.product(_SPANS, (1, -1))])
@@ -41,7 +41,7 @@ def locked_terms(logs: Sequence[TorqueSamples]) -> dict[str, Measurement]:
     }
     could_hang = np.ptp(samples.angle_rad) > _PLAINLY_LOCKED_RAD and too_loose(estimates["backlash"])
     doubt = "With no play and so much travel, this could be a pendulum or a spring" if could_hang else None
-    terms = {name: specs[name].answer(each, doubt, too_loose(each)) for name, each in estimates.items()}
+    terms = {name: specs[name].answer(estimate, doubt, too_loose(estimate)) for name, estimate in estimates.items()}
     return {name: dataclasses.replace(term, reason=term.reason or _TAKEN) for name, term in terms.items()}
 
 

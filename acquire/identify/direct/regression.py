@@ -34,7 +34,7 @@ class TorqueSamples(NamedTuple):
         steps_s = slope(log.t_s)
         speed_rad_s = slope(log.position_rad) / steps_s
         lines = log.position_rad, speed_rad_s, slope(speed_rad_s) / steps_s, log.torque_nm
-        return cls(rate_hz, *(each[known] for each in lines))
+        return cls(rate_hz, *(line[known] for line in lines))
 
 
 def resampled_fits(columns: Floats, values: Floats, rate_hz: float) -> Floats:
@@ -45,7 +45,7 @@ def resampled_fits(columns: Floats, values: Floats, rate_hz: float) -> Floats:
         powers = ndimage.uniform_filter1d(misses**2, max(5, round(rate_hz / 2)))
         weights = 1 / (np.maximum(powers, np.median(powers)) + 1e-12)
     table = np.column_stack([columns, values]) * np.sqrt(weights)[:, None]
-    grams = np.array([each.T @ each for each in np.array_split(table, _BLOCKS)])
+    grams = np.array([block.T @ block for block in np.array_split(table, _BLOCKS)])
     drawn = np.tensordot(block_counts(_BLOCKS), grams, 1)
     fits: Floats = (np.linalg.pinv(drawn[:, :-1, :-1], hermitian=True) @ drawn[:, :-1, -1:])[..., 0]
     return fits

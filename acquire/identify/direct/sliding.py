@@ -21,12 +21,12 @@ _CURVED_SHARE = 0.03  # No real friction is a straight line in speed to better t
 def sliding_terms(logs: Sequence[TorqueSamples]) -> dict[str, Measurement]:
     """Each log by itself, since they may be of different days and loads. The interval spans all that measure a term."""
     found, terms = [_of_one_log(samples) for samples in logs], {}
-    for name in dict.fromkeys(name for each in found for name in each):
-        every = [each[name] for each in found if name in each]
-        measured = [each for each in every if each.measured and each.details == every[0].details] or every[:1]
+    for name in dict.fromkeys(name for of_log in found for name in of_log):
+        every = [of_log[name] for of_log in found if name in of_log]
+        measured = [term for term in every if term.measured and term.details == every[0].details] or every[:1]
         terms[name] = measured[0]
         if len(measured) > 1:
-            values, lows, highs = np.array([(each.value, each.low, each.high) for each in measured]).T
+            values, lows, highs = np.array([(term.value, term.low, term.high) for term in measured]).T
             apart = "The logs disagree. Give each state of the motor its own name" if lows.max() > highs.min() else None
             spec = TermSpec(measured[0].unit, _METHOD, "")
             terms[name] = spec.between(values.mean(), lows.min(), highs.max(), apart, **measured[0].details)

@@ -26,7 +26,7 @@ _STRONG_SHARE, _STRONG_NOISES = 0.4, 8.0  # Of the strongest wave; of the usual 
 
 def steady_ripple(logs: Sequence[TorqueSamples], output_per_rotor: float | None) -> Measurement | None:
     """From the longest steady run, since a board's zero may move between two. None if there is none."""
-    runs = [(each, rows[:_MOST_ROWS]) for each in logs if len(rows := _steady_rows(each))]
+    runs = [(samples, rows[:_MOST_ROWS]) for samples in logs if len(rows := _steady_rows(samples))]
     if not runs:
         return None
     samples, rows = max(runs, key=lambda run: np.ptp(run[0].angle_rad[run[1]]))
@@ -73,6 +73,6 @@ def _slowest_strong_wave(angle_rad: Floats, torque_nm: Floats) -> float | None:
         return None
     first = per_rad[is_strong.argmax()]
     best = optimize.minimize_scalar(
-        lambda each: -abs(shaped_nm @ np.exp(1j * each * grid_rad)), bounds=(first - line / 2, first + 1.5 * line)
+        lambda cycles: -abs(shaped_nm @ np.exp(1j * cycles * grid_rad)), bounds=(first - line / 2, first + 1.5 * line)
     )
     return float(best.x)

@@ -38,29 +38,32 @@ class _Samples(NamedTuple):
 def friction_curves(twin: Actuator, logs: Mapping[str, Log], replays: Mapping[str, Replayed]) -> dict[str, Any]:
     """Each holds the `measured` and the `twin` curve, as x and y. Those that the runs cannot show are missing."""
     pairs = [(log, replays[name]) for name, log in logs.items() if log.has_torque and log.commands.kp_nm_rad.any()]
-    pairs = [(log, it) for log, it in pairs if np.isfinite(it.position_rad[log.scored]).all()]
+    pairs = [(log, twin_run) for log, twin_run in pairs if np.isfinite(twin_run.position_rad[log.scored]).all()]
     if not pairs:
         return {}
-    replayed = [dataclasses.replace(log, position_rad=it.position_rad, torque_nm=it.torque_nm) for log, it in pairs]
+    replayed = [
+        dataclasses.replace(log, position_rad=twin_run.position_rad, torque_nm=twin_run.torque_nm)
+        for log, twin_run in pairs
+    ]
     sides = {"measured": _steady(twin, [log for log, _ in pairs]), "twin": _steady(twin, replayed)}
-    if min(len(each.speed_rad_s) for each in sides.values()) < _FEWEST_SAMPLES * _SPEED_BINS:
+    if min(len(side.speed_rad_s) for side in sides.values()) < _FEWEST_SAMPLES * _SPEED_BINS:
         return {}
     real = sides["measured"]
     sizes_rad_s = np.geomspace(_SLIDING_RAD_S, np.abs(real.speed_rad_s).max(), _SPEED_BINS)
     slow_rad_s = np.quantile(np.abs(real.speed_rad_s), _SLOW_SHARE)
     angle_bins = min(_MOST_ANGLE_BINS, len(real.rotor_rad) // _SAMPLES_PER_ANGLE + 2)
     found: dict[str, Any] = {"friction_by_speed": {}, "friction_by_load": {}, "ripple": {}}
-    for whose, it in sides.items():
-        by_speed = _binned(it.speed_rad_s, it.friction_nm, np.r_[-sizes_rad_s[::-1], sizes_rad_s])
+    for whose, side in sides.items():
+        by_speed = _binned(side.speed_rad_s, side.friction_nm, np.r_[-sizes_rad_s[::-1], sizes_rad_s])
         if not by_speed["x"]:
             return {}
         found["friction_by_speed"][whose] = by_speed
-        load_nm, edges_nm = np.abs(it.load_nm), np.linspace(0, np.abs(real.load_nm).max() + 1e-9, _LOAD_BINS)
-        found["friction_by_load"][whose] = _binned(load_nm, it.friction_nm * np.sign(it.speed_rad_s), edges_nm)
-        slow = np.abs(it.speed_rad_s) <= slow_rad_s
-        rest_nm = it.friction_nm - np.interp(it.speed_rad_s, by_speed["x"], by_speed["y"])
+        load_nm, edges_nm = np.abs(side.load_nm), np.linspace(0, np.abs(real.load_nm).max() + 1e-9, _LOAD_BINS)
+        found["friction_by_load"][whose] = _binned(load_nm, side.friction_nm * np.sign(side.speed_rad_s), edges_nm)
+        slow = np.abs(side.speed_rad_s) <= slow_rad_s
+        rest_nm = side.friction_nm - np.interp(side.speed_rad_s, by_speed["x"], by_speed["y"])
         edges_rad = np.linspace(real.rotor_rad.min(), real.rotor_rad.max() + 1e-9, angle_bins)
-        found["ripple"][whose] = _binned(it.rotor_rad[slow], rest_nm[slow], edges_rad)
+        found["ripple"][whose] = _binned(side.rotor_rad[slow], rest_nm[slow], edges_rad)
     return {name: curves for name, curves in found.items() if len(curves["measured"]["x"]) > 2}
 
 

@@ -21,7 +21,7 @@ def response_curves(chirps: Sequence[Entry], replays: Mapping[str, Replayed]) ->
     if not widest or len(widest["measured"].freq_hz) < 3:
         return {}
     return {
-        name: {whose: {"x": it.freq_hz.round(3), "y": getattr(it, name).round(2)} for whose, it in widest.items()}
+        name: {whose: {"x": side.freq_hz.round(3), "y": getattr(side, name).round(2)} for whose, side in widest.items()}
         for name in ("gain_db", "phase_deg")
     }
 

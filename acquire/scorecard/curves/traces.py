@@ -24,8 +24,8 @@ def traces(scoring: Scoring, torque_scale: float) -> dict[str, Any]:
             "angle_rad": _packed(log.position_rad[rows] - log.origin_rad, min(steps_rad.values())),
             "miss_rad": {model: _packed(miss_rad, steps_rad[model]) for model, miss_rad in misses_rad.items()},
             "torque_nm": {
-                whose: _packed(torque_scale * each[rows], _step(torque_scale * each[rows]) / 4)
-                for whose, each in torques_nm.items()
+                whose: _packed(torque_scale * line[rows], _step(torque_scale * line[rows]) / 4)
+                for whose, line in torques_nm.items()
             },
         }
     return found
