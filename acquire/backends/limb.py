@@ -8,7 +8,7 @@ from typing import Self
 
 import mujoco
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from acquire.backends.cad import isolate
 from acquire.backends.model_file import (
@@ -102,7 +102,7 @@ class Limb:
         grid_s = np.arange(t_s[0], t_s[-1] + 3 * step_s, step_s)
         known = ((run, np.isfinite(run.position_rad)) for run in runs)
         angles_rad = np.transpose([np.interp(grid_s, run.t_s[rows], run.position_rad[rows]) for run, rows in known])
-        smooth_rad = ndimage.gaussian_filter1d(angles_rad, max(0.7, _SMOOTHING_S / step_s), 0, mode="nearest")
+        smooth_rad = scipy.ndimage.gaussian_filter1d(angles_rad, max(0.7, _SMOOTHING_S / step_s), 0, mode="nearest")
         accels_rad_s2 = np.pad(np.diff(smooth_rad, 2, axis=0), ((1, 1), (0, 0))) / step_s**2
         moved = np.stack([smooth_rad, np.gradient(smooth_rad, step_s, axis=0), accels_rad_s2], axis=1)
         locked = np.zeros_like(moved)

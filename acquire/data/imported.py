@@ -5,7 +5,7 @@ from collections.abc import Container, Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from scipy import linalg
+import scipy
 
 from acquire.data.importing.tidying import FEWEST_ROWS
 from acquire.data.log import Log
@@ -128,5 +128,5 @@ def _retimed(t_s: Floats, tick_s: float, wanted_rad: Floats, wanted_rad_s: Float
     weights = trusts * speeds_rad_s**2 + 1 / mean_s**2
     pulls = trusts * speeds_rad_s * np.diff(wanted_rad) + 1 / mean_s - weights * np.diff(t_s)
     bands = np.array([np.r_[0.0, -weights], np.r_[weights, 0.0] + np.r_[0.0, weights] + 12 / tick_s**2])
-    steps_s = np.diff(t_s + linalg.solveh_banded(bands, np.r_[0.0, pulls] - np.r_[pulls, 0.0]))
+    steps_s = np.diff(t_s + scipy.linalg.solveh_banded(bands, np.r_[0.0, pulls] - np.r_[pulls, 0.0]))
     return np.cumsum(np.r_[0.0, np.maximum(steps_s, _LEAST_STEP_SHARE * mean_s)])

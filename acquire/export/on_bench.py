@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import mujoco
 import numpy as np
-from scipy import optimize
+import scipy
 
 from acquire.backends.mounting import mount
 from acquire.backends.plain_mujoco import Hinge, replay_hinges, set_stepping
@@ -76,7 +76,7 @@ class OnBench:
             shares = (miss / norm for miss, norm in zip(misses_rad(scaled), norms_rad, strict=True))
             return np.hstack([*shares, _ARMATURE_PULL * math.sqrt(len(logs)) * (scaled[0] - 1)])
 
-        best = optimize.least_squares(
+        best = scipy.optimize.least_squares(
             residuals,
             np.ones(3),
             bounds=(lows, [_MOST_ARMATURE_FACTOR, np.inf, np.inf]),

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-from scipy import stats
+import scipy
 
 from acquire.backends.replay import replay
 from acquire.data.log import Log
@@ -28,7 +28,7 @@ def variation_of(twin: Actuator, covariance: ParameterCovariance, training: Sequ
     misses_rad = np.hstack([[], *(log.position_rad[log.scored] for log in logs)]) - own_rad
     if not (logs and np.isfinite(misses_rad).all()):
         return Variation()
-    reading_sd_rad = stats.median_abs_deviation(np.diff(misses_rad, 2), scale="normal") / math.sqrt(6)
+    reading_sd_rad = scipy.stats.median_abs_deviation(np.diff(misses_rad, 2), scale="normal") / math.sqrt(6)
     variation = Variation(_FIRST_SD, float(reading_sd_rad))
     for _ in range(_TRIALS):
         drawn = draws(twin, covariance, variation, _DRAWS, seed=0)

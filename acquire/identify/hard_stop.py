@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import stats
+import scipy
 
 from acquire.evidence.run import Run, conversion_of, segment_rows
 from acquire.plan.station import Station
@@ -48,7 +48,7 @@ def _repeat(spec: TermSpec, runs: Sequence[Run], gate_rad: float) -> Measurement
         return spec.refused(f"It rests on fewer than {_FEWEST_TOUCHES} touches")
     step_rad = conversion_of(runs[0].record).rad_per_rev / POSITION_STEPS_PER_REV
     sigma_rad = math.sqrt(max(sum(len(run_rad) * run_rad.var() for run_rad in contacts_rad) / dof, step_rad**2 / 12))
-    high_rad, low_rad = sigma_rad * np.sqrt(dof / stats.chi2.ppf([0.025, 0.975], dof))
+    high_rad, low_rad = sigma_rad * np.sqrt(dof / scipy.stats.chi2.ppf([0.025, 0.975], dof))
     gate = _gate(high_rad <= gate_rad, low_rad > gate_rad)
     # Any σ from under 20 touches is looser than ±50%. It is given all the same where it settles the gate.
     loose = gate == "undecided" and high_rad > 1.5 * sigma_rad
@@ -67,7 +67,9 @@ def _stiffness(spec: TermSpec, runs: Sequence[Run], gate_nm_rad: float, torque_s
                 slopes_nm_rad.append(np.polyfit(pressed[:, 0] - pressed[0, 0], pressed[:, 1], 1)[0])
     if (count := len(slopes_nm_rad)) < _FEWEST_TOUCHES:
         return spec.refused(f"Fewer than {_FEWEST_TOUCHES} touches moved the shaft in two steps above creep_cap_nm")
-    estimate = Estimate(float(np.mean(slopes_nm_rad)), float(stats.sem(slopes_nm_rad)), count - 1).times(torque_scale)
+    estimate = Estimate(float(np.mean(slopes_nm_rad)), float(scipy.stats.sem(slopes_nm_rad)), count - 1).times(
+        torque_scale
+    )
     low, high = estimate.value - estimate.half_width, estimate.value + estimate.half_width
     gate = _gate(low >= gate_nm_rad, high < gate_nm_rad)
     return spec.answer(estimate, too_loose(estimate), gate=gate, gate_value=gate_nm_rad)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from acquire.backends.replay import Replayed, replay, state_resets
 from acquire.data.log import Log
@@ -96,7 +96,7 @@ class Residual:
         """Where a little more friction changes much, as in stick-slip, no twin can be right, and errors count less."""
         misses = np.nan_to_num(self.misses(replayed))
         wander = np.nan_to_num(self.misses(with_more_friction)) - misses
-        changes = ndimage.uniform_filter1d(wander[0] ** 2, max(1, round(_AROUND_S / self.bin_s))).clip(0.0)
+        changes = scipy.ndimage.uniform_filter1d(wander[0] ** 2, max(1, round(_AROUND_S / self.bin_s))).clip(0.0)
         friction_sensitivity = np.sqrt(1 + changes / (2 * np.median(changes) + 0.01 * changes.mean() + 1e-300))
         usual = np.sqrt(np.mean((misses / friction_sensitivity) ** 2, axis=1)) if usual is None else usual
         self.usual_miss = np.maximum(usual, [self.log.controller.position_step_rad / 4, 1e-6])

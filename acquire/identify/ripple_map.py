@@ -8,7 +8,7 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from acquire.backends.kernel import compiled
 from acquire.identify.signals import Signals
@@ -139,7 +139,7 @@ def shrunk_spreads(curvature: Floats, pull: Floats, noises: Floats, spreads: Flo
         inverse = np.linalg.inv(curvature + np.diag(weights))
         sizes = ((inverse @ pull)[ripple] ** 2).reshape(-1, 2).sum(axis=1)
         known = (1.0 - np.diag(inverse) * weights)[ripple].reshape(-1, 2).sum(axis=1).clip(1e-9)
-        near = ndimage.gaussian_filter1d(np.array([floor / variances * sizes, known]), _NEAR_ORDERS)
+        near = scipy.ndimage.gaussian_filter1d(np.array([floor / variances * sizes, known]), _NEAR_ORDERS)
         floor = (near[0] / near[1]).clip(1e-5, 1.0)
         variances = ((_TAIL_DOF * floor + sizes) / (_TAIL_DOF + known)).clip(max=1e4)
         spreads[ripple] = np.repeat(np.sqrt(variances), 2)

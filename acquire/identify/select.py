@@ -3,8 +3,8 @@
 from collections.abc import Collection
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import linalg, optimize
 
 from acquire.identify.covariance import Covariance
 from acquire.identify.prior import Prior
@@ -63,9 +63,9 @@ class LeftOut:
 
 
 def least_within(curvature: Floats, slope: Floats, low: Floats, high: Floats) -> Floats:
-    factor = linalg.cholesky(curvature + np.diag(1e-9 * np.diag(curvature)))
-    wanted = -linalg.solve_triangular(factor, slope, trans="T")
-    least: Floats = optimize.lsq_linear(factor, wanted, (low, high), "bvls").x
+    factor = scipy.linalg.cholesky(curvature + np.diag(1e-9 * np.diag(curvature)))
+    wanted = -scipy.linalg.solve_triangular(factor, slope, trans="T")
+    least: Floats = scipy.optimize.lsq_linear(factor, wanted, (low, high), "bvls").x
     return least
 
 

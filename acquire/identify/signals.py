@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from acquire.data.log import Log
 from acquire.plan.tape import Floats
@@ -25,7 +25,7 @@ class Signals:
         return len(self.angle_rad)
 
     def smooth(self, values: Floats) -> Floats:
-        smoothed: Floats = ndimage.gaussian_filter1d(values, max(1.0, _WINDOW_S / self.step_s), 0, mode="nearest")
+        smoothed: Floats = scipy.ndimage.gaussian_filter1d(values, max(1.0, _WINDOW_S / self.step_s), 0, mode="nearest")
         return smoothed
 
     @property
@@ -45,5 +45,5 @@ def even_signals(log: Log) -> Signals:
     angle_rad, torque_nm, cmd_rad_s = (
         np.interp(grid_s, t_s, line[log.scored]) for line in (log.position_rad, log.counted_nm, log.setpoint_rad_s)
     )
-    sound = ~ndimage.maximum_filter1d(in_a_gap, 5 + round(4 * _WINDOW_S / step_s))
+    sound = ~scipy.ndimage.maximum_filter1d(in_a_gap, 5 + round(4 * _WINDOW_S / step_s))
     return Signals(step_s, angle_rad, torque_nm, cmd_rad_s, sound)

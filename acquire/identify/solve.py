@@ -5,7 +5,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg, optimize
+import scipy
 
 from acquire.identify.prior import Prior
 from acquire.identify.problem import Linearisation, Problem
@@ -74,10 +74,10 @@ def solve(
                 raise _OutOfSteps
             linear = problem.around(reached[-1], names, free, impacts=impacts)
         gram = linear.gram + prior.gram(linear)
-        factor: Floats = linalg.cholesky(gram + np.diag(1e-10 * np.diag(gram) + 1e-12))
+        factor: Floats = scipy.linalg.cholesky(gram + np.diag(1e-10 * np.diag(gram) + 1e-12))
         return factor[:, 1:]
 
     bounds = low - start + first, high - start + first
     with contextlib.suppress(_OutOfSteps):
-        optimize.least_squares(residual, first, slopes, bounds, ftol=_SMALL_GAIN, max_nfev=2 * most_steps + 2)
+        scipy.optimize.least_squares(residual, first, slopes, bounds, ftol=_SMALL_GAIN, max_nfev=2 * most_steps + 2)
     return Solved(reached[-1], linear, prior)

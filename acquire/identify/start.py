@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import signal
+import scipy
 
 from acquire.data.log import Log
 from acquire.identify.signals import Signals
@@ -62,6 +62,8 @@ def rough_sizes(logs: Sequence[Log], signals: Sequence[Signals]) -> tuple[Sizes,
 def highest_frequency_hz(run: Signals) -> float:
     """At which the shaft was both told to move, and did."""
     speeds_rad_s = np.array([run.cmd_rad_s, np.gradient(run.angle_rad, run.step_s)])
-    frequencies_hz, powers = signal.welch(speeds_rad_s, 1 / run.step_s, nperseg=min(len(run), round(1 / run.step_s)))
+    frequencies_hz, powers = scipy.signal.welch(
+        speeds_rad_s, 1 / run.step_s, nperseg=min(len(run), round(1 / run.step_s))
+    )
     both = powers.min(axis=0)
     return float(frequencies_hz[both >= 1e-3 * both.max()].max())

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import ndimage, signal
 
 from acquire.backends.replay import Replayed
 from acquire.data.log import Log
@@ -64,7 +64,9 @@ def _worst_band(logs: Sequence[Log], replays: Sequence[Replayed]) -> tuple[float
         if log.scored.sum() > 2 * rows and np.isfinite(log.commands.position_rad[log.scored]).all():
             moves_rad = [log.position_rad, log.position_rad - replayed.position_rad, log.commands.position_rad]
             lines = np.nan_to_num(np.array(moves_rad)[:, log.scored] - [[log.origin_rad], [0.0], [log.origin_rad]])
-            real, miss, asked = ndimage.uniform_filter1d(signal.welch(lines, nperseg=rows, detrend=False)[1], _BAND_HZ)
+            real, miss, asked = scipy.ndimage.uniform_filter1d(
+                scipy.signal.welch(lines, nperseg=rows, detrend=False)[1], _BAND_HZ
+            )
             # Stick-slip has a frequency too, but not one that was asked for.
             matters = (miss > _LEAST_SHARE * miss.sum()) & (asked > real / 10) & (np.arange(len(miss)) >= _BAND_HZ)
             shares = np.sqrt(np.abs(miss / real)) * matters

@@ -7,7 +7,6 @@ import numpy as np
 
 from acquire.data.dataset import Dataset
 from acquire.data.log import Log
-from acquire.identify.signals import even_signals
 from acquire.plan.station import Station
 from acquire.review.ledger import Entry
 
@@ -16,6 +15,7 @@ FAST_SHARE = 1 / 3  # Of the speed limit.
 SOFT_SHARE = 0.5  # Of the usual stiffness.
 _DWELL_S, _FEWEST_DWELLS = 0.1, 2
 _MOSTLY = 0.75
+_WINDOW_S = 0.05
 
 
 def classes_for(station: Station | None) -> list[str]:
@@ -50,8 +50,10 @@ class Classifier:
 
 def _peak_rad_s(log: Log) -> float:
     """As commanded. Positions alone may come in steps, so then it is as measured."""
-    commanded_rad_s = log.commands.velocity_rad_s[log.scored]
-    return float(np.abs(commanded_rad_s if commanded_rad_s.any() else even_signals(log).speed_rad_s).max())
+    if (commanded_rad_s := log.commands.velocity_rad_s[log.scored]).any():
+        return float(np.abs(commanded_rad_s).max())
+    t_s, position_rad = log.t_s[log.scored], log.position_rad[log.scored]
+    return float(np.abs(np.interp(t_s + _WINDOW_S, t_s, position_rad) - position_rad).max() / _WINDOW_S)
 
 
 def in_words(name: str) -> str:

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy import special
+import scipy
 
 from acquire.backends.replay import replay
 from acquire.data.log import Log
@@ -70,7 +70,7 @@ def compared(sittings: Sequence[list[Entry]], logs: Mapping[str, Log], twin: Act
         found_change = _friction_change(entries, pooled, works, has_twin=twin is not None)
         change, sd, dof = dataclasses.astuple(found_change) if found_change else (None, 0.0, 1.0)
         multiple = _floors_apart(entries, sittings[-1])
-        has_changed = change is not None and abs(change) > max(_LEAST_CHANGE, special.stdtrit(dof, surety) * sd)
+        has_changed = change is not None and abs(change) > max(_LEAST_CHANGE, scipy.special.stdtrit(dof, surety) * sd)
         disagrees = bool(has_changed) or (multiple or 0.0) > _MOST_FLOORS
         share, sitting = None if change is None else math.expm1(change), Sitting.of(entries)
         found.append(dataclasses.replace(sitting, friction_change=share, floor_multiple=multiple, pooled=not disagrees))

@@ -1,6 +1,7 @@
 """Reading files that people type or save: any usual encoding, and errors that name the file."""
 
 import difflib
+import logging
 import re
 import tomllib
 from collections.abc import Iterable, Iterator
@@ -14,6 +15,7 @@ def decoded(content: bytes) -> str:
     """With LF line ends and no byte-order mark."""
     from bs4 import UnicodeDammit  # It is slow to import, and STOP does not need it.
 
+    logging.getLogger("bs4.dammit").disabled = True  # It warns of an empty file.
     text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252", "latin-1"]).unicode_markup
     return re.sub("\r\n?", "\n", text or "")
 

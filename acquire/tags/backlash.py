@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import stats
+import scipy
 
 from acquire.evidence.run import Run, segment_rows
 from acquire.plan.tape import Floats
@@ -81,7 +81,7 @@ def measure_backlash(levels: Levels, bias_rad: float) -> FilmedPlay | None:
 def _up_less_down(gaps_rad: Floats, bias_rad: float, drift_rad: float) -> FilmedPlay:
     """Drag leaves the output behind by all of the play, at every level alike. Without it, the output coasts."""
     mean_rad = float(gaps_rad.mean())
-    estimate = Estimate(abs(mean_rad), float(stats.sem(gaps_rad)), len(gaps_rad) - 1).widened(bias_rad / 10)
+    estimate = Estimate(abs(mean_rad), float(scipy.stats.sem(gaps_rad)), len(gaps_rad) - 1).widened(bias_rad / 10)
     # A knock between two passes puts the gap out by half of itself, at the most.
     estimate = estimate.widened(drift_rad / 4)
     alike = gaps_rad.std(ddof=1) <= math.hypot(bias_rad, _MOST_SCATTER_SHARE * mean_rad)

@@ -1,7 +1,7 @@
 """A run as the camera's analysis needs it: the encoder in wall time, and which way the play should lie."""
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from acquire.evidence.run import Run, sampled_s
 from acquire.plan.tape import Floats
@@ -20,9 +20,9 @@ class EncoderPath:
         self._t_s, self._angle_rad = sampled_s(run)[answered], run.position_rad[answered] - run.origin_rad
         self.first_s, self.last_s = float(self._t_s[0]), float(self._t_s[-1])
         self._grid_s = np.arange(self.first_s, self.last_s + _STEP_S, _STEP_S)
-        self._smooth_rad = ndimage.gaussian_filter1d(self.angle_rad(self._grid_s), 2, mode="nearest")
+        self._smooth_rad = scipy.ndimage.gaussian_filter1d(self.angle_rad(self._grid_s), 2, mode="nearest")
         torque_nm = np.interp(self._grid_s, self._t_s, run.torque_nm[answered])
-        self._torque_nm = ndimage.gaussian_filter1d(torque_nm, _TORQUE_WINDOW_S / _STEP_S, mode="nearest")
+        self._torque_nm = scipy.ndimage.gaussian_filter1d(torque_nm, _TORQUE_WINDOW_S / _STEP_S, mode="nearest")
 
     def angle_rad(self, t_s: Floats) -> Floats:
         return np.interp(t_s, self._t_s, self._angle_rad)

@@ -5,7 +5,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy import stats
+import scipy
 
 from acquire.model.actuator import Actuator
 from acquire.model.terms.gravity import Gravity
@@ -30,7 +30,7 @@ def draws(
 ) -> list[Draw]:
     """A Latin hypercube, so that even a few draws span each spread."""
     rng, names = np.random.default_rng(seed), covariance.parameters
-    normals = stats.norm.ppf(stats.qmc.LatinHypercube(1 + len(names), seed=rng).random(count))
+    normals = scipy.stats.norm.ppf(scipy.stats.qmc.LatinHypercube(1 + len(names), seed=rng).random(count))
     matrix = np.nan_to_num(np.array(covariance.matrix, float).reshape(len(names), len(names)))
     sds = np.sqrt(np.diag(matrix)) + np.finfo(float).tiny  # The parameters' sizes are orders of magnitude apart.
     variances, directions = np.linalg.eigh(matrix / sds / sds[:, None])

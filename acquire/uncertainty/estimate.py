@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from scipy import special
+import scipy
 
 from acquire.twin.measurement import Measurement, Status
 
@@ -23,7 +23,7 @@ class Estimate:
     @property
     def half_width(self) -> float:
         """Of the 95% interval. A spread that rests on few blocks is itself uncertain, hence Student's t."""
-        return float(special.stdtrit(self.dof, 0.975)) * self.sd if self.dof >= 1 else math.inf
+        return float(scipy.special.stdtrit(self.dof, 0.975)) * self.sd if self.dof >= 1 else math.inf
 
     def widened(self, *other_sds: float) -> Self:
         return dataclasses.replace(self, sd=math.hypot(self.sd, *other_sds))

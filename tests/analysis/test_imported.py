@@ -81,10 +81,10 @@ def test_repeats_give_a_floor_and_a_gate(bench):
 
 
 @pytest.mark.slow
-def test_a_log_with_no_repeat_borrows_a_floor_and_can_fail(bench):
+def test_a_log_with_no_repeat_borrows_a_floor_and_can_fail(bench, monkeypatch):
     take(bench, *(write_table(Path(f"{seed}.csv"), registers(pd_log(6.0, seed=seed))) for seed in range(3)))
-    other = pd_log(phase=2.0)
-    take(bench, write_table(Path("test.csv"), registers(other | {"q": other["q"] + 0.003})), "--role", "held_out")
+    monkeypatch.setattr(foreign, "COULOMB", 1.2 * foreign.COULOMB)
+    take(bench, write_table(Path("test.csv"), registers(pd_log.__wrapped__(phase=2.0))), "--role", "held_out")
     station, _ = scored(bench)
     (found,) = station["classes"].values()
     assert (station["gate"], found["floor_stand_in"], station["next_step"]["state"]) == ("fail", True, "needs_work")

@@ -22,12 +22,12 @@ def sine(bench, **terms):
 def test_a_term_with_no_short_key_acts_and_one_with_a_short_key_is_changed(bench):
     plain, pulled, rough = (
         acquire.load(sine(bench, **terms).paths[0])
-        for terms in ({}, {"spring": {"pull_nm": 0.05}}, {"coulomb": {"torque_nm": 0.141}})
+        for terms in ({}, {"spring": {"pull_nm": 0.02}}, {"coulomb": {"torque_nm": 0.061}})
     )
     moving = np.abs(plain.cmd_velocity_rad_s) > 0.5
-    assert np.median((pulled.torque_nm - plain.torque_nm)[moving]) == pytest.approx(0.05, rel=0.1)
+    assert np.median((pulled.torque_nm - plain.torque_nm)[moving]) == pytest.approx(0.02, rel=0.1)
     along_nm = (rough.torque_nm - plain.torque_nm) * np.sign(plain.cmd_velocity_rad_s)
-    assert np.median(along_nm[moving]) == pytest.approx(0.1, rel=0.15)
+    assert np.median(along_nm[moving]) == pytest.approx(0.02, rel=0.15)
 
 
 def test_a_delay_makes_the_shaft_follow_that_much_later(bench):

@@ -3,7 +3,7 @@
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from acquire.evidence.imported import ImportedLog
 from acquire.plan.tape import Floats
@@ -28,7 +28,9 @@ class TorqueSamples(NamedTuple):
         rate_hz = log.record["timing"]["achieved_rate_hz"]
 
         def slope(values: Floats) -> Floats:
-            smoothed: Floats = ndimage.gaussian_filter1d(values, max(1.0, _WINDOW_S * rate_hz), order=1, mode="nearest")
+            smoothed: Floats = scipy.ndimage.gaussian_filter1d(
+                values, max(1.0, _WINDOW_S * rate_hz), order=1, mode="nearest"
+            )
             return smoothed
 
         steps_s = slope(log.t_s)
@@ -42,7 +44,7 @@ def resampled_fits(columns: Floats, values: Floats, rate_hz: float) -> Floats:
     weights = np.ones(len(values))
     for _ in range(_ROUNDS):
         misses = values - columns @ np.linalg.lstsq((columns.T * weights) @ columns, (columns.T * weights) @ values)[0]
-        powers = ndimage.uniform_filter1d(misses**2, max(5, round(rate_hz / 2)))
+        powers = scipy.ndimage.uniform_filter1d(misses**2, max(5, round(rate_hz / 2)))
         weights = 1 / (np.maximum(powers, np.median(powers)) + 1e-12)
     table = np.column_stack([columns, values]) * np.sqrt(weights)[:, None]
     grams = np.array([block.T @ block for block in np.array_split(table, _BLOCKS)])

@@ -5,7 +5,7 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import optimize
+import scipy
 
 from acquire.identify.direct.regression import DOF, TorqueSamples, resampled_fits
 from acquire.identify.ripple_map import waves_at
@@ -72,7 +72,7 @@ def _slowest_strong_wave(angle_rad: Floats, torque_nm: Floats) -> float | None:
     if not is_strong.any():
         return None
     first = per_rad[is_strong.argmax()]
-    best = optimize.minimize_scalar(
+    best = scipy.optimize.minimize_scalar(
         lambda cycles: -abs(shaped_nm @ np.exp(1j * cycles * grid_rad)), bounds=(first - line / 2, first + 1.5 * line)
     )
     return float(best.x)

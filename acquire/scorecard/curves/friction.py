@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import stats
+import scipy
 
 from acquire.backends.replay import Replayed, first_joint
 from acquire.data.log import Log
@@ -108,5 +108,5 @@ def _binned(x: Floats, y: Floats, edges: Floats) -> dict[str, list[float]]:
     if not len(x):
         return {"x": [], "y": []}
     is_full = np.histogram(x, edges)[0] >= _FEWEST_SAMPLES
-    means = stats.binned_statistic(x, [x, y], "mean", edges).statistic[:, is_full]
+    means = scipy.stats.binned_statistic(x, [x, y], "mean", edges).statistic[:, is_full]
     return {axis: [float(f"{value:.5g}") for value in values] for axis, values in zip("xy", means, strict=True)}
