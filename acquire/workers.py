@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent import futures
 from typing import Any, TypeVar
 
+from acquire.errors import AcquireError
 from acquire.processes import die_with_parent
 
 _Item = TypeVar("_Item")
@@ -17,6 +18,10 @@ _Result = TypeVar("_Result")
 _MOST_WORKERS = 6  # Each costs memory.
 _ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 _WAITING_S = 0.2
+_KILLED = (
+    "One of the processes that share the work was killed, as when the memory runs out. Run it again, and it goes on "
+    "from the stages that were finished. With taskset -c 0 before the command, it takes one motor at a time."
+)
 _work: Callable[[int], Any]
 _busy: Any = None  # In a worker, the count of those that share the cores.
 
@@ -47,6 +52,8 @@ def in_parallel(
                 meanwhile()
             yield job.result()
         pool.shutdown()
+    except futures.BrokenExecutor as error:
+        raise AcquireError(_KILLED) from error
     finally:
         for worker in set(multiprocessing.active_children()) - others:
             worker.kill()
@@ -67,7 +74,7 @@ def _start(work: Callable[[int], Any], busy: Any) -> None:
     global _work, _busy
     _work, _busy = work, busy
     for number in _ENDING_SIGNALS:
-        signal.signal(number, signal.SIG_DFL)
+        signal.signal(number, signal.SIG_IGN)  # The parent gets them too, and ends its workers.
     signal.pthread_sigmask(signal.SIG_UNBLOCK, _ENDING_SIGNALS)
     die_with_parent()
 

@@ -97,9 +97,11 @@ def _show_rack(output: Output, results: Sequence[MotorResult], scorecard: Scorec
         if lines := [*lines, *_failures(result, "no_drift", "evidence_whole", "datasheet", "stop")]:
             output.say(f"{label_of(result.key)}: {' '.join(lines)}", "yellow")
     imported = [result for result in results if result.imported]
-    for note in (note for result in imported[:1] for note in result.notes):
-        if all(note in result.notes for result in imported):
-            output.say(f"{'Each imported motor' if imported[1:] else imported[0].name}: {note}", "yellow")
+    for note in dict.fromkeys(note for result in imported for note in result.notes):
+        names = [result.name for result in imported if note in result.notes]
+        output.say(
+            f"{'Each imported motor' if len(names) == len(imported) > 1 else ', '.join(names)}: {note}", "yellow"
+        )
 
 
 def _failures(result: MotorResult, *names: str) -> list[str]:

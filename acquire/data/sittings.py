@@ -10,10 +10,15 @@ from acquire.review.ledger import Entry
 _LONGEST_PAUSE_S = 3600.0
 
 
+def in_order(entries: Iterable[Entry]) -> list[Entry]:
+    """A ledger has runs in order already, and imported logs by name."""
+    return sorted(entries, key=lambda entry: seconds(entry.began) if entry.is_imported else 0)
+
+
 def sittings(entries: Iterable[Entry], *, strict: bool = False) -> list[list[Entry]]:
     """Of one motor's usable logs, oldest first. If `strict`, a command that brings a motion again begins one."""
     found: list[list[Entry]] = []
-    for entry in sorted(entries, key=lambda entry: seconds(entry.began) if entry.is_imported else 0):
+    for entry in in_order(entries):
         if not found or _begins_another(entry, found[-1], strict):
             found.append([])
         found[-1].append(entry)

@@ -15,7 +15,7 @@ from acquire.data.repeats import repeats
 from acquire.data.sittings import sittings
 from acquire.data.split import role_of
 from acquire.identify.signals import even_signals
-from acquire.judge.classes import Classifier, classes_for
+from acquire.judge.classes import SOFT, Classifier, classes_for
 from acquire.judge.floor import FULL_REPEATS, Floor, floor_of
 from acquire.model.actuator import Actuator
 from acquire.review.ledger import Entry
@@ -102,7 +102,9 @@ class HeldOut:
         floor = floor_of([entry for entry in dataset.entries if entry.label in pooled or role_of(entry) == "stop"])
         entries = [entry for entry in dataset.entries if entry.label in logs]
         tests = tests_among(entries, lambda entry: classifier.class_of(entry, logs[entry.label]), floor)
-        return cls(logs, tests, classes_for(dataset.station), floor, drifted)
+        has_one_gain = not dataset.station and len({log.commands.kp_nm_rad.max() for log in pooled.values()}) < 2
+        expected = [name for name in classes_for(dataset.station) if not (name == SOFT and has_one_gain)]
+        return cls(logs, tests, expected, floor, drifted)
 
     @property
     def not_tested(self) -> list[str]:

@@ -15,6 +15,7 @@ GRAVITY_M_S2 = 9.81
 
 # A plan may use this share of the speed limit. The rest is room for the shaft's own overshoot.
 PLANNED_SPEED_SHARE = 0.9
+LEAST_SIM_KG_M2 = 1e-6
 _FULL_FEEDFORWARD_S = 0.1
 
 Positive = Annotated[float, Gt(0)]
@@ -139,7 +140,7 @@ class Datasheet(StationTable):
 class Sim(StationTable):
     """The simulated board and plant. Nothing but the simulator reads this."""
 
-    inertia_kg_m2: Annotated[float, Ge(1e-6)] = 1e-3
+    inertia_kg_m2: Annotated[float, Ge(LEAST_SIM_KG_M2)] = 1e-3
     coulomb_nm: NonNegative = 0.02
     viscous_nm_s_rad: NonNegative = 0.002
     weakening_nm: NonNegative = 0.0

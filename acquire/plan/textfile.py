@@ -17,7 +17,7 @@ def decoded(content: bytes) -> str:
 
     logging.getLogger("bs4.dammit").disabled = True  # It warns of an empty file.
     text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252", "latin-1"]).unicode_markup
-    return re.sub("\r\n?", "\n", text or "")
+    return (text or "").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_text(path: Path) -> str:

@@ -31,7 +31,7 @@ def stage(work: Callable[_Inputs, _Result]) -> Callable[_Inputs, _Result]:
 
     @functools.wraps(work)
     def cached(*inputs: _Inputs.args, **others: _Inputs.kwargs) -> _Result:
-        key = hashlib.sha256(json.dumps([_code_version(), inputs], default=_described).encode()).hexdigest()
+        key = hashlib.sha256(json.dumps([_CODE_VERSION, inputs], default=_described).encode()).hexdigest()
         path = platformdirs.user_cache_path("acquire") / f"{work.__name__.strip('_')}_{key}.json.gz"
         with contextlib.suppress(OSError, EOFError, zlib.error, ValueError, LookupError, TypeError):
             found = schema().validate_python(json.loads(gzip.decompress(path.read_bytes()))[key])
@@ -65,8 +65,10 @@ def _keep(path: Path, content: bytes) -> None:
             file.unlink()
 
 
-@functools.cache
 def _code_version() -> list[str]:
     sources = sorted(Path(__file__).parents[1].rglob("*.py"))
     versions = (found.version for name in _LIBRARIES for found in metadata.distributions(name=name))
     return [hashlib.sha256(b"".join(map(Path.read_bytes, sources))).hexdigest(), *versions]
+
+
+_CODE_VERSION = _code_version()  # Now, since the files may be upgraded while this code still runs.

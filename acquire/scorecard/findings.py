@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from acquire.data.run_names import run_names
+from acquire.data.sittings import in_order
 from acquire.data.split import role_of
 from acquire.judge.delayed_command import DELAYED_COMMAND
 from acquire.judge.gate import HeldOut
@@ -65,7 +66,7 @@ def _mean_error_mrad(held_out: HeldOut, model: ModelResult | None) -> float | No
 
 
 def _listed_runs(analysis: Analysis) -> list[ListedRun]:
-    entries, scores = analysis.dataset.entries, analysis.scores
+    entries, scores = in_order(analysis.dataset.entries), analysis.scores
     test_of, names = {label: test for test in analysis.held_out.tests for label in test.runs}, run_names(entries)
     return [
         {

@@ -30,7 +30,8 @@ def pooled_fit(
     newest = next(reversed(list(logs.values())), None) if dataset.station else None
     fit = fitted(every, setting) if every else unfitted(setting, newest, known)
     entries = [entry for entry in dataset.entries if entry.label in logs]
-    found = compared(sittings(entries, strict=True), logs, fit.actuator if fit.trained_on else None)
+    # Other people's logs need not end where they began, nor state their gains rightly. So no twin judges their drift.
+    found = compared(sittings(entries, strict=True), logs, fit.actuator if fit.trained_on and dataset.station else None)
     apart = {run: logs[run] for sitting in found if not sitting.pooled for run in sitting.runs}
     agreeing = {name: log for name, log in logs.items() if name not in apart}
     # Where only tests were run since the change, the twin from before it is all there is.

@@ -79,6 +79,8 @@ def against_words(against: "Against") -> list[str]:
         f"{name} from {figure(term['was']['value'])} to {figure(term['now']['value'])}"
         for name, term in against.terms.items()
     )
+    if not against.compared:
+        return [*lines, "No term was measured both then and now, so there is nothing to compare."]
     lines.append(f"Moved beyond their intervals: {moves}." if moves else "No term moved beyond its interval.")
     if against.conditions_changed is None:
         return [*lines, "The old scorecard does not say its setup. To compare that, give its --evidence too."]

@@ -9,23 +9,26 @@ from dataclasses import dataclass
 from acquire.errors import BadInput
 from acquire.model.joint import Joint
 from acquire.model.plant import Plant
-from acquire.model.term import Term
+from acquire.model.term import Sizes, Term
 from acquire.model.terms import known_terms
 from acquire.model.terms.backlash import Backlash
 from acquire.model.terms.breakaway import Breakaway
 from acquire.model.terms.coulomb import Coulomb
+from acquire.model.terms.delay import Delay
 from acquire.model.terms.gear_stiffness import GearStiffness
 from acquire.model.terms.gravity import Gravity
 from acquire.model.terms.inertia import Inertia
 from acquire.model.terms.ripple import TABLE_SIZE, Ripple
 from acquire.model.terms.viscous import Viscous
-from acquire.plan.station import Sim
+from acquire.plan.station import LEAST_SIM_KG_M2, Sim
 from acquire.plan.textfile import suggest
 
 _WANDER_TIME_S = 0.5
 _STOP_DAMPING_RATIO = 0.3
 _OUTPUT_SHARE = 0.2  # Of the inertia, what lies behind the backlash.
 _TEETH_DAMPING_RATIO = 0.7
+_NOT_OF_A_BOARD = ("sag", "speed_filter", "weight")
+_ANY_SIZES = Sizes(**{field.name: 1.0 for field in dataclasses.fields(Sizes)})
 
 
 @dataclass
@@ -49,17 +52,32 @@ def sim_terms(sim: Sim, output_per_rotor: float) -> list[Term]:
     for name, fields in sim.terms.items():
         if name not in known_terms():
             raise BadInput(f"[sim.terms.{name}]: there is no such term. {suggest(name, known_terms())}")
+        if name in _NOT_OF_A_BOARD:
+            raise BadInput(f"[sim.terms.{name}]: only imported motors have this term. Remove the table.")
         term = terms.get(name) or (Ripple((), output_per_rotor) if name == Ripple.name else known_terms()[name]())
         for key, value in fields.items():
             if key not in vars(term):
                 raise BadInput(f"[sim.terms.{name}] has no key {key}. {suggest(key, vars(term))}")
             if isinstance(value, tuple) != (is_list := isinstance(vars(term)[key], tuple)):
                 raise BadInput(f"[sim.terms.{name}]: {key} must be a {'list' if is_list else 'number'}. Correct it.")
+            _check_sign(term, key, value)
         terms[name] = dataclasses.replace(term, **fields)
         _check_it_steps(terms[name], output_per_rotor)
+    if vars(terms[Inertia.name])["kg_m2"] < LEAST_SIM_KG_M2:
+        raise BadInput(
+            f"[sim.terms.inertia]: so little cannot be simulated. Give a kg_m2 of {LEAST_SIM_KG_M2:g} or more."
+        )
     for term in (term for term in terms.values() if term.needs and term.needs not in terms):
         raise BadInput(f"[sim.terms.{term.name}] does nothing by itself. Add [sim.terms.{term.needs}].")
     return list(terms.values())
+
+
+def _check_sign(term: Term, key: str, value: float | tuple[float, ...]) -> None:
+    """By the bounds that the fit has for it. Of the short keys, none that is a size may be negative either."""
+    parameter = term.parameters(_ANY_SIZES).get(key)
+    is_a_size = parameter and (parameter.low >= 0 or term.name in (Delay.name, Viscous.name))
+    if is_a_size and not isinstance(value, tuple) and value < 0:
+        raise BadInput(f"[sim.terms.{term.name}]: {key} = {value:g} is negative. Give 0 or more.")
 
 
 def _check_it_steps(term: Term, output_per_rotor: float) -> None:

@@ -110,6 +110,18 @@ def test_an_imported_motor_has_classes_a_history_drift_and_an_old_twin_to_be_hel
     assert [entry["twin_sha256"] for entry in june["history"]][:-1] == [may["history"][0]["twin_sha256"]]
 
 
+@pytest.mark.slow
+def test_other_motions_in_another_folder_are_no_drift_even_with_no_torque_and_a_wrong_gain(bench):
+    for folder, phase, kd in (("may", 0.0, foreign.KD), ("june", 2.0, foreign.KD / 2)):
+        columns = {name: line for name, line in registers(pd_log(8.0, phase)).items() if "TORQUE" not in name}
+        table = write_table(Path(f"{folder}.csv"), columns)
+        gains = "--kp-nm-rad", foreign.KP, "--kd-nm-s-rad", kd
+        assert bench.acquire("import", table, "--name", "knee", *gains, "--out", folder).exit == 0
+    (station,) = bench.acquire("scorecard", "--evidence", "may", "--evidence", "june").result["stations"]
+    assert (station["drift"], station["checks"]["no_drift"]["status"]) == (None, "not_run")
+    assert "soft_gains" not in station["classes_not_tested"]
+
+
 def torques(name, t_s, angle_rad, torque_nm, noise_nm):
     noisy_nm = torque_nm + np.random.default_rng(0).normal(0, noise_nm, len(t_s))
     return write_table(Path(name), {"TIME": t_s, "POSITION": angle_rad / math.tau, "TORQUE": noisy_nm})

@@ -45,6 +45,12 @@ def test_a_delay_makes_the_shaft_follow_that_much_later(bench):
         ({"spring": {"pull_nm": [1.0]}}, "must be a number"),
         ({"ripple": {"waves_nm": [1.0]}}, "cannot be simulated"),
         ({"inertia": {"kg_m2": 0.0}}, "cannot be simulated"),
+        ({"inertia": {"kg_m2": 1e-12}}, "cannot be simulated"),
+        ({"inertia": {"kg_m2": -0.01}}, "is negative"),
+        ({"viscous": {"slope_nm_s_rad": -500.0}}, "is negative"),
+        ({"gear_stiffness": {"twist_rad_per_nm": -1.0}}, "is negative"),
+        ({"delay": {"late_s": -0.01}}, "is negative"),
+        ({"sag": {"share": 0.1}}, "only imported motors"),
         ({"backlash": {"play_rad": 0.01}}, "Add [sim.terms.gear_stiffness]"),
     ],
 )

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 from acquire.data.dataset import Dataset
 from acquire.discovery import modules_in
-from acquire.judge.classes import SWING
 from acquire.planner.for_a_class import how_to_start
 from acquire.scorecard.result import Case, Check, Findings, MotorResult, NextStep
 from acquire.twin.schema import SavedTwin
@@ -42,7 +41,7 @@ def _next_step(case: Case, found: list[_Found]) -> NextStep:
         return NextStep("incomplete", None, f"{lack}, so no twin was fitted.", how_to_start(case.dataset, "train"))
     lacking = [one for one in found if one.check.status != "passed"]
     for name, check, is_needed, _ in sorted(lacking, key=lambda one: bool(one.unchecked)):
-        if is_needed and (check.remedy or name != SWING):
+        if is_needed and (check.remedy or check.status != "not_run"):
             return NextStep("incomplete", name, check.finding, check.remedy)
     if not case.findings.gate:
         return NextStep("incomplete", None, next(iter(case.findings.notes), "The twin was not judged."), None)

@@ -2,13 +2,15 @@
 
 import math
 
-from acquire.judge.classes import CLASSES, SWING, in_words
+from acquire.judge.classes import CLASSES, SOFT, SWING, in_words
 from acquire.judge.gate import TWIN_GRADE
 from acquire.planner.for_a_class import how_to_run
 from acquire.scorecard.result import Case, Check
 from acquire.scorecard.wording import figure
 
 RANK = 60
+_NO_TWIN = "There is no twin to test."
+_NOT_EXPECTED = {SWING: "Only a pendulum can swing.", SOFT: "Every log has the same gains."}
 
 
 def is_needed(case: Case) -> bool:
@@ -24,7 +26,7 @@ def _check(case: Case, name: str) -> Check:
     if name in case.findings.classes_not_tested:
         return Check("not_run", f"One class of motion was not tested: {words}.", how_to_run(dataset, name, "test"))
     if not (result := case.findings.classes.get(name)):
-        return Check("not_run", "Only a pendulum can swing." if name == SWING else "There is no twin to test.")
+        return Check("not_run", _NOT_EXPECTED.get(name, _NO_TWIN) if case.findings.classes else _NO_TWIN)
     if result.floor_multiple is None:
         return Check("undecided", f"The class {words} has no floor.", how_to_run(dataset, name, "test"))
     if math.isinf(result.floor_multiple):

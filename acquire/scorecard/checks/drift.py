@@ -29,4 +29,5 @@ def _check(case: Case) -> Check:
         return Check("passed", "Its sittings agree.")
     if against and (compared := ", ".join(name for name in against.compared if name not in _NOT_WEAR)):
         return Check("passed", f"These have not moved since the old scorecard: {compared}.")
-    return Check("not_run", "There is no earlier sitting to compare with.")
+    lack = "No motion was repeated in two sittings" if older else "There is no earlier sitting to compare with"
+    return Check("not_run", f"{lack}.")
