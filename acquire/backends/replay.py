@@ -33,6 +33,7 @@ def first_joint(log: Log) -> Joint:
     angle_rad = float(log.position_rad[np.isfinite(log.position_rad).argmax()])
     joint = Joint(angle_rad, log.controller.output_per_rotor, log.powered_s)
     joint.carried_nm, joint.carried_kg_m2 = log.carried_nm, log.carried_kg_m2
+    joint.winding_k, joint.housing_k = log.rises_k
     return joint
 
 
@@ -95,6 +96,7 @@ def closed_loop(
         gains = float(commands.kp_nm_rad.max()), float(commands.kd_nm_s_rad.max())
         return ClosedLoop(plain, controller.longest_step_s(inertia_kg_m2, *gains, rough=rough), per_command, per_reply)
     loop = controller.position_loop(joint.angle_rad)
+    loop.drive.connect(joint)
     per_reply[rollout.POSITION] = controller.conversion.rad_per_rev
     per_reply[rollout.TORQUE_NM] = controller.conversion.output_nm_per_board_nm
     most_s = controller.longest_step_s(loop, inertia_kg_m2, rough=rough)

@@ -38,8 +38,8 @@ def _identify(
         from acquire.review.results import open_results
         from acquire.scorecard.names import INDEX
         from acquire.scorecard.writing import check_folder, write_scorecard
-        from acquire.workflows.identify import Request
         from acquire.workflows.identify import identify as identify_motors
+        from acquire.workflows.rounds import Request
     from acquire.evidence.record import read_record
     from acquire.plan.station_file import load_station
     from acquire.review.ledger import Ledger, read_ledger

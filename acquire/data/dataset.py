@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from acquire.data.electrical import Heatings
 from acquire.data.imported import replayable
 from acquire.data.log import Log
 from acquire.data.runs import log_of, powered_before_s
@@ -57,11 +58,16 @@ class Dataset:
         if not self.station:
             return replayable(self.usable)
         runs = [entry for entry in self.entries if not entry.copy_of]
-        return {
-            entry.label: log_of(entry.load(), entry.label, role, powered_s)
-            for entry, powered_s in zip(runs, powered_before_s([entry.record for entry in runs]), strict=True)
-            if (role := role_of(entry)) not in ("left_out", "stop", "limb")
-        }
+        logs, heatings = {}, Heatings()
+        for entry, powered_s in zip(runs, powered_before_s([entry.record for entry in runs]), strict=True):
+            if not (entry.has_data and entry.record.get("timing") and entry.record.get("board")):
+                continue
+            electrical = heatings.after(run := entry.load(), entry.label)
+            if (role := role_of(entry)) not in ("left_out", "stop", "limb"):
+                logs[entry.label] = dataclasses.replace(
+                    log_of(run, entry.label, role, powered_s), electrical=electrical
+                )
+        return logs
 
     @property
     def controller(self) -> Controller | None:

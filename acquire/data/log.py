@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from acquire.data.electrical import Electrical
 from acquire.model.actuator import Controller
 from acquire.model.commands import Commands
 from acquire.plan.tape import Floats
@@ -35,6 +36,8 @@ class Log:
     carried_nm: float = 0.0  # A known load's true weight when level.
     carried_kg_m2: float = 0.0
     pulled_nm: Floats | None = None  # By the joints that are held, as they give way. On the way to this row.
+    electrical: Electrical | None = None
+    rises_k: tuple[float, float] = (0.0, 0.0)  # Of the winding and the housing when this began, by the twin.
 
     @property
     def duration_s(self) -> float:

@@ -14,7 +14,7 @@ from acquire.model.commands import Commands
 
 _ARRAYS = ("t_s", "position_rad", "torque_nm", "commands", "powered", "scored", "reset_rows", "pulled_nm")
 _SAVED_AS = {"reset_rows": "led", "setpoint_is_interpolated": "glides"}
-_NOT_SAVED = ("controller", "temperature_c")
+_NOT_SAVED = ("controller", "temperature_c", "electrical", "rises_k")
 _KEYS = {
     field.name: _SAVED_AS.get(field.name, field.name)
     for field in dataclasses.fields(Log)

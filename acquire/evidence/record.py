@@ -34,7 +34,7 @@ class NewerFormat(BadInput):
 
 def default_role(kind: str) -> str:
     """Also the role of a run that has stored none, so it may never change."""
-    return "train" if kind in ("gravity", "friction", "chirp") else "held_out"
+    return "train" if kind in ("gravity", "friction", "chirp", "heat") else "held_out"
 
 
 def marks(record: Record) -> str:

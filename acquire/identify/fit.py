@@ -7,7 +7,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from acquire.backends.replay import Replayed
+from acquire.backends.warming import warmed
 from acquire.data.log import Log
+from acquire.identify.electrical.terms import electrical_terms
 from acquire.identify.lag import lag_term
 from acquire.identify.measure import Basis, Measuring, without_training
 from acquire.identify.search import Solution, search
@@ -63,7 +65,8 @@ def unfitted(setting: Setting, log: Log | None, known: Collection[Term] = ()) ->
     """With no training run, a twin is an inertia that suits the gains, and what is known by other means."""
     needed = [known_terms()[term.needs]() for term in known if term.needs]
     actuator = Actuator(log.controller, (Inertia(inertia_from_gains(log)), *needed, *known)) if log else None
-    return Fit(actuator=actuator, terms=without_training(setting) | _lag([], setting))
+    terms = without_training(setting) | _lag([], setting) | electrical_terms([], setting.can_id).figures
+    return Fit(actuator=actuator, terms=terms)
 
 
 def identify(
@@ -72,6 +75,10 @@ def identify(
     known: Collection[Term] = (),
     on_progress: Callable[[str, float], None] = lambda *_: None,
 ) -> FreshFit:
+    on_progress("fitting the winding and the supply", 0.0)
+    electrical = electrical_terms(logs, setting.can_id)
+    logs, known = warmed(logs, electrical.known), [*known, *electrical.known]
+    setting = dataclasses.replace(setting, tried=setting.tried | electrical.to_try)
     signals = [even_signals(log) for log in logs]
     sizes, delay_s = rough_sizes(logs, signals)
     solution = search(logs, signals, sizes, setting, known, on_progress)
@@ -93,11 +100,12 @@ def identify(
         actuator = actuator.in_true_torque(measuring.scale.value)
 
     terms = measuring.terms | _lag(signals, setting)
+    terms |= {name: figure for name, figure in electrical.figures.items() if name not in terms}
     terms["inertia"] = dataclasses.replace(terms["inertia"], details={"regression_delay_s": delay_s})
     return FreshFit(
         actuator=actuator,
         terms=terms,
-        covariance=_covariance(solution),
+        covariance=_covariance(solution).beside(electrical.covariance),
         torque_scale=measuring.scale,
         notes=tuple(notes),
         trained_on=tuple(log.name for log in logs),

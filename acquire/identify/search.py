@@ -65,10 +65,11 @@ def search(
     every = {*space.unfitted, *(["ripple"] if space.waves else [])} - late
 
     begin("fitting the load and the friction", 0.0)
-    state.add(_FIRST & every)
+    first = _FIRST | {term.name for term in known}
+    state.add(first & every)
     state.fit(3)
     begin("fitting every term", 0.1)
-    for name in sorted(every - _FIRST):
+    for name in sorted(every - first):
         state.add({name})
     state.fit(3)
     state.fit(4)

@@ -28,7 +28,17 @@ _RUNGS = {
     "ripple": ("ripple",),
     "backlash": ("backlash", "gear_stiffness"),
 }
-_ON_EVERY_RUNG = ("torque_scale", "inertia")
+# But for the first two, these act through the current loop alone.
+_ON_EVERY_RUNG = (
+    "torque_scale",
+    "inertia",
+    "kt",
+    "resistance",
+    "supply_resistance",
+    "modulation",
+    "winding_rth",
+    "housing_rth",
+)
 
 
 class Predictor(Protocol):

@@ -67,11 +67,10 @@ def multisine(
 
 
 def _highest_tone_hz(station: Station, common: Common, filling_rad_s: float) -> float:
-    """A sine of `filling_rad_s` reaches both limits. A damped loop resonates at about kp / kd, or above."""
+    """A sine of `filling_rad_s` reaches both limits."""
     highest_rad_s = 3 * filling_rad_s
-    if gains := station.gains:
-        resonance_rad_s = gains.kp_nm_rad / gains.kd_nm_s_rad * math.sqrt(common.kp_scale)
-        highest_rad_s = min(highest_rad_s, resonance_rad_s / 2.5)
+    if station.gains:
+        highest_rad_s = min(highest_rad_s, station.resonance_rad_s(common.kp_scale) / 2.5)
     return min(highest_rad_s / math.tau, 4.0, common.rate_hz / (2 * TICKS_PER_CYCLE))
 
 

@@ -16,6 +16,12 @@ class Joint:
         self.carried_nm = self.carried_kg_m2 = 0.0  # A known load: its true weight when level, and its inertia.
         self.powered, self.duty = 1.0, 0.0  # Of a plain loop. The duty is the share of its cap that it gives.
         self.speed_lag_rad_s = 0.0  # How far a plain loop's idea of the speed is behind.
+        # The motor, at its rotor and when cold. Where no term says otherwise, these are as its board believes.
+        self.kt_nm_a = self.resistance_ohm = self.modulation = self.supply_ohm = 0.0
+        self.a_per_nm = 0.0  # The current for a torque as the controller counts it.
+        self.winding_k = self.housing_k = 0.0  # Above the room.
+        self.to_housing_w = 0.0
+        self.flux_share = 1.0  # Of the cold magnets'.
         self.inertia_kg_m2 = 0.0  # All that moves as one with the motor.
         self.output_kg_m2 = 0.0  # The part of that which lies behind the gear.
         self.rigid = True  # Unless a term moves the output.

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acquire.model.compilable import compilable
-from acquire.model.controllers.drive import conduct
+from acquire.model.controllers.drive import conduct, follow_heat
 from acquire.model.controllers.position_loop import PositionLoop, go_limp, hold_position, position_of, set_step
 from acquire.model.controllers.tracking_filter import track
 from acquire.model.controllers.trajectory import aim
@@ -42,6 +42,7 @@ def roll_out(loop: PositionLoop, plant: Plant, rows: Rows, most_s: float, clock_
             go_limp(loop)
         steps = math.ceil(span_s / most_s)
         step_s = span_s / max(1, steps)
+        follow_heat(drive, joint)
         set_step(loop, step_s)
         for _ in range(steps):
             turn(plant, conduct(drive, joint.speed_rad_s * rev_per_rad) * nm_per_rotor_nm + external_nm, step_s)

@@ -11,13 +11,15 @@ from acquire.model.commands import Commands
 from acquire.model.joint import Joint
 from acquire.plan.tape import Floats
 
-Showing = Literal["speeds", "slow motion", "travel", "high frequencies", "rests", "load", "a cold start"]
+Showing = Literal["speeds", "slow motion", "travel", "high frequencies", "rests", "load", "a cold start", "limits"]
 Group = Literal["friction", "capture", "drivetrain", "driver", "bench"]  # The bench's terms stay out of a robot.
 
 
 class Stage(enum.IntEnum):
     """The order of the terms within a step."""
 
+    HEAT = enum.auto()  # The torque is still as the controller counts it, and so gives the current.
+    HOUSING = enum.auto()
     MOTOR = enum.auto()  # Scale the motor's torque, which is all that there is so far.
     WINDING = enum.auto()
     SUPPLY = enum.auto()

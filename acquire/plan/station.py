@@ -17,6 +17,7 @@ GRAVITY_M_S2 = 9.81
 PLANNED_SPEED_SHARE = 0.9
 LEAST_SIM_KG_M2 = 1e-6
 _FULL_FEEDFORWARD_S = 0.1
+_SLOW_LOOP_RAD_S = 10.0
 
 Positive = Annotated[float, Gt(0)]
 NonNegative = Annotated[float, Ge(0)]
@@ -239,6 +240,10 @@ class Station(StationTable):
     def accel_limit_rad_s2(self, rate_hz: int) -> float:
         """At a low rate, one tick may change the speed by a quarter of its limit at most."""
         return min(self.max_accel_rad_s2, self.limits.max_speed_rad_s / 4 * rate_hz)
+
+    def resonance_rad_s(self, kp_scale: float) -> float:
+        """A damped loop resonates at about kp / kd, or above. With no gains to go by, it is taken to be slow."""
+        return (self.gains.kp_nm_rad / self.gains.kd_nm_s_rad if self.gains else _SLOW_LOOP_RAD_S) * math.sqrt(kp_scale)
 
     @property
     def feedforward_slew_nm_s(self) -> float:

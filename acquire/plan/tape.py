@@ -13,7 +13,7 @@ from acquire.plan.options import Common
 
 Floats = NDArray[np.float64]
 Anchor = Literal["origin", "measured", "previous"]
-Until = Literal["end", "contact", "still"]
+Until = Literal["end", "contact", "still", "warm"]
 
 DECIMALS = 6
 HALF_A_DIGIT = 0.501 * 10.0**-DECIMALS  # By how much a tape may have rounded a limit up, on a tie too.
@@ -34,7 +34,8 @@ class Segment:
 
     Positions are relative to the `anchor`: the origin, the position measured as the segment begins, or
     the anchor of the previous segment. NaN positions ask for velocity mode. The segment ends early on
-    `until`; with `required`, running out first aborts the run. The scales multiply the operator's, and
+    `until`; with `required`, running out first aborts the run. A segment that lasts until "warm" is hard work:
+    it is played whole, or left out if it would make the winding too warm. The scales multiply the operator's, and
     the cap defaults to the operator's.
     """
 
@@ -100,6 +101,10 @@ class Tape:
         return any(span.until == "contact" for span in self.spans)
 
     @property
+    def works_hard(self) -> bool:
+        return any(span.until == "warm" for span in self.spans)
+
+    @property
     def uses_velocity_mode(self) -> bool:
         return any(np.isnan(self.position_rad[span.start]) for span in self.spans)
 
@@ -117,7 +122,7 @@ class Tape:
         before = self.spans[index - 1]
         was_free = np.isnan(self.position_rad[before.start]) or self.kp_scale[before.stop - 1] == 0
         new_anchor = span.anchor == "measured" or (span.anchor == "origin" and before.anchor != "origin")
-        return bool(was_free) or before.until != "end" or new_anchor
+        return bool(was_free) or before.until in ("contact", "still") or new_anchor
 
     def path_rad(self) -> Floats:
         """Where the commands lead, from the origin, if every segment runs out and the shaft follows."""
@@ -169,7 +174,7 @@ def _check_description(segment: Segment) -> None:
     for name, choices in (("anchor", get_args(Anchor)), ("until", get_args(Until))):
         if getattr(segment, name) not in choices:
             raise BadInput(f"Segment {segment.label!r}: {name} must be one of {', '.join(choices)}.")
-    if segment.required and segment.until == "end":
+    if segment.required and segment.until not in ("contact", "still"):
         raise BadInput(f"Segment {segment.label!r}: required needs until to be contact or still.")
 
 

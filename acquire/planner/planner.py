@@ -14,10 +14,11 @@ from acquire.identify.problem import Problem
 from acquire.identify.search import PIECE_S
 from acquire.identify.signals import even_signals
 from acquire.identify.start import highest_frequency_hz
+from acquire.model.terms import known_terms
 from acquire.plan.station import Station
-from acquire.plan.tape import Floats, Tape
+from acquire.plan.tape import Floats
 from acquire.planner.experiments import Experiment, candidates
-from acquire.planner.rehearsal import rehearsed
+from acquire.planner.rehearsal import Rehearsal, rehearsed
 
 _FIRST_SEED = 1000
 _SURE_ENOUGH = 0.1  # An interval of this share of its value is hardly worth narrowing.
@@ -42,23 +43,33 @@ class Planner:
         # Terms that were fitted apart have products of their own, which no rehearsal adds to.
         self.bases = {name: basis for name, basis in fit.bases.items() if basis.covariance.linear is self._linear}
 
-    def rehearse(self, tape: Tape) -> Log | None:
-        return rehearsed(tape, self._twin, self.station, self._solution.problem.residuals[-1].log)
+    def rehearse(self, experiment: Experiment) -> Rehearsal | None:
+        """None if the station does not allow it."""
+        tape, like = experiment.tape(self.station), self._solution.problem.residuals[-1].log
+        return rehearsed(tape, self._twin, self.station, like) if tape else None
 
     @functools.cached_property
     def forecasts(self) -> list[Forecast]:
         """Of the candidates that the station allows, and that the twin gets through. Their seeds are new."""
         found, seed = [], _FIRST_SEED + 10 * len(self._solution.problem.residuals)
         for experiment in candidates(self.station, seed):
-            if (tape := experiment.tape(self.station)) and (log := self.rehearse(tape)):
+            if (rehearsal := self.rehearse(experiment)) and rehearsal.is_within():
+                log = rehearsal.log
                 found.append(
-                    Forecast(experiment, tape.duration_s, self._gram(log), highest_frequency_hz(even_signals(log)))
+                    Forecast(
+                        experiment, len(log.t_s) / log.rate_hz, self._gram(log), highest_frequency_hz(even_signals(log))
+                    )
                 )
         return found
 
     def _gram(self, log: Log) -> Floats:
         fitted, linear = self._solution.problem, self._linear
         names = {fitted.space.dimensions[index].term for index in linear.free if index < len(fitted.space.dimensions)}
+        names |= {
+            name
+            for name in self._solution.chosen
+            if not (len(fitted.space.indices({name})) or known_terms()[name].needs)
+        }
         problem = Problem([log], fitted.space, fitted.on_work, fitted.shapes)
         usual = self._solution.usual_nm / (np.median(log.commands.kp_nm_rad), 1.0)
         problem.prepare(linear.scaled_parameters, names, PIECE_S, rough=True, usual=usual)

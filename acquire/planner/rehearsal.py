@@ -1,6 +1,7 @@
 """Playing a tape on the twin, before it is played on the motor."""
 
 import dataclasses
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,11 +13,25 @@ from acquire.model.controllers.moteus import Moteus
 from acquire.plan.station import Station
 from acquire.plan.tape import Tape
 
-_ROOM = 0.8  # Of each limit, what the twin may use. The motor will differ.
+ROOM = 0.8  # Of each limit, what the twin may use. The motor will differ.
 
 
-def rehearsed(tape: Tape, twin: Actuator, station: Station, like: Log) -> Log | None:
-    """The log that would be left, from where `like` began. None if the twin comes near a limit, or hardly moves."""
+class Rehearsal(NamedTuple):
+    """The log that would be left, and the share that it would use of each limit. NaN where the twin blew up."""
+
+    log: Log
+    speed_share: float
+    torque_share: float
+    straying_share: float  # Of the lag that is allowed, or of the margin of the travel.
+
+    def is_within(self, share: float = ROOM) -> bool:
+        """With this much of the speed limit and of the cap. A shaft that hardly moves is no good either."""
+        has_moved = np.ptp(self.log.position_rad) >= np.ptp(self.log.commands.position_rad) / 2
+        return bool(self.speed_share < share and self.torque_share < share and self.straying_share < ROOM and has_moved)
+
+
+def rehearsed(tape: Tape, twin: Actuator, station: Station, like: Log) -> Rehearsal:
+    """From where `like` began."""
     gains = station.gains
     assert isinstance(twin.controller, Moteus)
     kp_nm_rad, kd_nm_s_rad = (gains.kp_nm_rad, gains.kd_nm_s_rad) if gains else twin.controller.own_gains
@@ -32,18 +47,17 @@ def rehearsed(tape: Tape, twin: Actuator, station: Station, like: Log) -> Log | 
         powered=everywhere,
         scored=everywhere,
         temperature_c=None,
+        electrical=None,
         clock_rate=1.0,
         powered_s=like.powered_s + like.duration_s,
     )
     position_rad, torque_nm, speed_rad_s, _ = replay(twin, log)
     held, (low_rad, high_rad) = tape.kp_scale > 0, station.span_rad(station.limits.amplitude_rad)
     beyond_rad = np.maximum(position_rad - like.origin_rad - high_rad, low_rad - position_rad + like.origin_rad)
-    used = (
+    lag_share = np.abs(position_rad - wanted_rad)[held].max() / station.following_error_rad
+    return Rehearsal(
+        dataclasses.replace(log, position_rad=position_rad, torque_nm=torque_nm),
         np.abs(speed_rad_s).max() / station.limits.max_speed_rad_s,
         np.abs(torque_nm).max() / station.limits.cap_nm,
-        np.abs(position_rad - wanted_rad)[held].max() / station.following_error_rad,
-        beyond_rad.max() / station.travel_margin_rad,
+        np.max([lag_share, beyond_rad.max() / station.travel_margin_rad]),
     )
-    if not np.max(used) < _ROOM or np.ptp(position_rad) < np.ptp(wanted_rad) / 2:
-        return None
-    return dataclasses.replace(log, position_rad=position_rad, torque_nm=torque_nm)

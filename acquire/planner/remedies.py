@@ -21,6 +21,7 @@ _IT_WOULD_TAKE: dict[Showing, str] = {
     "high frequencies": "harder shaking: a higher max_accel_rad_s2 or cap_nm. For the gear's play, use the camera",
     "rests": "a finer encoder, or friction that wanders less",
     "load": "a known mass that is heavier",
+    "limits": "more torque for longer: a heavier load, or a higher cap_nm",
     "a cold start": "a colder start: leave the motor off for an hour first",
 }
 

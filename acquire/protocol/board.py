@@ -36,6 +36,11 @@ class Board:
         return self.setting("servo.enable_motor_temperature") > 0
 
     @property
+    def reports_power(self) -> bool:
+        """In voltage mode it is worked out from the settings, and measures nothing."""
+        return self.firmware >= firmware.POWER and not self.setting("servo.voltage_mode_control") > 0
+
+    @property
     def motor_derates_from_c(self) -> float:
         """The motor's temperature at which the board begins to hold its current back, or NaN if it never does."""
         fault_c = self.setting("servo.motor_fault_temperature")

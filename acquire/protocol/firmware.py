@@ -3,7 +3,7 @@
 import base64
 import struct
 
-ILIMIT_SCALE = OUTPUT_SIGN = 0x0107
+ILIMIT_SCALE = OUTPUT_SIGN = POWER = 0x0107
 BEMF_FAULT = 0x0108
 UUID = 0x0109
 LIMITS_OFF = 0x010A  # Older firmware takes a negative limit as a real one, and runs away.

@@ -58,6 +58,8 @@ class Sample(NamedTuple):
     control_velocity_rev_s: float
     board_ms: int
     motor_temperature_c: float = math.nan  # Read only where the board has a sensor.
+    d_current_a: float = math.nan  # There is room for it only where the board has none.
+    power_w: float = math.nan  # Electrical, as the board commands it.
 
 
 NO_SETPOINT = Setpoint(math.nan, math.nan, math.nan, math.nan, math.nan, math.nan)
@@ -83,15 +85,26 @@ _READ_WITH_MOTOR = bytes.fromhex("1100 1c0401 1c050a 110f 1e38 1970")
 _MOTOR_REPLY_VALUES = struct.Struct("<2xb3x4f3xf8x2f2xb2x2f2xi")
 _MOTOR_REPLY_HEADERS = struct.Struct("<2sx3s16x3s20x2sx2s8x2s4x")
 _MOTOR_EXPECTED_HEADERS = tuple(map(bytes.fromhex, ("2100", "2c0401", "2c050a", "210f", "2e38", "2970")))
-_MOTOR_TEMPERATURE = 0x00A
-_NO_MOTOR = (math.nan,)
+
+# Firmware that reports its power. A reply is padded to 64 bytes anyway, so this costs no time on the wire.
+_READ_POWER = bytes.fromhex("1100 1c0701 1e0d 110f 1e38 1970")
+_POWER_REPLY_VALUES = struct.Struct("<2xb3x5f4xf2x2f2xb2x2f2xi")
+_POWER_REPLY_HEADERS = struct.Struct("<2sx3s28x2s8x2sx2s8x2s4x")
+_POWER_EXPECTED_HEADERS = tuple(map(bytes.fromhex, ("2100", "2c0701", "2e0d", "210f", "2e38", "2970")))
+
+# With both, the fault comes as a float beside the board's temperature, and the reply is full.
+_READ_BOTH = bytes.fromhex("1100 1c0401 1d07 1d0a 1f0d 1e38 1970")
+_BOTH_REPLY_VALUES = struct.Struct("<2xb3x4f2xf2xf2x3f2x2f2xi")
+_BOTH_REPLY_HEADERS = struct.Struct("<2sx3s16x2s4x2s4x2s12x2s8x2s4x")
+_BOTH_EXPECTED_HEADERS = tuple(map(bytes.fromhex, ("2100", "2c0401", "2d07", "2d0a", "2f0d", "2e38", "2970")))
+_OPTIONAL_REGISTERS = (0x00A, 0x005, 0x007)
+_UNREAD = (math.nan,)
 
 # STOP erases the gate driver's fault registers, and a reply predates its command, so STOP itself reads them.
 _DRIVER_FAULTS = (0x140, 0x141)
 _READ_DRIVER_FAULTS = bytes.fromhex("1a c002")
 
 QUERY = padded(_READ_SAMPLE)
-QUERY_WITH_MOTOR = padded(_READ_WITH_MOTOR)
 STOP = padded(bytes.fromhex("010000") + _READ_SAMPLE + _READ_DRIVER_FAULTS)
 
 
@@ -113,7 +126,8 @@ class MotionTemplate:
     _HEAD = bytes.fromhex("01000a 0c0620")
 
     def __init__(self, version: int, *, motor_sensor: bool = False) -> None:
-        self.query = QUERY_WITH_MOTOR if motor_sensor else QUERY
+        reads = (_READ_POWER, _READ_BOTH) if version >= firmware.POWER else (_READ_SAMPLE, _READ_WITH_MOTOR)
+        self.query = padded(reads[motor_sensor])
         self.limit = -1.0 if version >= firmware.LIMITS_OFF else None
         self.ilimit_scale = 0.0 if version >= firmware.ILIMIT_SCALE else None
         if self.limit is None:
@@ -121,7 +135,8 @@ class MotionTemplate:
         else:
             tail = b"\x0f\x27" + struct.pack("<3f", WATCHDOG_S, self.limit, self.limit)
         if self.ilimit_scale is not None:
-            tail += b"\x0d\x2b" + struct.pack("<f", self.ilimit_scale)
+            # A zero of one byte leaves room to ask for the motor's temperature.
+            tail += b"\x01\x2b\x00" if motor_sensor else b"\x0d\x2b" + struct.pack("<f", self.ilimit_scale)
         fields_end = len(self._HEAD) + 24
         self._tail = padded(bytes(fields_end) + tail + self.query.rstrip(PADDING))[fields_end:]
         self._pack_fields = struct.Struct("<6f").pack
@@ -132,14 +147,23 @@ class MotionTemplate:
 
 def parse_sample(reply: bytes) -> Sample | None:
     """The reply to any of the frames above, or None unless it is complete."""
+    if len(reply) >= _POWER_REPLY_VALUES.size and _POWER_REPLY_HEADERS.unpack_from(reply) == _POWER_EXPECTED_HEADERS:
+        fields = _POWER_REPLY_VALUES.unpack_from(reply)
+        return tuple.__new__(Sample, fields[:5] + fields[7:] + _UNREAD + fields[5:7])
+    if len(reply) == _BOTH_REPLY_VALUES.size and _BOTH_REPLY_HEADERS.unpack(reply) == _BOTH_EXPECTED_HEADERS:
+        fields = _BOTH_REPLY_VALUES.unpack(reply)
+        if not (0 <= fields[9] < 256):
+            return None
+        last = (int(fields[9]), *fields[10:], fields[6], math.nan, fields[5])
+        return tuple.__new__(Sample, fields[:5] + fields[7:9] + last)
     if len(reply) >= _REPLY_VALUES.size and _REPLY_HEADERS.unpack_from(reply) == _EXPECTED_HEADERS:
-        return tuple.__new__(Sample, _REPLY_VALUES.unpack_from(reply) + _NO_MOTOR)
+        return tuple.__new__(Sample, _REPLY_VALUES.unpack_from(reply) + _UNREAD * 3)
     if len(reply) == _MOTOR_REPLY_VALUES.size and _MOTOR_REPLY_HEADERS.unpack(reply) == _MOTOR_EXPECTED_HEADERS:
         fields = _MOTOR_REPLY_VALUES.unpack(reply)
-        return tuple.__new__(Sample, fields[:5] + fields[6:] + fields[5:6])
+        return tuple.__new__(Sample, fields[:5] + fields[6:] + fields[5:6] + _UNREAD * 2)
     values = parse_registers(reply)
     if all(register in values for register in SAMPLE_REGISTERS):
-        return Sample._make([*(values[each] for each in SAMPLE_REGISTERS), values.get(_MOTOR_TEMPERATURE, math.nan)])
+        return Sample._make(values.get(register, math.nan) for register in (*SAMPLE_REGISTERS, *_OPTIONAL_REGISTERS))
     return None
 
 

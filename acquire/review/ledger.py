@@ -94,13 +94,13 @@ class Entry:
         """The JSON files of the other axes of its run."""
         return [self.files.folder / f"{member['name']}.json" for member in partners_of(self.record)]
 
-    def addressed(self, words: str) -> str:
+    def addressed(self, words: str, out: Path | None = None) -> str:
         """Each command in these words, with the flags that put its run on this one's bus and beside its files."""
         if self.is_imported:
             return words
         adapter = self.record["adapter"]
         held = ",".join(str(member["can_id"]) for member in partners_of(self.record))
-        flags = [*(["--hold", held] if held else []), *adapter.get("flags", ()), "--out", str(self.files.folder)]
+        flags = [*(["--hold", held] if held else []), *adapter.get("flags", ()), "--out", str(out or self.files.folder)]
         flags += ["--dry-run"] if adapter["simulation"] else []
         return _MOTION_COMMAND.sub(lambda command: f"{command[0]} {shlex.join(flags)}", words)
 

@@ -25,5 +25,5 @@ class Guards:
         ]
         if limits.max_motor_temperature_c is not None:
             self.in_order.append(guards.HeatGuard(limits.max_motor_temperature_c, of_motor=True))
-        if any(span.until != "end" for span in tape.spans):
+        if any(span.until in ("contact", "still") for span in tape.spans):
             self.in_order.append(SegmentGuard(tape, limits))

@@ -72,7 +72,7 @@ class FiniteGuard:
         self._has_setpoint = False
 
     def check(self, sample: Sample, sent: Setpoint, now_s: float) -> Abort | None:
-        mode, position, velocity, torque, current, voltage, heat, _, control, control_velocity, _, _ = sample
+        mode, position, velocity, torque, current, voltage, heat, _, control, control_velocity, _, _, _, _ = sample
         total = position + velocity + torque + current + voltage + heat
         if self._has_setpoint:
             total += control + control_velocity

@@ -64,11 +64,15 @@ def resolution_of(station: Station, board: Board) -> Resolution:
     )
 
 
-def max_motor_temperature_c(station: Station, board: Board) -> float | None:
-    if not board.has_motor_sensor:
-        return None
+def winding_limit_c(station: Station, board: Board) -> float:
     boards_own_c = board.motor_derates_from_c - _UNDER_DERATING_C  # A derated motor lets its load sag.
-    return station.limits.max_motor_temperature_c or (boards_own_c if math.isfinite(boards_own_c) else _MOTOR_LIMIT_C)
+    derates = board.has_motor_sensor and math.isfinite(boards_own_c)
+    return station.limits.max_motor_temperature_c or (boards_own_c if derates else _MOTOR_LIMIT_C)
+
+
+def max_motor_temperature_c(station: Station, board: Board) -> float | None:
+    """For the thermistor, if there is one."""
+    return winding_limit_c(station, board) if board.has_motor_sensor else None
 
 
 @dataclass(frozen=True, kw_only=True)

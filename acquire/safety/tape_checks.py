@@ -176,6 +176,14 @@ def _ends(tape: Tape, parks: bool) -> Iterator[str]:
     for span in tape.spans:
         if span.until == "still" and tape.velocity_rad_s[span.rows].any():
             yield f"Segment {span.label!r} may end at any moment, so its velocity must be 0."
+        if span.until == "warm" and not _can_be_left_out(tape, span):
+            yield f"Segment {span.label!r} may be left out, so the next must begin just as it does, from the origin."
+
+
+def _can_be_left_out(tape: Tape, span: Span) -> bool:
+    around = [other for other in tape.spans if other.stop >= span.start and other.start <= span.stop]
+    is_same = all(getattr(tape, name)[span.start] == getattr(tape, name)[span.stop] for name in COLUMNS)
+    return is_same and all(other.anchor == "origin" and other.until in ("end", "warm") for other in around)
 
 
 def _steps(tape: Tape, station: Station) -> Iterator[str]:

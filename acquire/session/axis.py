@@ -14,6 +14,7 @@ from acquire.safety.abort import Abort
 from acquire.safety.gate import STALE_S, Gate
 from acquire.safety.guard_list import Guards
 from acquire.safety.limits import effective_gains, run_limits
+from acquire.safety.winding import Winding
 from acquire.session.host.ring import Ring
 from acquire.session.sources import easing
 from acquire.session.sources.meeting import Meeting, Waiting
@@ -37,6 +38,7 @@ class Ending:
     fault_at_stop: int | None
     driver_faults: list[int] | None
     events: dict[str, int]
+    winding: Winding
 
 
 class Axis:
@@ -50,19 +52,22 @@ class Axis:
         start: Sample,
         *,
         is_held: bool = False,
+        winding: Winding | None = None,  # As the command's earlier runs have left it.
     ) -> None:
         self.exchanger, self.is_held = exchanger, is_held
         self.can_id = board.can_id
         self.ring = Ring()
         self.template = board.template
         self.limits = limits = run_limits(station, board, origin_rev, tape)
-        self._played = TapeSource(tape, station, effective_gains(station, board), limits, start)
+        self._winding = winding or Winding(station, board)
+        self._winding.begin_run(start, exchanger.clock.now())
+        self._played = TapeSource(tape, station, effective_gains(station, board), limits, start, self._winding)
         self.source: Source = self._played
         self.unanswered = 0  # Frames in a row.
         self._station, self._tape = station, tape
         self._gate = Gate(limits, self.template)
         self._guards = Guards(limits, tape, start, exchanger.clock.now())
-        self._checks = [guard.check for guard in self._guards.in_order]
+        self._checks = [guard.check for guard in (*self._guards.in_order, self._winding)]
         self._now, self._wall = exchanger.clock.now, exchanger.clock.wall
         self._start_s = self._sent_s = self._answered_s = 0.0
         self._sample, self._is_fresh = start, False  # So the first frame is a query: motion needs a fresh reply.
@@ -185,7 +190,10 @@ class Axis:
             stopped.confirmed,
             stopped.before.fault if stopped.before else None,
             stopped.driver_faults,
-            dict(troubles.counts) | {"speed_samples_over": self._guards.speed.samples_over},
+            dict(troubles.counts)
+            | {"speed_samples_over": self._guards.speed.samples_over}
+            | ({"segments_left_out": left_out} if (left_out := self._played.segments_left_out) else {}),
+            self._winding,
         )
 
     def stamped(self, abort: Abort, at_s: float) -> Record:

@@ -3,22 +3,26 @@
 import contextlib
 import dataclasses
 import datetime
+import functools
 import math
 import statistics
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
+from acquire.bus.board import Watch
 from acquire.bus.link import LinkDown
 from acquire.clock import Clock
 from acquire.errors import Finding, Refused
 from acquire.evidence.naming import cannot_store
 from acquire.evidence.writer import RunWriter
+from acquire.model.heat import ROOM_C
 from acquire.plan.tape import Tape
 from acquire.protocol.frames import WATCHDOG_S
 from acquire.safety.limits import effective_gains
+from acquire.safety.winding import COOL_SHARE, WARM_SHARE, Winding
 from acquire.session import events
 from acquire.session.axis import Axis
-from acquire.session.checks.heat import heat_findings
+from acquire.session.checks.heat import heat_findings, winding_findings
 from acquire.session.checks.link import usual_round_trip_s
 from acquire.session.conclusion import finish_evidence
 from acquire.session.events import Observer
@@ -59,6 +63,7 @@ class Session:
     countdown_s: float = 0.0
     _announced: events.Lineup | None = None  # The stations that last moved or were counted down for.
     _announced_s: float = -math.inf
+    _windings: dict[int, Winding] = dataclasses.field(default_factory=dict)  # By CAN id.
 
     def _needs_countdown(self, lineup: events.Lineup) -> bool:
         """After any pause, whether for cooling, the disk or a frozen screen, people may have come close again."""
@@ -85,13 +90,28 @@ class Session:
 
     def cool(self, checked: Preflight, until_c: float) -> None:
         """Wait for the board to reach this temperature, and for the motor to be as far under its own limit."""
+        headroom_c = checked.station.limits.max_temperature_c - until_c
+        self._wait(checked, until_c, lambda watch: heat_findings(checked.station, checked.board, watch, headroom_c))
+
+    def _rest_winding(self, run: AxisRun) -> Winding:
+        """Hard work waits for room to warm in. So does any other run, where no thermistor guards it."""
+        checked = run.checked
+        winding = self._windings.setdefault(checked.station.can_id, Winding(checked.station, checked.board))
+        until_c = winding.level_c(COOL_SHARE if run.tape.works_hard else WARM_SHARE)
+        is_estimated_warm = not winding.has_thermistor and winding.temperature_c(self.clock.now()) > max(
+            until_c, ROOM_C
+        )
+        if is_estimated_warm or (winding.has_thermistor and run.tape.works_hard):
+            self._wait(checked, until_c, lambda watch: winding_findings(winding, watch, until_c))
+        return winding
+
+    def _wait(self, checked: Preflight, until_c: float, too_hot: Callable[[Watch], Iterator[Finding]]) -> None:
         station, board, exchanger = checked.station, checked.board, checked.exchanger
         deadline_s = exchanger.clock.now() + _COOL_WITHIN_S
         while True:
             watch = look(exchanger, board, _LOOKS_WHILE_COOLING)
             refuse_on_failure(list(checked.origin.findings(station, board, watch)))
-            hot = next(heat_findings(station, board, watch, station.limits.max_temperature_c - until_c), None)
-            if hot is None:
+            if (hot := next(too_hot(watch), None)) is None:
                 return
             if exchanger.clock.now() > deadline_s:
                 message = f"CAN {station.can_id} has not cooled in half an hour. {hot.message}"
@@ -126,10 +146,12 @@ class Session:
         """One run of each axis. Unless all complete and confirm STOP, it raises, with their evidence written."""
         lineup = events.Lineup.of([(run.checked.station, run.is_held) for run in runs])
         axes: list[Axis] = []
+        windings = list(map(self._rest_winding, runs))
         while not axes or self._needs_countdown(lineup):
             self.countdown(lineup)
             energised = energised_neighbours([run.checked for run in runs])
-            axes = [_ready_axis(run, after_a_run=after_a_run, is_alone=len(runs) == 1) for run in runs]
+            ready = functools.partial(_ready_axis, after_a_run=after_a_run, is_alone=len(runs) == 1)
+            axes = list(map(ready, runs, windings))
         self.interrupts.check()
         started = datetime.datetime.fromtimestamp(self.clock.wall()).astimezone().isoformat(timespec="milliseconds")
         for run, axis in zip(runs, axes, strict=True):
@@ -163,6 +185,7 @@ class Session:
                 with run_periodically(tasks, abort_signals):
                     report = loop.run(abort_signals)
             self._announce(lineup)
+            self._windings |= {axis.can_id: ending.winding for axis, ending in zip(axes, report.endings, strict=True)}
             self._conclude(report, savers)
 
     def _conclude(self, report: LoopReport, savers: Sequence[RowSaver]) -> None:
@@ -179,7 +202,7 @@ class Session:
                 raise failure
 
 
-def _ready_axis(run: AxisRun, *, after_a_run: bool, is_alone: bool) -> Axis:
+def _ready_axis(run: AxisRun, winding: Winding, *, after_a_run: bool, is_alone: bool) -> Axis:
     checked = run.checked
     try:
         start = recheck(checked, run.tape, after_a_run=after_a_run)
@@ -188,7 +211,16 @@ def _ready_axis(run: AxisRun, *, after_a_run: bool, is_alone: bool) -> Axis:
             raise
         raise Refused(*(finding.of_board(checked.station.can_id) for finding in refused.findings)) from refused
     origin_rev = checked.origin.position_rev
-    return Axis(checked.exchanger, checked.station, checked.board, origin_rev, run.tape, start, is_held=run.is_held)
+    return Axis(
+        checked.exchanger,
+        checked.station,
+        checked.board,
+        origin_rev,
+        run.tape,
+        start,
+        is_held=run.is_held,
+        winding=winding,
+    )
 
 
 def _progress(run: AxisRun, axis: Axis) -> events.Progress:

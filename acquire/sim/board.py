@@ -10,6 +10,7 @@ from collections.abc import Callable
 from acquire.model.controllers.drive import Drive, Motor
 from acquire.model.controllers.position_loop import EVERYDAY_STEP_S, recapture
 from acquire.model.controllers.settings import KT_TIMES_KV
+from acquire.model.heat import PHASES
 from acquire.plan.station import Station
 from acquire.protocol import firmware, frames, modes
 from acquire.protocol.encoder import encoder_facts
@@ -111,15 +112,17 @@ class SimBoard:
         plant.age(span_s)
         square_a2, share = servo.drive.current_a**2, -math.expm1(-span_s / _COOLING_TIME_S)
         servo.temperature_c += (_AMBIENT_C + sim.heating_c_a2 * square_a2 - servo.temperature_c) * share
-        servo.motor_temperature_c += (
-            _AMBIENT_C + sim.motor_heating_c_a2 * square_a2 - servo.motor_temperature_c
-        ) * share
+        heading_c = _AMBIENT_C + sim.motor_heating_c_a2 * square_a2
+        servo.motor_temperature_c += (heading_c - servo.motor_temperature_c) * share
+        if plant.has_winding:
+            servo.motor_temperature_c = _AMBIENT_C + plant.joint.winding_k
         is_turning = plant.joint.speed_rad_s or plant.joint.output_rad_s
         if servo.mode > modes.FAULTED or is_turning or plant.forced_rad_s or plant.external_nm:
             self._resting_s = 0.0
         # A limp shaft that has stuck stays stuck, and an idle rack should cost no time.
         awake_s = span_s if self._resting_s <= _ASLEEP_AFTER_S else min(span_s, _ENCODER_MEMORY_S)
         servo.advance(awake_s, 1.0 + sim.clock_error)
+        plant.cool(span_s - awake_s)
         self._resting_s += span_s
 
     def _apply_faults(self) -> None:
@@ -255,11 +258,11 @@ class SimBoard:
             0x004: current_a,
             0x005: 0.0,
             0x006: 0.0,
-            0x007: torque_nm * velocity_rev_s * math.tau + 1.5 * sim.resistance_ohm * current_a**2,
+            0x007: 0.0 if math.isnan(servo.drive.next_v) else PHASES * servo.drive.next_v * current_a,
             0x00A: servo.motor_temperature_c if self.settings["servo.enable_motor_temperature"] else 0.0,
             0x00B: trajectory.complete,
             0x00C: self.home_state,
-            0x00D: servo.drive.supply_v,
+            0x00D: servo.drive.bus_v,
             0x00E: self._fault_value("heat-spike") or servo.temperature_c,
             0x00F: limiter or servo.fault,
             0x038: trajectory.position_rev,

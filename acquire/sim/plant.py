@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from acquire.errors import BadInput
 from acquire.model.joint import Joint
 from acquire.model.plant import Plant
-from acquire.model.term import Sizes, Term
+from acquire.model.term import Sizes, Stage, Term
 from acquire.model.terms import known_terms
 from acquire.model.terms.backlash import Backlash
 from acquire.model.terms.breakaway import Breakaway
@@ -110,6 +110,8 @@ class SimPlant(Plant):
         self.forced_rad_s: float | None = None  # Something stronger than the motor has hold of the shaft.
         self.rotor_kg_m2 = self.joint.inertia_kg_m2 * output_per_rotor**2
         self._sim, self._rng = sim, rng
+        self._thermal = [term for term in self.terms if term.stage < Stage.MOTOR]
+        self.has_winding = bool(self._thermal)
         self._coulomb = next(term for term in self.terms if isinstance(term, Coulomb))
         self._mean_nm, self._wander = self._coulomb.torque_nm, rng.gauss(0.0, 1.0)
         self.delay_s = sum(export.delay_s for term in self.terms if (export := term.export(self.joint)))
@@ -119,6 +121,13 @@ class SimPlant(Plant):
         kept = math.exp(-span_s / _WANDER_TIME_S)
         self._wander = kept * self._wander + math.sqrt(1.0 - kept * kept) * self._rng.gauss(0.0, 1.0)
         self._coulomb.torque_nm = self._mean_nm * max(0.1, 1.0 + self._sim.friction_wander * self._wander)
+
+    def cool(self, span_s: float) -> None:
+        """While nothing else is stepped."""
+        for _ in range(steps := math.ceil(span_s) * self.has_winding):
+            self.joint.torque_nm = 0.0
+            for term in self._thermal:
+                term.step(self.joint, span_s / steps)
 
     def step_disturbed(self, motor_nm: float, step_s: float) -> None:
         joint, before_rad = self.joint, self.joint.angle_rad

@@ -46,6 +46,7 @@ COMMAND_FIELDS = {
 SINCE_VERSION = {
     **dict.fromkeys((0x070, *range(0x038, 0x03E)), 0x0105),
     0x133: 0x0106,
+    0x007: firmware.POWER,
     0x02B: firmware.ILIMIT_SCALE,
     **dict.fromkeys(range(0x150, 0x154), firmware.UUID),
     **dict.fromkeys((0x02C, 0x02D), firmware.LIMITS_OFF),

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from acquire.model.controllers.drive import Drive, conduct, release
+from acquire.model.controllers.drive import Drive, conduct, follow_heat, release
 from acquire.model.controllers.position_loop import (
     EVERYDAY_STEP_S,
     PositionLoop,
@@ -24,6 +24,8 @@ from acquire.sim.plant import SimPlant
 NAN = math.nan
 _ENABLING_S = 0.0045
 _CALIBRATING_CYCLES = 258
+_MOTOR_MARGIN_C = 20.0
+_DERATED_SHARE = 1.2  # The current heads for a negative figure, and stops at zero.
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,7 @@ class Servo:
         self.temperature_c = self.motor_temperature_c = 25.0
         self._max_step_s = max_step_s
         self._watchdog_left_s = self._starting_left_s = 0.0
+        drive.connect(plant.joint)
         self.configure(settings)
 
     def configure(self, settings: Mapping[str, float]) -> None:
@@ -152,6 +155,7 @@ class Servo:
         true_step_s = span_s / steps
         step_s = true_step_s * clock_rate
         loop, drive, plant, joint = self.loop, self.drive, self._plant, self._plant.joint
+        follow_heat(drive, joint)
         set_step(loop, true_step_s)
         self._supervise()
         turn = plant.step_disturbed if plant.external_nm or plant.forced_rad_s is not None else plant.step
@@ -174,9 +178,15 @@ class Servo:
         settings = self.settings
         fault_c = settings["servo.fault_temperature"]
         margin_c = settings.get("servo.temperature_margin") or fault_c - settings["servo.derate_temperature"]
-        share = 1.0 - 1.2 * (self.temperature_c - fault_c + margin_c) / margin_c
-        self.loop.max_current_a = settings["servo.max_current_A"] * min(1.0, max(0.0, share))
-        self.loop.current_limiter = 100 if share < 1.0 else 99
+        # By limiter code, how far each temperature is through its margin.
+        through = {99: 0.0, 100: 1.0 + (self.temperature_c - fault_c) / margin_c}
+        if settings["servo.enable_motor_temperature"] and math.isfinite(settings["servo.motor_fault_temperature"]):
+            through[101] = (
+                1.0 + (self.motor_temperature_c - settings["servo.motor_fault_temperature"]) / _MOTOR_MARGIN_C
+            )
+        self.loop.current_limiter = max(through, key=through.__getitem__)
+        share = 1.0 - _DERATED_SHARE * through[self.loop.current_limiter]
+        self.loop.max_current_a = settings["servo.max_current_A"] * max(0.0, share)
         if self.driving:
             error_rev = abs(self.trajectory.position_rev - self.position_rev)
             error_rev_s = abs(self.trajectory.velocity_rev_s - self.velocity_rev_s)

@@ -4,7 +4,7 @@ import hashlib
 import json
 import math
 from dataclasses import dataclass, field
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainSerializer, PlainValidator
 
@@ -45,6 +45,12 @@ class ParameterCovariance:
     parameters: list[str] = field(default_factory=list)  # Each is a term's name, a dot and a field's.
     matrix: list[list[float | None]] = field(default_factory=list)
     bounds: list[tuple[float | None, float | None]] = field(default_factory=list)
+
+    def beside(self, other: Self) -> Self:
+        """With parameters that were fitted apart."""
+        rows = [row + [0.0] * len(other.matrix) for row in self.matrix]
+        rows += [[*[0.0] * len(self.matrix), *row] for row in other.matrix]
+        return type(self)(self.parameters + other.parameters, rows, self.bounds + other.bounds)
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from acquire.model.compilable import compilable
+from acquire.model.heat import COPPER_PER_K, PHASES
+from acquire.model.joint import Joint
 
 _SHORTEST_STEP_S = 2e-5
-_MODULATION = 0.5  # Of the supply, the most that reaches a phase.
+_MODULATION = 0.5  # Of the supply, the most that reaches a phase. The firmware's releases give from 0.47 to 0.54.
+_LEAST_SUPPLY_SHARE = 0.25
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,9 @@ class Drive:
 
     def __init__(self, motor: Motor, supply_v: float, *, ideal: bool = False) -> None:
         self.motor, self.supply_v, self.ideal = motor, supply_v, ideal
-        self.back_emf_v_per_rev_s = motor.kt_nm_a / 1.5 * math.tau
+        self.bus_v, self.supply_ohm, self.modulation = supply_v, 0.0, _MODULATION
+        self.resistance_ohm, self.back_emf_v_per_rev_s = motor.resistance_ohm, motor.kt_nm_a / PHASES * math.tau
+        self.reactance_ohm_per_rev_s = self.rotor_rev_s = 0.0
         self.top_rotor_rev_s = _MODULATION * supply_v / self.back_emf_v_per_rev_s
         self.kp = self.ki = self.slew_a_s = self.feedforward_ohm = self.bemf_feedforward = 0.0
         self.current_a = self.desired_a = self.integral_v = self.decay = 0.0
@@ -47,12 +52,27 @@ class Drive:
             self.kp = self.ki = 0.0
         self.slew_a_s = settings["servo.max_current_desired_rate"]
         self.feedforward_ohm = settings["servo.current_feedforward"] * self.motor.resistance_ohm
-        self.bemf_feedforward = settings["servo.bemf_feedforward"] * self.back_emf_v_per_rev_s
+        self.bemf_feedforward = settings["servo.bemf_feedforward"] * self.motor.kt_nm_a / PHASES * math.tau
+        self.reactance_ohm_per_rev_s = math.pi * settings["motor.poles"] * self.motor.inductance_h
+
+    def connect(self, joint: Joint) -> None:
+        """The joint's terms may know the motor better than its board does."""
+        joint.kt_nm_a = joint.kt_nm_a or self.motor.kt_nm_a
+        joint.resistance_ohm = joint.resistance_ohm or self.motor.resistance_ohm
+        joint.a_per_nm = 1.0 / (self.motor.kt_nm_a * math.tau * joint.rotor_rev_per_rad)
+        self.supply_ohm, self.modulation = joint.supply_ohm, joint.modulation or _MODULATION
+        follow_heat(self, joint)
+
+
+@compilable
+def follow_heat(drive: Drive, joint: Joint) -> None:
+    drive.resistance_ohm = joint.resistance_ohm * (1.0 + COPPER_PER_K * joint.winding_k)
+    drive.back_emf_v_per_rev_s = joint.flux_share * joint.kt_nm_a / PHASES * math.tau
 
 
 @compilable
 def set_winding_step(drive: Drive, step_s: float, cycle_s: float) -> None:
-    drive.decay = math.exp(-step_s * drive.motor.resistance_ohm / drive.motor.inductance_h)
+    drive.decay = math.exp(-step_s * drive.resistance_ohm / drive.motor.inductance_h)
     # A voltage reaches the motor one cycle late. A longer step holds more delay than that already.
     drive.delayed = step_s < 1.5 * cycle_s
 
@@ -68,10 +88,15 @@ def regulate(drive: Drive, wanted_a: float, control_rotor_rev_s: float, step_s: 
     integral_v = drive.integral_v + drive.ki * step_s * error_a
     volts = integral_v + drive.kp * error_a + drive.feedforward_ohm * wanted_a
     volts += drive.bemf_feedforward * control_rotor_rev_s
-    most_v = _MODULATION * drive.supply_v
-    drive.saturated = abs(volts) > most_v
+    # At speed, the d axis takes a part of the voltage.
+    most_v, across_v = (
+        drive.modulation * drive.bus_v,
+        drive.reactance_ohm_per_rev_s * drive.rotor_rev_s * drive.current_a,
+    )
+    room_v2 = most_v * most_v - across_v * across_v
+    drive.saturated = volts * volts > room_v2
     if drive.saturated:
-        volts = math.copysign(most_v, volts)
+        volts = math.copysign(math.sqrt(max(room_v2, 0.0)), volts)
     else:
         drive.integral_v = integral_v
     drive.next_v = volts
@@ -94,8 +119,11 @@ def conduct(drive: Drive, rotor_rev_s: float) -> float:
     volts = drive.applied_v if drive.delayed else drive.next_v
     drive.applied_v = drive.next_v
     if volts != volts:
-        drive.current_a = 0.0
+        drive.current_a, drive.bus_v = 0.0, drive.supply_v
         return 0.0
-    settled_a = (volts - drive.back_emf_v_per_rev_s * rotor_rev_s) * (1.0 / motor.resistance_ohm)
-    drive.current_a = settled_a + (before_a - settled_a) * drive.decay
+    settled_a = (volts - drive.back_emf_v_per_rev_s * rotor_rev_s) * (1.0 / drive.resistance_ohm)
+    drive.current_a, drive.rotor_rev_s = settled_a + (before_a - settled_a) * drive.decay, rotor_rev_s
+    if drive.supply_ohm:
+        sag_v = drive.supply_ohm * PHASES * volts * drive.current_a / drive.bus_v
+        drive.bus_v = max(drive.supply_v - sag_v, _LEAST_SUPPLY_SHARE * drive.supply_v)
     return 0.5 * motor.kt_nm_a * (before_a + drive.current_a)

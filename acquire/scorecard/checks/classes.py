@@ -2,7 +2,7 @@
 
 import math
 
-from acquire.judge.classes import CLASSES, SOFT, SWING, in_words
+from acquire.judge.classes import EVERYDAY, SOFT, SWING, in_words
 from acquire.judge.gate import TWIN_GRADE
 from acquire.planner.for_a_class import how_to_run
 from acquire.scorecard.result import Case, Check
@@ -18,10 +18,10 @@ def is_needed(case: Case) -> bool:
 
 
 def checks(case: Case) -> dict[str, Check]:
-    return {name: _check(case, name) for name in CLASSES}
+    return {name: class_check(case, name) for name in EVERYDAY}
 
 
-def _check(case: Case, name: str) -> Check:
+def class_check(case: Case, name: str) -> Check:
     dataset, words = case.dataset, in_words(name)
     if name in case.findings.classes_not_tested:
         return Check("not_run", f"One class of motion was not tested: {words}.", how_to_run(dataset, name, "test"))

@@ -127,9 +127,13 @@ def station_findings(station: Station, board: Board, commands: CommandLines) -> 
     if (fault_rad_s := board.setting("servo.fault_velocity_error") * rad_per_rev) < station.limits.max_speed_rad_s:
         message = f"servo.fault_velocity_error faults the board (50) at {fault_rad_s:.3g} rad/s off the command."
         yield Finding("error_fault", message, "If it does, stiffen gains.kp_nm_rad or slow the plan.", "warn")
-    if station.limits.max_motor_temperature_c and not board.has_motor_sensor:
-        message = "The station sets limits.max_motor_temperature_c, but servo.enable_motor_temperature is off."
-        yield Finding("no_motor_sensor", message, "If the motor has a thermistor, switch that on. Or remove the key.")
+    if station.limits.max_motor_temperature_c and not (board.has_motor_sensor or board.reports_power):
+        message = "The station sets limits.max_motor_temperature_c, but nothing tells the winding's temperature."
+        yield Finding(
+            "no_motor_sensor",
+            message,
+            "If the motor has a thermistor, set servo.enable_motor_temperature. Or remove the key.",
+        )
     if board.has_motor_sensor and (station.limits.max_motor_temperature_c or 0.0) > board.motor_derates_from_c:
         message = (
             f"The board holds its current back from a motor temperature of {board.motor_derates_from_c:g} °C, which is "

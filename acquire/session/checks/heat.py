@@ -8,6 +8,7 @@ from acquire.plan.station import Station
 from acquire.protocol.board import Board
 from acquire.safety.guards import OPEN_THERMISTOR_C
 from acquire.safety.limits import max_motor_temperature_c
+from acquire.safety.winding import Winding
 
 HEAT_HEADROOM_C = 5.0
 _SHORTED_C = 150.0  # The board's table ends just above this.
@@ -32,6 +33,13 @@ def heat_findings(station: Station, board: Board, watch: Watch, headroom_c: floa
                 f"it may start at {start_c:g} °C at most."
             )
             yield Finding("temperature", message, "Let it cool.")
+
+
+def winding_findings(winding: Winding, watch: Watch, until_c: float) -> Iterator[Finding]:
+    now_c = watch.median("motor_temperature_c") if winding.has_thermistor else winding.temperature_c(watch.ended_s)
+    if now_c > until_c:
+        by = "" if winding.has_thermistor else " by its resistance"
+        yield Finding("temperature", f"The winding is at {now_c:.0f} °C{by}.", "Let it cool.")
 
 
 def thermistor_findings(board: Board, watch: Watch) -> Iterator[Finding]:

@@ -88,7 +88,7 @@ def plan_findings(
     yield from _slip_findings(station, board, tapes)
     moves_rad = [size for tape in tapes if (size := float(tape.path_rad().max() - tape.path_rad().min()))]
     too_few_counts = list(_count_findings(station, board, min(moves_rad, default=math.inf)))
-    yield from too_few_counts or _noise_findings(station, board, tapes)
+    yield from too_few_counts or noise_findings(station, board, tapes)
 
 
 def reach_findings(station: Station, board: Board, at_rev: float) -> Iterator[Finding]:
@@ -203,7 +203,7 @@ def soft_gain_findings(
         )
 
 
-def _noise_findings(station: Station, board: Board, tapes: Sequence[Tape]) -> Iterator[Finding]:
+def noise_findings(station: Station, board: Board, tapes: Sequence[Tape]) -> Iterator[Finding]:
     """Such a loop buzzes from cap to cap whether or not it is stable, and no guard could tell which."""
     if not all(board.setting(f"servo.pid_position.{gain}") > 0 for gain in ("kp", "kd")):
         return

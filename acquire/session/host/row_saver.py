@@ -37,6 +37,7 @@ class RowSaver:
             fault_at_stop=ending.fault_at_stop,
             driver_faults_at_stop=ending.driver_faults,
             events=ending.events,
+            winding={"peak_c": ending.winding.peak_c, "limit_c": ending.winding.limit_c},
             realtime_priority=realtime_priority,
         )
 

@@ -6,8 +6,8 @@ one that survives sends STOP, keeps the bus until then, and finishes the evidenc
 
 import contextlib
 import dataclasses
-import json
 import os
+import pickle
 import select
 import signal
 import threading
@@ -15,7 +15,6 @@ from collections.abc import Callable, Iterator, Sequence
 
 from acquire.processes import ask_for_realtime, fork_detached, give_up_realtime
 from acquire.safety.abort import Abort, internal_error
-from acquire.session.axis import Ending
 from acquire.session.host.abort_signals import AbortSignals
 from acquire.session.loop import Loop, LoopReport
 
@@ -71,7 +70,7 @@ class LoopProcess:
             realtime = ask_for_realtime()
             report = dataclasses.replace(loop.run(abort_signals), realtime_priority=realtime)
             give_up_realtime()
-            os.write(report_write_end, json.dumps(dataclasses.asdict(report)).encode())
+            os.write(report_write_end, pickle.dumps(report))
             select.select([supervisor], [], [])
             when_orphaned(report)
 
@@ -110,8 +109,8 @@ class LoopProcess:
         report = os.read(self._report, 65536) if self._report in readable else b""
         if not report:
             raise Abort("killed", "the loop's process died")
-        fields = json.loads(report)
-        return LoopReport(**fields | {"endings": [Ending(**ending) for ending in fields["endings"]]})
+        sent: LoopReport = pickle.loads(report)  # By our own child, down a pipe that nobody else has.
+        return sent
 
     def end(self) -> None:
         if not self._reaped:

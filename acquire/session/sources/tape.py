@@ -9,6 +9,7 @@ from acquire.plan.tape import COLUMNS, Tape
 from acquire.protocol.frames import NOT_FROM_TAPE, Sample, Setpoint
 from acquire.safety.limits import EffectiveGains, RunLimits
 from acquire.safety.segment_guard import Arrival
+from acquire.safety.winding import Winding
 from acquire.session.sources import easing
 from acquire.session.sources.meeting import Meeting, Waiting
 from acquire.session.sources.source import Chain, Source
@@ -27,8 +28,11 @@ def board_rows(tape: Tape, station: Station, gains: EffectiveGains) -> memoryvie
 
 
 class TapeSource:
-    def __init__(self, tape: Tape, station: Station, gains: EffectiveGains, limits: RunLimits, start: Sample) -> None:
-        self._tape = tape
+    def __init__(
+        self, tape: Tape, station: Station, gains: EffectiveGains, limits: RunLimits, start: Sample, winding: Winding
+    ) -> None:
+        self._tape, self._winding = tape, winding
+        self.segments_left_out, self._worked_s = 0, 0.0
         self._rows = board_rows(tape, station, gains)
         self._limits = limits
         self._ease_rev_s = station.easy_speed_rad_s / limits.rad_per_rev
@@ -86,7 +90,13 @@ class TapeSource:
         span, limits = self._tape.spans[segment], self._limits
         anchors_rev = {"origin": limits.origin_rev, "measured": sample.position_rev, "previous": self._anchor_rev}
         self._segment, self._end_row, self._anchor_rev = segment, span.stop, anchors_rev[span.anchor]
-        self._arrival = None if span.until == "end" else Arrival(span, limits)
+        self._arrival = Arrival(span, limits) if span.until in ("contact", "still") else None
+        if span.until == "warm":
+            rows = span.stop - span.start
+            if self._winding.is_too_warm(rows * limits.period_s, self._worked_s):
+                self._tick_of_row_0, self.segments_left_out = self._tick_of_row_0 - rows, self.segments_left_out + 1
+            else:
+                self._worked_s += rows * limits.period_s
         if self._tape.needs_easing(segment):
             end = self._at(span.start)._replace(segment=NOT_FROM_TAPE, row=NOT_FROM_TAPE)
             last = easing.held(self._last, sample, limits)
