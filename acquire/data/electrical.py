@@ -12,7 +12,7 @@ from acquire.evidence.run import Run
 from acquire.plan.tape import Floats
 
 _BLOCK_S = 0.25
-_COLD_AFTER_S = 3600.0
+_COLD_AFTER_S, _SLACK_S = 3600.0, 1.0
 _PAUSE_ENDS_S = np.cumsum(np.minimum(_BLOCK_S * 1.05 ** np.arange(1000.0), 5.0))  # Cooling soon slows down.
 _VOLTAGE_LIMITER = 98
 
@@ -43,17 +43,20 @@ class Heatings:
 
     def __init__(self) -> None:
         self._heating = Heating("", np.zeros(1), np.zeros(1), 0.0)
-        self._ended_wall, self._command = -math.inf, None
+        self._ended_wall = self._booted_wall = -math.inf
 
     def after(self, run: Run, name: str) -> Electrical | None:
         """None, if the board did not report its power."""
         record, raw, (began_wall, ended_wall) = run.record, run.raw, wall_span(run.record)
-        # Each dry run has a motor of its own.
-        is_new = record["adapter"]["simulation"] and record["command_id"] != self._command
+        booted_wall, pause_s = ended_wall - raw["board_ms"].max() / 1000, began_wall - self._ended_wall
+        is_rebooted = pause_s < -_SLACK_S or booted_wall - self._booted_wall > _SLACK_S + 0.02 * (
+            ended_wall - self._ended_wall
+        )
         since, ends_s, square_a2, _ = self._heating
-        if (pause_s := max(0.0, began_wall - self._ended_wall)) > _COLD_AFTER_S or is_new:
+        # Each dry run boots a motor of its own.
+        if (pause_s := max(0.0, pause_s)) > _COLD_AFTER_S or (is_rebooted and record["adapter"]["simulation"]):
             since, ends_s, square_a2, pause_s = name, np.zeros(1), np.zeros(1), 0.0
-        self._ended_wall, self._command = ended_wall, record["command_id"]
+        self._ended_wall, self._booted_wall = ended_wall, booted_wall
         current_a = np.copysign(raw["q_current_a"].astype(np.float64), run.torque_nm)
         known, began_s = np.isfinite(current_a), ends_s[-1] + pause_s
         if known.sum() < 2:

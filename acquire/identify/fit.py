@@ -78,7 +78,7 @@ def identify(
     on_progress("fitting the winding and the supply", 0.0)
     electrical = electrical_terms(logs, setting.can_id)
     logs, known = warmed(logs, electrical.known), [*known, *electrical.known]
-    setting = dataclasses.replace(setting, tried=setting.tried | electrical.to_try)
+    setting = setting.with_more(electrical.to_try, electrical.declared)
     signals = [even_signals(log) for log in logs]
     sizes, delay_s = rough_sizes(logs, signals)
     solution = search(logs, signals, sizes, setting, known, on_progress)

@@ -1,7 +1,7 @@
 """What the fit is told of a motor, beside its logs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 from acquire.data.dataset import Dataset
@@ -42,6 +42,9 @@ class Setting:
         if not all(entry.record["output_per_rotor"] for entry in dataset.entries if entry.label in names):
             tried.remove("ripple")
         return cls(frozenset(tried | declared), frozenset(declared), Load())
+
+    def with_more(self, tried: set[str], declared: set[str]) -> Self:
+        return replace(self, tried=self.tried | tried | declared, declared=self.declared | declared)
 
 
 def general_terms() -> frozenset[str]:

@@ -54,6 +54,11 @@ def lunges(rehearse: Rehearse, share: float, **options: object) -> list[Experime
     return [found[at][0] for at in dict.fromkeys((fastest, hardest))]
 
 
+def policies(rehearse: Rehearse, share: float, **options: object) -> list[Experiment]:
+    found = _largest(rehearse, Experiment("policy", options), "size_share", share)
+    return [found[0]] if found else []
+
+
 def heating(rehearse: Rehearse) -> list[Experiment]:
     """None, where the load needs too little current to warm anything."""
     found = _largest(rehearse, Experiment("heat", {"heat_s": 3, "cool_s": 1}), "speed_share", _HEATING_SHARE)
@@ -65,11 +70,10 @@ def heating(rehearse: Rehearse) -> list[Experiment]:
 def robot_tests(rehearse: Rehearse, gain: float, seed: int) -> Iterator[Experiment]:
     """At this multiple of the gains. The twin must stay quiet at more than that, since the motor will differ."""
     options = {"seed": seed, "kp_scale": gain, "kd_scale": gain, "repeat": FULL_REPEATS}
-    policy, stiffer = Experiment("policy", options | {"duration_s": 3}), round(gain * _GAIN_MARGIN, 2)
-    probe = policy.with_options(kp_scale=stiffer, kd_scale=stiffer, size_share=0.1)
+    stiffer = gain * _GAIN_MARGIN
+    probe = Experiment("policy", {"kp_scale": stiffer, "kd_scale": stiffer, "size_share": 0.1})
     if gain > 1 and not ((rehearsal := rehearse(probe)) and rehearsal.is_within()):
         return
-    if found := _largest(rehearse, policy, "size_share", STEP_SHARES[-1]):
-        yield found[0]
+    yield from policies(rehearse, STEP_SHARES[-1], **options, duration_s=3)
     hardest = lunges(rehearse, STEP_SHARES[-1], **options, duration_s=1.5)
     yield from hardest if gain == 1 else hardest[:1] if gain < 1 else hardest[-1:]

@@ -28,7 +28,7 @@ from acquire.plan.rack import Rack
 from acquire.plan.station import Station
 from acquire.plan.tape import AT_REST_RAD_S
 from acquire.planner.experiments import Experiment, first_round, tests_of
-from acquire.planner.limits import GAINS, STEP_SHARES, heating, lunges, robot_tests
+from acquire.planner.limits import GAINS, STEP_SHARES, heating, lunges, policies, robot_tests
 from acquire.planner.planner import Planner
 from acquire.review.ledger import read_ledger
 from acquire.scorecard.fitting import pooled_fit
@@ -48,6 +48,7 @@ _LIMIT_STEP_S, _ROBOT_TESTS_S = 70.0, 120.0  # About the most that each takes.
 _BETWEEN_RUNS_S = 1.0
 _FIT_S_PER_S = 0.3  # About what a fit takes, for each second of its runs, until one has been timed.
 _LONGEST_SWING_S = 30.0
+_HEADROOM_C = 8.0  # Less than a campaign keeps, since these steps are short.
 _TOO_HARD = ("stall", "oscillation", "overspeed", "travel", "fault")  # Reasons for an abort.
 
 
@@ -74,7 +75,8 @@ def step_of(experiment: Experiment, station: Station, held: Sequence[Station], b
     by_id = {other.can_id: other for other in held}
     given = {"can_id": station.can_id, **experiment.options} | ({"hold": list(by_id)} if held else {})
     step = group_step(find_kind(experiment.kind), station, given, by_id.__getitem__)
-    return in_campaign(step, {"name": CAMPAIGN, "began": began, "step": number})
+    cool_to_c = station.limits.max_temperature_c - _HEADROOM_C
+    return in_campaign(step, {"name": CAMPAIGN, "began": began, "step": number}, cool_to_c)
 
 
 class Rounds:
@@ -161,9 +163,11 @@ class Rounds:
                 break
         return planner
 
-    def _limit_steps(self, planner: Planner, share: float, first: int, with_heat: bool) -> list[Step]:
+    def _limit_steps(self, planner: Planner, share: float, first: int, is_last: bool) -> list[Step]:
         experiments = lunges(planner.rehearse, share, role="train", seed=first, duration_s=round(6 * share))
-        experiments += heating(planner.rehearse) if with_heat else []
+        experiments += (
+            heating(planner.rehearse) if is_last else policies(planner.rehearse, share, role="train", seed=first)
+        )
         done = {number for number, *_ in self._done}  # By another twin's plan.
         numbered = ((number, experiment) for number, experiment in enumerate(experiments, first) if number not in done)
         if steps := self._allowed(self._step(experiment, number) for number, experiment in numbered):

@@ -37,6 +37,7 @@ class ElectricalTerms:
     known: list[Term] = field(default_factory=list)
     covariance: ParameterCovariance = field(default_factory=ParameterCovariance)
     to_try: set[str] = field(default_factory=set)  # By replay.
+    declared: set[str] = field(default_factory=set)  # Every magnet fades, so the replay only says how much.
 
 
 def _specs(can_id: int) -> dict[str, TermSpec]:
@@ -98,7 +99,7 @@ def _add_winding(
     # A winding that warms predicts better than one that does not, however loosely its figures are known.
     names = {name for name in believed if found.figures[name].measured}
     if has_warmed and "resistance" in names:
-        names, found.to_try = {*names, *(term.name for term in fit.terms[2:])}, {MagnetFade.name}
+        names, found.declared = {*names, *(term.name for term in fit.terms[2:])}, {MagnetFade.name}
     found.known = [term for term in fit.terms if term.name in names]
     kept = [at for at, name in enumerate(FIELDS) if name.partition(".")[0] in names]
     values = np.array([value for _, value, _ in _figures(fit)])[kept]

@@ -2,7 +2,7 @@ from dataclasses import dataclass
 
 from acquire.model.heat import MAGNET_PER_K
 from acquire.model.joint import Joint
-from acquire.model.term import Parameter, Quantity, Sizes, Stage, Term, amount
+from acquire.model.term import Parameter, Quantity, Sizes, Stage, Term
 
 
 @dataclass
@@ -18,7 +18,10 @@ class MagnetFade(Term):
 
     @staticmethod
     def parameters(sizes: Sizes) -> dict[str, Parameter]:
-        return {"per_k": amount(MAGNET_PER_K, MAGNET_PER_K), "winding_share": Parameter(0.5, 0.5, 0.0, 1.0)}
+        return {
+            "per_k": Parameter(MAGNET_PER_K, MAGNET_PER_K / 2, 0.0, 4 * MAGNET_PER_K),
+            "winding_share": Parameter(0.5, 0.5, 0.0, 1.0),
+        }
 
     def step(self, joint: Joint, step_s: float) -> None:
         magnets_k = joint.housing_k + self.winding_share * (joint.winding_k - joint.housing_k)
