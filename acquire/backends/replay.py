@@ -75,6 +75,25 @@ def replay(
     return Replayed(*(replies * closed.per_reply))
 
 
+def played(actuator: Actuator, t_s: Floats, commands: Commands, start_rad: float) -> Replayed:
+    """Commands that no log has: from rest, with warm grease and a cold winding."""
+    first_rad, every_row = np.full(len(t_s), start_rad), np.ones(len(t_s), bool)
+    log = Log(
+        name="",
+        role="",
+        controller=actuator.controller,
+        rate_hz=1 / np.diff(t_s).mean(),
+        t_s=t_s,
+        position_rad=first_rad,
+        torque_nm=first_rad * np.nan,
+        commands=commands,
+        powered=every_row,
+        scored=every_row,
+        powered_s=np.inf,
+    )
+    return replay(actuator, log)
+
+
 class ClosedLoop(NamedTuple):
     """The factors take each line of the commands into the loop's frame, and each line of its replies out of it."""
 

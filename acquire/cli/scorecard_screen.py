@@ -13,9 +13,10 @@ from acquire.review.results import Results
 from acquire.scorecard.board_facts import CALIBRATION
 from acquire.scorecard.names import REPORT, identified_file
 from acquire.scorecard.result import LONG_KEYS, MotorResult
-from acquire.scorecard.wording import against_words, figure, joint_words, range_words
+from acquire.scorecard.wording import against_words, figure, joint_words
 from acquire.scorecard.writing import Scorecard
 from acquire.tags.terms import frame_words
+from acquire.twin.reach import range_words
 from acquire.twin.schema import SavedTwin
 
 _NO_CHARTS = (

@@ -73,6 +73,11 @@ class Dataset:
     def controller(self) -> Controller | None:
         return next((log.controller for log in reversed(self.logs.values())), None)
 
+    @property
+    def winding_limit_c(self) -> float | None:
+        windings = (entry.record.get("winding") for entry in reversed(self.usable))
+        return next((winding["limit_c"] for winding in windings if winding), None)
+
     def conditions(self, entries: Sequence[Entry]) -> Json | None:
         """What these of its logs were made on."""
         if not entries or self.station:

@@ -12,7 +12,20 @@ _Angle = Literal["rad", "mrad", "deg", "rev"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class ImportFlags:
+class TableFlags:
+    time_column: Annotated[str | None, "A table's column of times."] = None
+    time_unit: Annotated[Literal["s", "ms", "us", "ns"] | None, "If its heading names none."] = None
+    command_column: Annotated[str | None, "A table's column of the positions that the loop followed."] = None
+    position_unit: Annotated[_Angle | None, "Of the position and the command, if their headings name none."] = None
+    velocity_column: Annotated[str | None, "A table's column of measured velocities."] = None
+    command_velocity_column: Annotated[str | None, "A table's column of commanded velocities."] = None
+    velocity_unit: Annotated[Literal["rad/s", "deg/s", "rev/s", "rpm"] | None, "If their headings name none."] = None
+    torque_column: Annotated[str | None, "A table's column of measured torques."] = None
+    torque_unit: Annotated[Literal["nm"] | None, "If their headings name none."] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class _LogFlags:
     name: Annotated[str, "The motor's name. Logs of one name are fitted together."]
     out: Annotated[Path, "The folder to store the logs in."]
     role: Annotated[Literal["train", "held_out"], "Whether the logs teach the twin or judge it."] = "train"
@@ -25,18 +38,12 @@ class ImportFlags:
     gear_ratio: Annotated[float | None, "Turns of the rotor to one of the joint.", Ge(0.01), Le(1000)] = None
     mass_kg: Annotated[float | None, "A known mass on the arm.", Gt(0), Le(1000)] = None
     arm_m: Annotated[float | None, "From the axis to that mass.", Gt(0), Le(10)] = None
-    time_column: Annotated[str | None, "A table's column of times."] = None
-    time_unit: Annotated[Literal["s", "ms", "us", "ns"] | None, "If its heading names none."] = None
     position_column: Annotated[str | None, "A table's column of measured positions."] = None
-    position_unit: Annotated[_Angle | None, "Of the position and the command, if their headings name none."] = None
-    command_column: Annotated[str | None, "A table's column of the positions that the loop followed."] = None
-    velocity_column: Annotated[str | None, "A table's column of measured velocities."] = None
-    command_velocity_column: Annotated[str | None, "A table's column of commanded velocities."] = None
-    velocity_unit: Annotated[Literal["rad/s", "deg/s", "rev/s", "rpm"] | None, "If their headings name none."] = None
-    torque_column: Annotated[str | None, "A table's column of measured torques."] = None
     control_torque_column: Annotated[str | None, "A table's column of the torques that the loop asked for."] = None
-    torque_unit: Annotated[Literal["nm"] | None, "If their headings name none."] = None
 
+
+@dataclass(frozen=True, kw_only=True)
+class ImportFlags(TableFlags, _LogFlags):
     def __post_init__(self) -> None:
         if (self.mass_kg is None) != (self.arm_m is None):
             raise BadInput("Give both --mass-kg and --arm-m, or neither.")

@@ -15,6 +15,7 @@ from acquire.backends.mounting import actuators_on, check_hinge, controls_of, mo
 from acquire.data.log import Log
 from acquire.errors import BadInput
 from acquire.export.opened import OpenedTwin
+from acquire.twin.reach import beyond_law
 from acquire.twin.reduced import Law, Stepping, left_out
 
 # What must come back from the saved text, which MuJoCo rounds to six digits.
@@ -23,7 +24,7 @@ _CHECKED = (
     *("dof_solref", "actuator_biasprm", "actuator_gear", "actuator_forcerange", "actuator_ctrllimited", "key_ctrl"),
     *("actuator_delay", "mesh_vertnum"),
 )
-_GAINS_MARGIN = 1.05
+_CAP_MARGIN = 1.05
 
 
 @dataclass(frozen=True)
@@ -131,6 +132,9 @@ def _on_twin(choice: Choice, stepping: Stepping) -> Iterator[str]:
         yield "No run was held out, so the twin has not been judged."
     elif twin.saved.gate == "fail":
         yield "The twin failed its gate. See its report."
+    if twin.saved.gate and "shown_to_hold" not in twin.saved.model_fields_set:
+        yield "Its file does not say how far it was shown to hold. Run acquire scorecard on its evidence again."
+    yield from filter(None, [beyond_law(twin.saved, choice.law, twin.actuator.torque_scale)])
     own, armature_kg_m2 = terms["actuator_inertia"], twin.on_bench(stepping).reduced.armature_kg_m2
     if twin.armature_warning:
         yield twin.armature_warning
@@ -142,20 +146,15 @@ def _on_twin(choice: Choice, stepping: Stepping) -> Iterator[str]:
     if not twin.logs:
         yield f"{twin.logs_path} is missing or changed, so nothing was fitted or scored for this model's time step."
         return
-    yield from _on_law(choice.law, twin.logs)
+    yield from _on_cap(choice.law, twin.logs)
 
 
-def _on_law(law: Law, logs: Sequence[Log]) -> Iterator[str]:
-    """The stated error is that of the runs, with their own gains and cap."""
-    for name in ("kp_nm_rad", "kd_nm_s_rad"):
-        had = [getattr(log.commands, name)[log.scored].max() for log in logs]
-        if not min(had) / _GAINS_MARGIN <= getattr(law, name) <= max(had) * _GAINS_MARGIN:
-            span = " to ".join(dict.fromkeys(f"{end:.3g}" for end in (min(had), max(had))))
-            yield f"The runs had a {name} of {span}, so the stated error is not shown for this one."
+def _on_cap(law: Law, logs: Sequence[Log]) -> Iterator[str]:
+    """The stated error is that of the runs, with their own cap."""
     needed_nm = max(
         (np.quantile(np.abs(log.torque_nm[log.scored]), 0.99) for log in logs if log.has_torque), default=0.0
     )
-    if law.cap_nm * _GAINS_MARGIN < needed_nm:
+    if law.cap_nm * _CAP_MARGIN < needed_nm:
         yield f"The runs needed {needed_nm:.3g} N·m, so the stated error is not shown for this cap."
 
 

@@ -31,6 +31,7 @@ class Cost:
 class OpenedTwin:
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.warnings: set[str] = set()
         self._refitted: dict[Stepping, OnBench] = {}
         settle_for_reading(path.parent.parent)
         try:

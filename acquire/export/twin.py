@@ -1,7 +1,6 @@
 """A twin, as a user's own program meets it."""
 
 import dataclasses
-import math
 import os
 import warnings
 from collections.abc import Callable
@@ -12,8 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from acquire.backends.mounting import check_hinge, mount, stepping_of
-from acquire.backends.replay import replay
-from acquire.data.log import Log
+from acquire.backends.replay import played
 from acquire.errors import BadInput
 from acquire.export.hook import Hook
 from acquire.export.opened import OpenedTwin
@@ -23,7 +21,8 @@ from acquire.model.controllers.moteus import Moteus
 from acquire.plan.options import user_path
 from acquire.plan.tape import Floats
 from acquire.twin.draws import Draw, draws
-from acquire.twin.reduced import Reduced, Stepping
+from acquire.twin.reach import beyond_law
+from acquire.twin.reduced import Law, Reduced, Stepping
 
 _LEAST_INERTIA_SHARE = 0.2  # Of the actuator's own, what a draw keeps however uncertain that is.
 
@@ -68,28 +67,15 @@ class Twin:
         cap_nm: ArrayLike | None = None,
         start_rad: float | None = None,
     ) -> SimulatedMotion:
-        """With every term, on the bench that it was measured on. It starts warm, and at rest at the first position."""
+        """With every term, on its own bench. It starts at rest, with warm grease and a cold winding."""
         given = zip((kp_nm_rad, kd_nm_s_rad, cap_nm), dataclasses.astuple(self._opened.export.gains), strict=True)
         law = (own if value is None else value for value, own in given)
         scale = self._actuator.torque_scale
         times_s, *lines = _columns(t_s, position_rad, velocity_rad_s, feedforward_nm, *law)
         commands = Commands(*lines)._replace(feedforward_nm=lines[2] / scale)
-        first_rad = np.full(len(times_s), commands.position_rad[0] if start_rad is None else start_rad)
-        every_row = np.ones(len(times_s), bool)
-        log = Log(
-            name="",
-            role="",
-            controller=self._actuator.controller,
-            rate_hz=1 / np.diff(times_s).mean(),
-            t_s=times_s,
-            position_rad=first_rad,
-            torque_nm=first_rad * np.nan,
-            commands=commands,
-            powered=every_row,
-            scored=every_row,
-            powered_s=math.inf,
-        )
-        moved = replay(self._actuator, log)
+        most = {name: float(getattr(commands, name).max()) for name in ("kp_nm_rad", "kd_nm_s_rad", "cap_nm")}
+        _warn_beyond(self._opened, Law(**most))
+        moved = played(self._actuator, times_s, commands, commands.position_rad[0] if start_rad is None else start_rad)
         noise_rad = self._draw.noise_rad(self._opened.export.variation, len(times_s)) if self._draw else 0.0
         return SimulatedMotion(moved.position_rad + noise_rad, moved.speed_rad_s, moved.torque_nm * scale)
 
@@ -105,6 +91,7 @@ class Twin:
         """As `acquire apply` does, for the time step that the spec has now. Returns the name of the actuator."""
         check_hinge(spec, joint)
         law = self._opened.export.gains.with_given(kp_nm_rad=kp_nm_rad, kd_nm_s_rad=kd_nm_s_rad, cap_nm=cap_nm)
+        _warn_beyond(self._opened, law)
         stepping = stepping_of(spec.option)
         as_fitted = Reduced.of(self._opened.actuator, self._opened.export.arm, stepping)
         reduced = self._opened.on_bench(stepping).reduced.moved_like(as_fitted, self._own_figures(stepping))
@@ -144,7 +131,15 @@ def load_twin(path: str | os.PathLike[str]) -> Twin:
     opened = OpenedTwin(user_path(os.fspath(path)))
     if words := opened.armature_warning:
         warnings.warn(f"{opened.path}: {words}", stacklevel=2)
+    _warn_beyond(opened, opened.export.gains)
     return Twin(opened)
+
+
+def _warn_beyond(opened: OpenedTwin, law: Law) -> None:
+    """Each warning comes once for a file that was loaded."""
+    if (words := beyond_law(opened.saved, law, opened.actuator.torque_scale)) and words not in opened.warnings:
+        opened.warnings.add(words)
+        warnings.warn(f"{opened.path}: {words}", stacklevel=3)
 
 
 def without_position_bounds(twin: Actuator) -> Actuator:

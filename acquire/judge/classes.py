@@ -9,11 +9,11 @@ from acquire.data.dataset import Dataset
 from acquire.data.log import Log
 from acquire.plan.station import Limits, Station
 from acquire.review.ledger import Entry
+from acquire.twin.reach import NEAR_SHARE
 
 EVERYDAY = SLOW, FAST, REVERSING, SOFT, SWING = "slow", "fast", "reversing", "soft_gains", "free_swing"
 AS_IN_A_ROBOT = POLICY, AT_LIMITS = "policy", "at_limits"
 CLASSES = (*EVERYDAY, *AS_IN_A_ROBOT)
-NEAR_SHARE = 0.75  # Of the cap or the speed limit.
 FAST_SHARE = 1 / 3  # Of the speed limit.
 SOFT_SHARE = 0.5  # Of the usual stiffness.
 _DWELL_S, _FEWEST_DWELLS = 0.1, 2

@@ -19,10 +19,9 @@ from acquire.judge.classes import SOFT, Classifier, classes_for
 from acquire.judge.floor import FULL_REPEATS, Floor, floor_of
 from acquire.model.actuator import Actuator
 from acquire.review.ledger import Entry
-from acquire.twin.schema import ErrorSize, Gate, Schema
+from acquire.twin.schema import ErrorSize, Gate, Ranges, Schema
 
 TWIN_GRADE = 1.5  # Multiples of the floor.
-Ranges = dict[str, tuple[float, float] | None]
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from typing import Annotated
 import numpy as np
 from annotated_types import Ge, Le
 
+from acquire.errors import BadInput
 from acquire.plan import Common, Motion, Plan, Segment, Station
 from acquire.plan.motion import trapezoid
 from acquire.plan.tape import Floats
@@ -13,6 +14,7 @@ _DWELL_S = 0.15
 _LONGEST_CRUISE_S = 0.4
 _SHORTEST_SHARE = 0.7  # Of the reach.
 _ROOM = 0.97
+_SHARP_SPEED_SHARE = 0.62  # Of the limit. After a sharp start, a loop that is half damped overshoots by a third.
 
 
 def lunge(
@@ -24,6 +26,12 @@ def lunge(
     speed_share: Annotated[float, "The peak speed, as a share of what the station allows.", Ge(0.01), Le(1)] = 0.5,
     accel_share: Annotated[
         float | None, "Of the station's limit. Default: what leaves room for the overshoot.", Ge(0.001), Le(1)
+    ] = None,
+    cap_share: Annotated[
+        float | None,
+        "In place of those two: sharp starts, whose damping asks for this share of the cap.",
+        Ge(0.01),
+        Le(1),
     ] = None,
     travel_share: Annotated[float, "The share of the travel that it may fill.", Ge(0.01), Le(1)] = 0.9,
 ) -> Plan:
@@ -37,6 +45,11 @@ def lunge(
     accel_rad_s2 = (
         accel_share * most_rad_s2 if accel_share else min(most_rad_s2, _gentle_rad_s2(station, common, speed_rad_s))
     )
+    if cap_share:
+        if not station.gains:
+            raise BadInput(f"--cap-share needs the station's gains. Run: acquire tune --can-id {station.can_id}")
+        kick_rad_s = cap_share * common.cap_nm / (station.gains.kd_nm_s_rad * common.kd_scale)
+        speed_rad_s, accel_rad_s2 = min(kick_rad_s, _SHARP_SPEED_SHARE * station.limits.max_speed_rad_s), most_rad_s2
     size_rad = min(size_rad, speed_rad_s * (_LONGEST_CRUISE_S + speed_rad_s / accel_rad_s2))
     run_on_rad = _ROOM * (abs(centre_rad) + (station.limits.clearance_rad or math.inf))  # If the host should die.
     motion = Motion(common).hold("rest").go("approach", centre_rad, station.easy_speed_rad_s)

@@ -22,9 +22,10 @@ def settling_share(step_s: float, time_s: float) -> float:
 class Warming:
     """The `joint` holds the temperatures, and the share of the magnets' flux that they leave."""
 
-    def __init__(self, terms: Iterable[Term]) -> None:
+    def __init__(self, terms: Iterable[Term], room_k: float = 0.0) -> None:
         self.joint, of_limits = Joint(0.0, 1.0), [term for term in terms if term.shown_by == "limits"]
         self.joint.a_per_nm = 1.0
+        self.joint.room_k = self.joint.winding_k = self.joint.housing_k = room_k
         for term in of_limits:
             term.start(self.joint)
         heated = (term for term in of_limits if term.stage in (Stage.HEAT, Stage.HOUSING, Stage.WINDING))

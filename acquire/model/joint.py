@@ -18,8 +18,9 @@ class Joint:
         self.speed_lag_rad_s = 0.0  # How far a plain loop's idea of the speed is behind.
         # The motor, at its rotor and when cold. Where no term says otherwise, these are as its board believes.
         self.kt_nm_a = self.resistance_ohm = self.modulation = self.supply_ohm = 0.0
+        self.across_share = 1.0  # How much the d axis's voltage counts against the limit.
         self.a_per_nm = 0.0  # The current for a torque as the controller counts it.
-        self.winding_k = self.housing_k = 0.0  # Above the room.
+        self.winding_k = self.housing_k = self.room_k = 0.0  # Above the room that it was measured in.
         self.to_housing_w = 0.0
         self.flux_share = 1.0  # Of the cold magnets'.
         self.inertia_kg_m2 = 0.0  # All that moves as one with the motor.

@@ -22,6 +22,7 @@ from acquire.scorecard import wording
 from acquire.scorecard.cache import stage
 from acquire.scorecard.names import INDEX, REPORT, curves_file, identified_file
 from acquire.scorecard.result import Index
+from acquire.twin.reach import range_words
 from acquire.twin.schema import SavedTwin
 
 _OWN_SCRIPTS = ("tables.js", "charts.js", "traces.js", "views.js")
@@ -55,7 +56,7 @@ def report_html(files: Mapping[str, bytes]) -> str:
         undefined=jinja2.StrictUndefined,
     )
     pages.filters |= {"figure": wording.figure, "class_name": in_words, "check_name": in_words}
-    pages.globals |= {"wording": wording, "twin_grade": index.twin_grade}
+    pages.globals |= {"wording": wording, "range_words": range_words, "twin_grade": index.twin_grade}
     owned = {run["name"] for motor in motors for run in motor.result.runs}
     return pages.get_template("report.html").render(
         index=index,

@@ -22,7 +22,7 @@ from acquire.scorecard.fitting import Pooled, pooled_fit
 from acquire.scorecard.result import TwinInertia
 from acquire.twin.measurement import Measurement
 from acquire.twin.reduced import Law, Reduced, Stepping
-from acquire.twin.schema import Variation
+from acquire.twin.schema import Ranges, Variation
 
 _CHOSEN_BECAUSE = {
     "refused": "it was refused, so this is the value that predicts best",
@@ -44,6 +44,11 @@ class Analysis:
     summary: Summary
     inertia: TwinInertia
     notes: list[str]
+
+    @functools.cached_property
+    def shown_to_hold(self) -> Ranges | None:
+        classes = self.held_out.classes(self.scores.errors_mrad)
+        return self.held_out.shown_to_hold(classes, self.pooled.fit.torque_scale.value)
 
 
 def analysed(dataset: Dataset, stem: str, earlier: Sequence[FreshFit], tell: stages.Tell) -> Analysis:
@@ -69,8 +74,13 @@ def analysed(dataset: Dataset, stem: str, earlier: Sequence[FreshFit], tell: sta
     export = Model(MUJOCO, f"as acquire apply exports it, at {Stepping().timestep_s * 1e3:g} ms", "export", on_bench)
     models = {model.name: model for model in ladder(twin, fit.terms, export, rival)}
     chirps = [entry for entry in dataset.entries if entry.label in logs and entry.record.get("kind") == "chirp"]
-    floor_mrad = held_out.floor.floor_mrad
-    scores = stages.scored(stem, models, logs, apart, floor_mrad, arm, chirps, filmed.curves, tell=during(0.8, 1.0))
+    floor_mrad, limits = (
+        held_out.floor.floor_mrad,
+        (station.limits.cap_nm, dataset.winding_limit_c) if station else None,
+    )
+    scores = stages.scored(
+        stem, models, logs, apart, floor_mrad, arm, chirps, filmed.curves, limits, tell=during(0.8, 1.0)
+    )
     said = [
         *notes.on_drift(pooled),
         *notes.on_judging(dataset, held_out, scores.errors_mrad),

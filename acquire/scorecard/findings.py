@@ -38,7 +38,7 @@ def findings(analysis: Analysis, **more: Any) -> Findings:
         floor_stand_in=held_out.floor.stand_in,
         classes=classes,
         classes_not_tested=held_out.not_tested,
-        shown_to_hold=held_out.shown_to_hold(classes, analysis.pooled.fit.torque_scale.value),
+        shown_to_hold=analysis.shown_to_hold,
         drift={"sittings": sittings} if held_out.drifted else None,
         frame_by_camera=ratio.details.get("verdict") if ratio else None,
         part=station.datasheet.part if station and station.datasheet else None,

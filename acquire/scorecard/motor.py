@@ -48,6 +48,8 @@ def score_motor(dataset: Dataset, stem: str, split_digest: str, past: Past, tell
             "recordings": analysis.filmed.recordings,
             "notes": analysis.notes,
             "gate": analysis.summary.gate,
+            "shown_to_hold": analysis.shown_to_hold,
+            "winding_limit_c": dataset.winding_limit_c,
             "export": _export(analysis, logs),
         }
     )

@@ -8,13 +8,13 @@ from typing_extensions import TypedDict
 from acquire.data.dataset import Dataset
 from acquire.judge.drift import Sitting
 from acquire.judge.floor import Floor
-from acquire.judge.gate import ClassResult, Ranges, Summary
+from acquire.judge.gate import ClassResult, Summary
 from acquire.judge.limb import LimbTest
 from acquire.judge.scoring import ModelResult
 from acquire.scorecard.board_facts import BoardFacts
 from acquire.scorecard.datasheet import Comparison
 from acquire.twin.measurement import Measurement
-from acquire.twin.schema import Identity, Json, Schema
+from acquire.twin.schema import Identity, Json, Ranges, Schema
 
 Outcome = Literal["passed", "failed", "undecided", "not_run"]
 State = Literal["needs_work", "incomplete", "ready"]

@@ -21,6 +21,7 @@ from acquire.review.ledger import Entry
 from acquire.review.results import stamped
 from acquire.scorecard.cache import stage
 from acquire.scorecard.curves.friction import friction_curves
+from acquire.scorecard.curves.limits import limit_curves
 from acquire.scorecard.curves.physics import response_curves, tag_curves
 from acquire.scorecard.curves.traces import traces
 from acquire.tags.terms import motor_terms, mounts
@@ -93,6 +94,7 @@ def scored(
     arm: Arm,
     chirps: Sequence[Entry],
     tag: Json,
+    limits: tuple[float, float | None] | None,  # A station's cap, and its winding's limit in °C.
     *,
     tell: Tell,
 ) -> Scores:
@@ -105,6 +107,7 @@ def scored(
     scoring.replay_all(scale, tell)
     results, replays = {name: scoring.result_of(model) for name, model in models.items()}, scoring.replays
     physics = (friction_curves(twin, logs, replays) | response_curves(chirps, replays) if twin else {}) | tag
+    physics |= limit_curves(twin, list(logs.values()), *limits) if twin and limits else {}
     return Scores(
         results,
         {name: scoring.drawn[name].rms_miss_mrad(replayed.position_rad) for name, replayed in replays.items()},

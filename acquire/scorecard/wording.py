@@ -1,8 +1,7 @@
 """Figures and terms as people read them, on the page and in the terminal."""
 
 import math
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from acquire.twin.measurement import Measurement
 
@@ -55,19 +54,6 @@ def in_a_line(term: Measurement) -> str:
     value, low, high = figures_of(term)
     unit = "" if term.unit == "1" else f" {term.unit}"
     return "; ".join(filter(None, [f"{value}{unit}, {low} to {high}", remark(term), term.reason]))
-
-
-def range_words(ranges: Mapping[str, Any] | None) -> str:
-    if not ranges:
-        return "No class passes, so the twin has not been shown to hold anywhere."
-
-    def between(name: str) -> str:
-        return " to ".join(dict.fromkeys(f"{end:.3g}" for end in ranges[name]))
-
-    parts = [f"up to {ranges['speed_rad_s'][1]:.2g} rad/s and {ranges['torque_nm'][1]:.2g} N·m"]
-    parts += [f"kp {between('kp_nm_rad')} N·m/rad", f"kd {between('kd_nm_s_rad')} N·m·s/rad"]
-    parts += [f"{between('temperature_c')} °C"] if ranges["temperature_c"] else []
-    return f"Shown to hold {', '.join(parts)}."
 
 
 def against_words(against: "Against") -> list[str]:

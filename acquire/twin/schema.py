@@ -14,6 +14,7 @@ from acquire.twin.reduced import Arm, Law, Reduced, Stepping
 
 Json = dict[str, Any]
 Gate = Literal["pass", "fail"] | None
+Ranges = dict[str, tuple[float, float] | None]  # The least and the most of each quantity.
 MotorKey = tuple[int | str, bool]  # A station's CAN id or an imported motor's name, and whether it is simulated.
 # JSON has no infinity, so the error of a twin that blew up is saved as null.
 ErrorSize = Annotated[float, BeforeValidator(lambda size: math.inf if size is None else size)]
@@ -115,6 +116,8 @@ class SavedTwin(Identity):
     recordings: list[RunHashes] = []
     notes: list[str] = []
     gate: Gate = None
+    shown_to_hold: Ranges | None = None
+    winding_limit_c: float | None = None
     export: SavedExport | None = None  # A round of the history has none.
     split_digest: str
 

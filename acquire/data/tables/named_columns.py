@@ -57,7 +57,7 @@ def read_columns(format: str, first: Table, rest: Iterator[Table], columns: Mapp
     ids = MotorIds(first, indices)
     for part, following in itertools.pairwise(itertools.chain([first], rest, [None])):
         assert part
-        part = part.without_comments([columns[name].index for name in _REQUIRED])
+        part = part.without_comments([columns[name].index for name in _REQUIRED if name in columns])
         # A logger that is killed may stop within a number.
         if is_cut := not following and len(part.rows) > 1 and len(part.rows[-1].cells) < len(part.rows[-2].cells):
             part = replace(part, rows=part.rows[:-1])

@@ -1,4 +1,4 @@
-"""How the supply sags, and how much of it the firmware gives to a phase."""
+"""How the supply sags, and whether the motor ever needed all of it."""
 
 import math
 from collections.abc import Sequence
@@ -7,13 +7,12 @@ import numpy as np
 
 from acquire.data.log import Log
 from acquire.identify.electrical.bins import WINDOW_BINS, Bins, lasting_sd
-from acquire.model.controllers.drive import Drive
 from acquire.model.heat import PHASES
 from acquire.uncertainty.estimate import Estimate
 
 _LEAST_SAG = 0.002  # Of the supply, at the most current. A board's ground shifts by that much.
-_FEWEST_ROWS, _LEAST_CURRENT_SHARE = 20, 0.15
-_SAG_ERROR, _MODULATION_ERROR = 0.02, 0.008
+_FEWEST_ROWS, _LEAST_CURRENT_SHARE = 50, 0.3
+_SAG_ERROR, _LEAST_MODULATION = 0.02, 0.465
 
 
 def supply_resistance_ohm(bins: Bins) -> Estimate | None:
@@ -33,19 +32,11 @@ def supply_resistance_ohm(bins: Bins) -> Estimate | None:
     return Estimate(ohm, sd, max(2.0, len(logs) / WINDOW_BINS)).widened(_SAG_ERROR * ohm)
 
 
-def modulation(logs: Sequence[Log], drive: Drive) -> Estimate | None:
-    """From the rows in which the board said that its voltage was at the limit."""
-    shares: list[float] = []
-    for log in logs:
-        if read := log.electrical:
-            rows = read.at_voltage_limit & (
-                np.abs(read.current_a) > _LEAST_CURRENT_SHARE * np.nanmax(np.abs(read.current_a))
-            )
-            rotor_rev_s = log.speed_rad_s[rows] / log.controller.output_per_rotor / math.tau
-            along_v = read.power_w[rows] / (PHASES * read.current_a[rows])
-            across_v = drive.reactance_ohm_per_rev_s * rotor_rev_s * read.current_a[rows]
-            shares += filter(math.isfinite, np.hypot(along_v, across_v) / read.supply_v[rows])
-    if len(shares) < _FEWEST_ROWS:
-        return None
-    low, middle, high = np.quantile(shares, [0.25, 0.5, 0.75]).tolist()
-    return Estimate(middle, (high - low) / 2, _FEWEST_ROWS).widened(_MODULATION_ERROR * middle)
+def meets_the_voltage_limit(logs: Sequence[Log]) -> bool:
+    """By the board's own word. Older firmware has none, so then it is by the voltage that its power implies."""
+    rows = 0
+    for read in filter(None, (log.electrical for log in logs)):
+        size_a = np.abs(read.current_a)
+        is_high = np.abs(read.power_w) >= _LEAST_MODULATION * PHASES * size_a * read.supply_v
+        rows += np.sum(read.at_voltage_limit | (is_high & (size_a > _LEAST_CURRENT_SHARE * np.nanmax(size_a))))
+    return bool(rows >= _FEWEST_ROWS)

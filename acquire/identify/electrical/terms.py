@@ -9,7 +9,7 @@ import numpy as np
 
 from acquire.data.log import Log
 from acquire.identify.electrical.bins import WINDOW_BINS, Bins, binned
-from acquire.identify.electrical.supply import modulation, supply_resistance_ohm
+from acquire.identify.electrical.supply import meets_the_voltage_limit, supply_resistance_ohm
 from acquire.identify.electrical.winding import FIELDS, WindingFit, winding_fits
 from acquire.model.controllers.drive import Drive
 from acquire.model.controllers.moteus import Moteus
@@ -37,7 +37,7 @@ class ElectricalTerms:
     known: list[Term] = field(default_factory=list)
     covariance: ParameterCovariance = field(default_factory=ParameterCovariance)
     to_try: set[str] = field(default_factory=set)  # By replay.
-    declared: set[str] = field(default_factory=set)  # Every magnet fades, so the replay only says how much.
+    declared: set[str] = field(default_factory=set)  # They are there, and the replay only says how large.
 
 
 def _specs(can_id: int) -> dict[str, TermSpec]:
@@ -58,13 +58,12 @@ def electrical_terms(logs: Sequence[Log], can_id: int | None) -> ElectricalTerms
         return found
     drive = controller.position_loop(0.0).drive
     _add_winding(found, specs, logs, bins, drive)
-    for term, estimate, lack in (
-        (SupplyResistance, supply_resistance_ohm(bins), "The supply did not sag under these runs"),
-        (Modulation, modulation(logs, drive), "The runs did not meet the board's voltage limit"),
-    ):
-        spec = specs[term.name]
-        found.figures[term.name] = spec.answer(estimate, too_loose(estimate)) if estimate else _absent(spec, lack)
-        found.known += [term(value)] if (value := found.figures[term.name].measured) else []
+    spec, sag = specs[SupplyResistance.name], supply_resistance_ohm(bins)
+    figure = spec.answer(sag, too_loose(sag)) if sag else _absent(spec, "The supply did not sag under these runs")
+    found.known += [SupplyResistance(figure.measured)] if figure.measured else []
+    found.figures[SupplyResistance.name] = figure
+    found.figures[Modulation.name] = _absent(specs[Modulation.name], "The runs did not meet the board's voltage limit")
+    found.declared |= {Modulation.name} if meets_the_voltage_limit(logs) else set()
     reach = max(
         np.nanquantile(np.abs(log.torque_nm), 0.99) / log.commands.cap_nm.max() for log in logs if log.electrical
     )

@@ -34,7 +34,7 @@ class Drive:
         self.motor, self.supply_v, self.ideal = motor, supply_v, ideal
         self.bus_v, self.supply_ohm, self.modulation = supply_v, 0.0, _MODULATION
         self.resistance_ohm, self.back_emf_v_per_rev_s = motor.resistance_ohm, motor.kt_nm_a / PHASES * math.tau
-        self.reactance_ohm_per_rev_s = self.rotor_rev_s = 0.0
+        self.reactance_ohm_per_rev_s, self.across_share, self.rotor_rev_s = 0.0, 1.0, 0.0
         self.top_rotor_rev_s = _MODULATION * supply_v / self.back_emf_v_per_rev_s
         self.kp = self.ki = self.slew_a_s = self.feedforward_ohm = self.bemf_feedforward = 0.0
         self.current_a = self.desired_a = self.integral_v = self.decay = 0.0
@@ -61,6 +61,7 @@ class Drive:
         joint.resistance_ohm = joint.resistance_ohm or self.motor.resistance_ohm
         joint.a_per_nm = 1.0 / (self.motor.kt_nm_a * math.tau * joint.rotor_rev_per_rad)
         self.supply_ohm, self.modulation = joint.supply_ohm, joint.modulation or _MODULATION
+        self.across_share = joint.across_share
         follow_heat(self, joint)
 
 
@@ -93,7 +94,7 @@ def regulate(drive: Drive, wanted_a: float, control_rotor_rev_s: float, step_s: 
         drive.modulation * drive.bus_v,
         drive.reactance_ohm_per_rev_s * drive.rotor_rev_s * drive.current_a,
     )
-    room_v2 = most_v * most_v - across_v * across_v
+    room_v2 = most_v * most_v - drive.across_share * across_v * across_v
     drive.saturated = volts * volts > room_v2
     if drive.saturated:
         volts = math.copysign(math.sqrt(max(room_v2, 0.0)), volts)

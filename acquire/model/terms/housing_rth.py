@@ -20,4 +20,6 @@ class HousingRth(Term):
     time_s: float = 600.0
 
     def step(self, joint: Joint, step_s: float) -> None:
-        joint.housing_k += (self.k_w * joint.to_housing_w - joint.housing_k) * settling_share(step_s, self.time_s)
+        joint.housing_k += (joint.room_k + self.k_w * joint.to_housing_w - joint.housing_k) * settling_share(
+            step_s, self.time_s
+        )

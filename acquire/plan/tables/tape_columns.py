@@ -84,7 +84,7 @@ def _for_its_owner(table: Table, owner: Owner, time: Column) -> Table:
     if (count := len(_candidates(_headings(table), "position"))) != 1:
         raise _refusal(
             table,
-            f"{'more than one' if count else 'no'} column gives the position of this station. {_listing(table)} "
+            f"{'more than one' if count else 'no'} column gives the position of this station. {listing(table)} "
             f"Head one with its name or its id, as in '{owner.name} (rad)' or can{owner.can_id}_rad. "
             "To play one column on every station, give --position-column.",
         )
@@ -111,10 +111,10 @@ def required_column(table: Table, quantity: str, wanted: str | None, unit: str |
             cause = f"two columns give the {quantity}" if found else f"no column is plainly the {quantity}"
         else:
             cause = f"{'more than one' if found else 'no'} column is named {wanted!r}"
-        raise _refusal(table, f"{cause}. {_listing(table)} {_how_to_name(quantity, flag or quantity)}")
+        raise _refusal(table, f"{cause}. {listing(table)} {_how_to_name(quantity, flag or quantity)}")
     heading = headings[found[0]]
     if heading.quantity not in (None, quantity):
-        raise _refusal(table, f"{heading.text!r} is a {heading.quantity}, not a {quantity}. {_listing(table)}")
+        raise _refusal(table, f"{heading.text!r} is a {heading.quantity}, not a {quantity}. {listing(table)}")
     if heading.text.lower() == _PLOTJUGGLER_TIME:
         unit = unit or "s"
     if _JOINT_STATE_POSITION.fullmatch(heading.text.lower()) and not heading.unit:
@@ -128,7 +128,7 @@ def _refusal(table: Table, words: str) -> BadInput:
     return table.refusal(table.header_line, words)
 
 
-def _listing(table: Table) -> str:
+def listing(table: Table) -> str:
     names = [repr(text) for text in table.headings if text]
     more = f" and {len(names) - _MOST_LISTED} more" if len(names) > _MOST_LISTED else ""
     return f"The columns are {', '.join(names[:_MOST_LISTED])}{more}."

@@ -115,6 +115,8 @@ const PHYSICS = {
   gain_db: ["Frequency response", "frequency, Hz", "gain, dB", "There is no chirp."],
   phase_deg: ["Its phase", "frequency, Hz", "phase, degrees"],
   ripple: ["Ripple", "the rotor's angle, rad", "torque, N·m", "There is too little slow motion."],
+  envelope: ["The torque-speed envelope", "speed, rad/s", "torque, N·m"],
+  heating: ["The winding's temperature", "time since it was cold, s", "temperature, °C"],
   tag: ["The camera's tag against the encoder", "encoder, rad", "tag − slope × encoder, arcmin"],
 };
 
@@ -126,10 +128,11 @@ async function drawPhysics(element, _, motor) {
   if (!curves) return sayInstead(element, `${title}: not drawn. ${lack}`);
   const values = Object.entries(curves).flatMap(([whose, { x, y }]) => x.map((_, at) => ({ whose, x: x[at], y: y[at] })));
   const names = Object.keys(curves);
+  const isLine = (whose) => whose.startsWith("twin");
   const encoding = {
     x: axis("x", xTitle, xTitle.includes("Hz") ? onLogScale : { scale: { zero: false } }),
-    y: axis("y", yTitle),
-    color: series("whose", names, name === "tag" ? ["soft", "real", "twin"] : ["real", "twin"]),
+    y: axis("y", yTitle, { scale: { zero: name !== "heating" } }),
+    color: series("whose", names, name === "tag" ? ["soft", "real", "twin"] : names.map((whose) => (whose === "twin" ? "twin" : isLine(whose) ? "fail" : "real"))),
   };
   const of = (whose, mark) => ({ transform: [{ filter: { field: "whose", equal: whose } }], mark });
   await embed(element, {
@@ -137,8 +140,8 @@ async function drawPhysics(element, _, motor) {
     data: { values },
     encoding,
     layer: [
-      ...names.filter((whose) => whose !== "twin").map((whose) => of(whose, { type: "circle", size: curves[whose].x.length > 100 ? 14 : 50, opacity: 0.9, tooltip: true })),
-      ...(curves.twin ? [of("twin", { type: "line", strokeWidth: 1.5 })] : []),
+      ...names.filter((whose) => !isLine(whose)).map((whose) => of(whose, { type: "circle", size: curves[whose].x.length > 100 ? 14 : 50, opacity: 0.9, tooltip: true })),
+      ...names.filter(isLine).map((whose) => of(whose, { type: "line", strokeWidth: 1.5 })),
     ],
   });
 }

@@ -1,10 +1,11 @@
 """Whether the twin holds where a robot will take it: near the station's own cap and speed limit."""
 
-from acquire.judge.classes import AS_IN_A_ROBOT, NEAR_SHARE
+from acquire.judge.classes import AS_IN_A_ROBOT
 from acquire.plan.advice import rounded_down
 from acquire.planner.for_a_class import going_further
 from acquire.scorecard.checks.classes import class_check
 from acquire.scorecard.result import Case, Check
+from acquire.twin.reach import NEAR_SHARE
 
 RANK = 65
 

@@ -1,0 +1,1 @@
+"""Whether a motor will survive a gait."""
