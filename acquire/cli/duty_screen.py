@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from acquire.cli.output import Output
+from acquire.duty.heating import RUINED_C
 from acquire.duty.verdict import MOST_OUTSIDE_SHARE, Duty, Heat, Interval, MotorOnDuty
 from acquire.scorecard.wording import figure
 from acquire.twin.reach import beyond
@@ -19,6 +20,10 @@ def _duration(span_s: float | None) -> str:
     if span_s is None:
         return "never"
     return f"{span_s:.0f} s" if span_s < 100 else f"{span_s / 60:.{int(span_s < 600)}f} min"
+
+
+def _degrees(value_c: float) -> str:
+    return f"{'over ' * (value_c >= RUINED_C)}{value_c:.0f}"
 
 
 def _in_words(found: Interval, words: Callable[[Any], str]) -> str:
@@ -64,7 +69,7 @@ def show_duty(output: Output, motor: MotorOnDuty, duties: Sequence[Duty], notes:
         if heat := duty.heat:
             heat_rows.append(
                 [
-                    _in_words(heat.peak_winding_c, "{:.0f}".format),
+                    _in_words(heat.peak_winding_c, _degrees),
                     _in_words(heat.time_to_limit_s, _duration),
                     duty.joint,
                 ]

@@ -15,6 +15,7 @@ _BLOCK_S = 0.25
 _COLD_AFTER_S, _SLACK_S = 3600.0, 1.0
 _PAUSE_ENDS_S = np.cumsum(np.minimum(_BLOCK_S * 1.05 ** np.arange(1000.0), 5.0))  # Cooling soon slows down.
 _VOLTAGE_LIMITER = 98
+_COLUMNS = "power_w", "voltage_v", "motor_temperature_c"
 
 
 class Heating(NamedTuple):
@@ -28,7 +29,7 @@ class Heating(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Electrical:
-    """For each row of a log."""
+    """The arrays have a value for each row of a log."""
 
     current_a: Floats  # It has the sign of the torque at the joint.
     power_w: Floats
@@ -36,6 +37,7 @@ class Electrical:
     winding_c: Floats  # NaN with no thermistor.
     at_voltage_limit: NDArray[np.bool_]
     heating: Heating
+    limit_c: float  # The winding's.
 
 
 class Heatings:
@@ -70,7 +72,8 @@ class Heatings:
         is_worked_out = record["board"]["settings"].get("servo.voltage_mode_control")
         if is_worked_out or not np.nan_to_num(raw.get("power_w", 0.0)).any():
             return None
-        lines = (raw[name].astype(np.float64) for name in ("power_w", "voltage_v", "motor_temperature_c"))
+        power_w, supply_v, winding_c = (raw[name].astype(np.float64) for name in _COLUMNS)
+        limit_c = (record.get("winding") or {}).get("limit_c", math.inf)  # A run that was recovered has none.
         return Electrical(
-            current_a, next(lines), next(lines), next(lines), raw["fault"] == _VOLTAGE_LIMITER, self._heating
+            current_a, power_w, supply_v, winding_c, raw["fault"] == _VOLTAGE_LIMITER, self._heating, limit_c
         )

@@ -57,7 +57,10 @@ def interval_c(own: Heated, drawn: Sequence[Heated], ambient_c: float) -> tuple[
     rises = np.log(np.maximum([other.winding_c - ambient_c for other in drawn], 1e-9))
     times = np.exp(_SDS * np.hypot(rises.std(axis=0, ddof=1), _MODEL_SD))
     rise_k = own.winding_c - ambient_c
-    return ambient_c + rise_k / times, np.minimum(ambient_c + rise_k * times, RUINED_C)
+    low_c = np.where(
+        own.winding_c < RUINED_C, ambient_c + rise_k / times, np.min([other.winding_c for other in drawn], axis=0)
+    )
+    return low_c, np.minimum(ambient_c + rise_k * times, RUINED_C)
 
 
 def time_to_s(t_s: Floats, winding_c: Floats, limit_c: float) -> float | None:

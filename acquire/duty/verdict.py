@@ -10,7 +10,7 @@ import numpy as np
 
 from acquire.data.tables.gait import Gait
 from acquire.duty.demand import Demand, demand_of
-from acquire.duty.heating import Heated, heated, interval_c, time_to_s, times_s
+from acquire.duty.heating import RUINED_C, Heated, heated, interval_c, time_to_s, times_s
 from acquire.errors import BadInput
 from acquire.export.opened import OpenedTwin
 from acquire.export.twin import without_position_bounds
@@ -169,7 +169,8 @@ class MotorOnDuty:
         t_s, ambient_c = course.t_s, self.conditions.ambient_c
         low_c, high_c = interval_c(course, [heated(twin, demand, t_s, ambient_c) for twin in self._drawn], ambient_c)
         lines_c = {"value": course.winding_c, "low": low_c, "high": high_c}
-        shown = np.unique(np.linspace(0, rows - 1, _MOST_POINTS + 1).round().astype(int))
+        last = min(rows - 1, int(np.sum(course.winding_c < RUINED_C)))
+        shown = np.unique(np.linspace(0, last, _MOST_POINTS + 1).round().astype(int))
         return Heat(
             continuous_torque_nm=continuous_nm,
             peak_winding_c=Interval(*(float(line[:rows].max()) for line in lines_c.values())),

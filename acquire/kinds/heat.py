@@ -30,7 +30,7 @@ def heat(
 ) -> Plan:
     """Shake the load until the winding is warm, and let it cool, for the motor's thermal terms."""
     highest_hz = common.rate_hz / TICKS_PER_CYCLE
-    freq_hz = freq_hz or min(station.resonance_rad_s(common.kp_scale) / math.tau, highest_hz / 2)
+    freq_hz = freq_hz or min(station.resonance_rad_s(common.kp_scale) / math.tau, highest_hz / 3)
     if freq_hz > highest_hz:
         raise BadInput(f"Shaking at {freq_hz:g} Hz needs a --rate-hz of {TICKS_PER_CYCLE} times that.")
     low_rad, high_rad = station.span_rad(common.amplitude_rad or station.limits.amplitude_rad)

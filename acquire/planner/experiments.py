@@ -1,6 +1,7 @@
 """The experiments that can be chosen from: each is a kind and its options, and can be run or printed."""
 
 import dataclasses
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
@@ -12,11 +13,12 @@ from acquire.kinds.chirp import RESONANCE_ROOM
 from acquire.kinds.registry import load_kind
 from acquire.plan.advice import rounded_down
 from acquire.plan.options import Common, flag
-from acquire.plan.station import Station
+from acquire.plan.station import GRAVITY_M_S2, Station
 from acquire.plan.tape import Tape, build_tape
 from acquire.safety.softness import least_kp_nm_rad
 from acquire.safety.tape_checks import broken_limit
 
+_HELD_SHARE = 0.4  # Of the cap.
 _SOFT = {"kp_scale": 0.25, "kd_scale": 0.25}
 _HALF = {"kp_scale": 0.5, "kd_scale": 0.5}
 
@@ -55,11 +57,17 @@ def _training(kind: str, **options: Any) -> Experiment:
     return Experiment(kind, {"role": "train", **options})
 
 
-def first_round(share: float) -> list[Experiment]:
-    """What is run when nothing is known, in about this share of a minute."""
+def first_round(station: Station, share: float) -> list[Experiment]:
+    """What is run when nothing is known, in about this share of a minute. No declared weight is held high for long."""
+    load, limits = station.load, station.limits
+    weight_nm = (load.mass_kg or 0.0) * GRAVITY_M_S2 * (load.arm_m or 0.0)
+    high_rad = math.asin(held_nm / weight_nm) if weight_nm > (held_nm := _HELD_SHARE * limits.cap_nm) else math.inf
+    low = (
+        {"travel_share": round(max(0.3, high_rad / limits.amplitude_rad), 2)} if high_rad < limits.amplitude_rad else {}
+    )
     return [
         _training("multisine", seed=1, duration_s=round(max(2.0, 14 * share), 1)),
-        _training("multisine", seed=2, duration_s=round(max(4.0, 24 * share), 1), speed_share=0.15, rests=3),
+        _training("multisine", seed=2, duration_s=round(max(4.0, 24 * share), 1), speed_share=0.15, rests=3, **low),
         _training("chirp", wide=True, f0_hz=2, duration_s=round(max(2.0, 10 * share), 1)),
     ]
 
@@ -100,5 +108,5 @@ def tests_of(name: str, seed: int, duration_s: float = 6.0) -> list[Experiment]:
         classes.SOFT: {"speed_share": 0.35, **_SOFT},
     }[name]
     test = Experiment("multisine", {"seed": seed, "duration_s": duration_s, **options, "repeat": FULL_REPEATS})
-    shares = (0.5, 0.25, 0.1) if name in (classes.SOFT, classes.SLOW) else (1.0, 0.5)
+    shares = (0.5, 0.25, 0.1) if name in (classes.SOFT, classes.SLOW) else (1.0, 0.7, 0.5)
     return [test.with_options(travel_share=share) for share in shares]

@@ -16,18 +16,19 @@ Tried = tuple[Experiment, Rehearsal]
 STEP_SHARES = (0.65, 0.95)  # The twin is fitted again after each.
 GAINS = (1.0, 0.5, 2.0)  # The stiffest come last, since they are the likeliest to end the command.
 _GAIN_MARGIN = 1.4
-_SPEEDS, _TRAVELS = (1.0, 0.9, 0.75, 0.55, 0.35), (0.9, 0.5, 0.25)
+_SPEEDS, _TRAVELS = (1.0, 0.9, 0.75, 0.55, 0.35), (0.9, 0.65, 0.45, 0.25)
 _LEAST_SHARE, _HALVINGS = 0.01, 7
 _AS_GOOD = 0.97
 _HEATING_SHARE, _LEAST_HEATING_SHARE = 0.8, 0.25  # Of the cap, at the peaks.
 
 
 def _largest(rehearse: Rehearse, experiment: Experiment, option: str, share: float) -> Tried | None:
-    """With the option as near to 1 as keeps the twin within the share."""
+    """With the option as near to 1 as keeps the twin within the share. A gentler lunge is longer, and no cooler."""
     found, low, high = None, math.log(_LEAST_SHARE), 0.0
     for number in range(1 + _HALVINGS):
         tried = experiment.with_options(**{option: float(f"{math.exp(at := (low + high) / 2 if number else 0):.3g}")})
-        if (rehearsal := rehearse(tried)) and rehearsal.is_within(share):
+        rehearsal = rehearse(tried)
+        if rehearsal and rehearsal.is_within(share) and (rehearsal.stays_cool or experiment.kind == "lunge"):
             found, low = (tried, rehearsal), at
         else:
             high = at
@@ -39,10 +40,11 @@ def _largest(rehearse: Rehearse, experiment: Experiment, option: str, share: flo
 def lunges(rehearse: Rehearse, share: float, **options: object) -> list[Experiment]:
     """The fastest, and then the one with the most torque if that is another."""
     top = min(1.0, share / PLANNED_SPEED_SHARE)
-    for travel_share in _TRAVELS:  # The weight of a raised load may take the whole share.
+    for travel_share in _TRAVELS:  # The weight of a raised load may take the whole share, or heat the winding.
         lunge = Experiment("lunge", {**options, "travel_share": travel_share})
         at_speeds = (lunge.with_options(speed_share=round(top * part, 2)) for part in _SPEEDS)
-        if found := list(filter(None, (_largest(rehearse, fast, "accel_share", share) for fast in at_speeds))):
+        largest = (_largest(rehearse, fast, "accel_share", share) for fast in at_speeds)
+        if found := [tried for tried in largest if tried and tried[1].stays_cool]:
             break
     else:
         return []

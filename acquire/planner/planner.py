@@ -53,7 +53,7 @@ class Planner:
         """Of the candidates that the station allows, and that the twin gets through. Their seeds are new."""
         found, seed = [], _FIRST_SEED + 10 * len(self._solution.problem.residuals)
         for experiment in candidates(self.station, seed):
-            if (rehearsal := self.rehearse(experiment)) and rehearsal.is_within():
+            if (rehearsal := self.rehearse(experiment)) and rehearsal.is_within() and rehearsal.stays_cool:
                 log = rehearsal.log
                 found.append(
                     Forecast(

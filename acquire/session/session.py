@@ -15,11 +15,10 @@ from acquire.clock import Clock
 from acquire.errors import Finding, Refused
 from acquire.evidence.naming import cannot_store
 from acquire.evidence.writer import RunWriter
-from acquire.model.heat import ROOM_C
 from acquire.plan.tape import Tape
 from acquire.protocol.frames import WATCHDOG_S
 from acquire.safety.limits import effective_gains
-from acquire.safety.winding import COOL_SHARE, WARM_SHARE, Winding
+from acquire.safety.winding import Winding
 from acquire.session import events
 from acquire.session.axis import Axis
 from acquire.session.checks.heat import heat_findings, winding_findings
@@ -94,14 +93,11 @@ class Session:
         self._wait(checked, until_c, lambda watch: heat_findings(checked.station, checked.board, watch, headroom_c))
 
     def _rest_winding(self, run: AxisRun) -> Winding:
-        """Hard work waits for room to warm in. So does any other run, where no thermistor guards it."""
-        checked = run.checked
+        """A run waits for room to warm in."""
+        checked, works_hard = run.checked, run.tape.works_hard
         winding = self._windings.setdefault(checked.station.can_id, Winding(checked.station, checked.board))
-        until_c = winding.level_c(COOL_SHARE if run.tape.works_hard else WARM_SHARE)
-        is_estimated_warm = not winding.has_thermistor and winding.temperature_c(self.clock.now()) > max(
-            until_c, ROOM_C
-        )
-        if is_estimated_warm or (winding.has_thermistor and run.tape.works_hard):
+        until_c = winding.ready_c(works_hard=works_hard)
+        if winding.temperature_c(self.clock.now()) > until_c or (works_hard and winding.has_thermistor):
             self._wait(checked, until_c, lambda watch: winding_findings(winding, watch, until_c))
         return winding
 

@@ -49,7 +49,7 @@ _BETWEEN_RUNS_S = 1.0
 _FIT_S_PER_S = 0.3  # About what a fit takes, for each second of its runs, until one has been timed.
 _LONGEST_SWING_S = 30.0
 _HEADROOM_C = 8.0  # Less than a campaign keeps, since these steps are short.
-_TOO_HARD = ("stall", "oscillation", "overspeed", "travel", "fault")  # Reasons for an abort.
+_TOO_HARD = ("stall", "oscillation", "overspeed", "travel", "fault", "temperature")  # Reasons for an abort.
 
 
 @dataclass(frozen=True)
@@ -137,7 +137,9 @@ class Rounds:
     def _train(self) -> Planner:
         """Each step toward the limits is rehearsed on a twin that has seen the one before."""
         numbers = [0, *(record["campaign"]["step"] for record in self._earlier)]
-        number = max(len(first_round(self._share)), *(number for number in numbers if number < _FIRST_LIMIT_STEP))
+        number = max(
+            len(first_round(self._station, self._share)), *(number for number in numbers if number < _FIRST_LIMIT_STEP)
+        )
         shares = dict(zip(range(_FIRST_LIMIT_STEP, _FIRST_TEST_STEP, _STEPS_APART), STEP_SHARES, strict=True))
         ahead = [first for first in shares if self._request.goes_to_limits and max(numbers) < first + _STEPS_APART]
         planner = self._fit()
@@ -222,7 +224,7 @@ class Rounds:
         return step_of(experiment, self._station, self._request.held, self._began, number)
 
     def _first_steps(self) -> list[Step]:
-        return [self._step(experiment, at) for at, experiment in enumerate(first_round(self._share), 1)]
+        return [self._step(experiment, at) for at, experiment in enumerate(first_round(self._station, self._share), 1)]
 
     def _test_steps(self, planner: Planner | None) -> list[Step]:
         """Of each class, the largest that the twin gets through. With no twin yet, they only show their length."""
@@ -239,7 +241,7 @@ class Rounds:
         tape = test.tape(self._station)
         if not (tape and planner):
             return test if tape and test.kind != "swing" else None
-        if not ((rehearsal := planner.rehearse(test)) and rehearsal.is_within()):
+        if not ((rehearsal := planner.rehearse(test)) and rehearsal.is_within() and rehearsal.stays_cool):
             return None
         if test.kind != "swing":
             return test

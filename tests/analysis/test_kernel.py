@@ -40,6 +40,16 @@ EVERY_TERM = {
     "delay": {"late_s": 0.004},
     "torque_scale": {"factor": 1.2},
 }
+AT_THE_LIMITS = {
+    "saturation": {"bend_per_nm": 5.0, "knee_nm": 0.02},
+    "kt": {"nm_a": 0.7},
+    "resistance": {"ohm": 40.0},
+    "supply_resistance": {"ohm": 20.0},
+    "modulation": {"share": 0.3},
+    "winding_rth": {"k_w": 300.0, "time_s": 2.0},
+    "housing_rth": {"k_w": 3000.0, "time_s": 1.0},
+    "magnet_fade": {"per_k": 0.002},
+}
 OF_PLAIN_LOOPS = {
     "weight": {"unit_nm": 0.9, "bottom_rad": 0.1},
     "back_emf": {"slope_nm_s_rad": 0.02},
@@ -60,11 +70,22 @@ def actuator(log, *names):
 def test_every_term_is_the_same_compiled_and_as_python_and_each_has_an_effect(log):
     from acquire.backends.replay import replay
 
-    assert {*EVERY_TERM, *OF_PLAIN_LOOPS} == set(known_terms())
+    assert {*EVERY_TERM, *AT_THE_LIMITS, *OF_PLAIN_LOOPS} == set(known_terms())
     whole = actuator(log)
     compiled = replay(whole, log).position_rad
     assert compiled == pytest.approx(replay(whole, log, roll_out=roll_out).position_rad, abs=1e-7)
     for name in set(EVERY_TERM) - {"inertia"}:
+        assert np.abs(replay(whole.without(name), log).position_rad - compiled).max() > 2e-5, name
+
+
+def test_the_terms_of_the_limits_are_the_same_compiled_and_as_python_and_each_has_an_effect(log):
+    from acquire.backends.replay import replay
+
+    terms = (known_terms()[name](**fields) for name, fields in AT_THE_LIMITS.items())
+    whole = actuator(log, "inertia", "coulomb", "viscous", "gravity").with_terms(*terms)
+    compiled = replay(whole, log).position_rad
+    assert compiled == pytest.approx(replay(whole, log, roll_out=roll_out).position_rad, abs=1e-7)
+    for name in AT_THE_LIMITS:
         assert np.abs(replay(whole.without(name), log).position_rad - compiled).max() > 2e-5, name
 
 

@@ -4,6 +4,7 @@ import pytest
 
 import acquire
 from tests.support.camera import require_libraries
+from tests.support.deployment import terms_of
 from tests.support.hard_plants import NAMES, in_virtual_time, rig_module
 
 
@@ -14,7 +15,13 @@ def test_the_twin_is_about_as_good_as_the_true_plant(bench, tmp_path, name):
     folder = tmp_path / name
     with in_virtual_time(name, folder, seed=11) as options:
         acquire.campaign("characterise", out=folder / "evidence", **options)
-    assert bench.acquire("scorecard", "--evidence", folder / "evidence", "--out", folder / "scorecard").exit == 0
+    outcome = bench.acquire("scorecard", "--evidence", folder / "evidence", "--out", folder / "scorecard")
+    (card,), terms = outcome.result["stations"], terms_of(folder)
+    assert (card["next_step"]["state"] != "ready", "acquire identify" in card["checks"]["range"]["remedy"]) == (
+        True,
+        True,
+    )
+    assert "measured" not in {terms[name]["status"] for name in ("saturation", "supply_resistance", "winding_rth")}
     judge = rig_module("judge")
     median, worst, covers = judge.judge(folder)
     assert median <= 1.25

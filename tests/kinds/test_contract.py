@@ -13,6 +13,7 @@ from tests.support.wire import assert_ends_with_confirmed_stop, motion
 
 KINDS = [name for name in sorted(registered()) if find_kind(name).moves]
 ONLY_ON = {"swing": [21], "hardstop": [1]}
+AT_THE_LIMITS = ("lunge", "policy")  # These may take all the acceleration that the station allows.
 PAIRS = [(kind, can_id) for kind in KINDS for can_id in SHIPPED.can_ids()]
 SUITED = [(kind, can_id) for kind, can_id in PAIRS if can_id in ONLY_ON.get(kind, [can_id])]
 
@@ -40,8 +41,9 @@ def test_the_default_run_is_useful_and_safe(bench, kind, can_id):
         assert abs(measured[-1]) < 0.02
         held = (rows["cmd_kp_scale"][moving] > 0)[:-1]
         slip = np.diff(position) - (velocity[1:] + velocity[:-1]) / 200
-        assert np.nanmax(np.abs(slip[held])) < 0.002
-        assert np.abs(np.diff(velocity)).max() < limits.max_speed_rad_s / 8
+        sharpness = 2 if kind in AT_THE_LIMITS else 1
+        assert np.nanmax(np.abs(slip[held])) < 0.002 * sharpness
+        assert np.abs(np.diff(velocity)).max() < limits.max_speed_rad_s / 8 * sharpness
         assert np.ptp(measured) > 0.2 * limits.amplitude_rad
         assert record["tracking"]["error_rms_rad"] < 0.02
         if limits.side == "positive" and kind != "hardstop":

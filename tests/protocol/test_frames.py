@@ -1,4 +1,5 @@
 import math
+import struct
 
 import moteus
 import pytest
@@ -11,8 +12,10 @@ from acquire.protocol import firmware, frames, lines
 FLOATS = st.floats(width=32, allow_nan=False)
 
 
-def library():
+def library(version=0):
     query = moteus.QueryResolution()
+    if version >= 0x107:
+        query.d_current = query.abs_position = query.power = moteus.F32
     query.q_current = query.voltage = query.temperature = moteus.F32
     query._extra = {
         Register.CONTROL_POSITION: moteus.F32,
@@ -26,7 +29,7 @@ def library():
 def test_a_motion_frame_is_byte_equal_to_the_librarys(values, version):
     names = ("position", "velocity", "feedforward_torque", "kp_scale", "kd_scale", "maximum_torque")
     limit = -1.0 if version >= 0x10A else None
-    built = library().make_position(
+    built = library(version).make_position(
         **dict(zip(names, values, strict=True)),
         watchdog_timeout=0.25,
         velocity_limit=limit,
@@ -56,18 +59,36 @@ REPLY += bytes.fromhex("2970 ffffffff")
 def test_a_reply_reads_as_the_library_reads_it_in_whatever_order_it_comes():
     values = moteus.parse_registers(REPLY).response
     expected = tuple(values[register] for register in frames.SAMPLE_REGISTERS)
-    assert frames.parse_sample(frames.padded(REPLY))[:-1] == expected
-    assert frames.parse_sample(REPLY[3:] + REPLY[:3])[:-1] == expected
+    assert frames.parse_sample(frames.padded(REPLY))[:-3] == expected
+    assert frames.parse_sample(REPLY[3:] + REPLY[:3])[:-3] == expected
 
 
-def test_the_motors_temperature_fits_a_frame_and_reads_as_the_library_reads_it():
-    template = frames.MotionTemplate(0x10100, motor_sensor=True)
+def reply_to(query):
+    """Each read is answered in its own form, and each register holds its number plus one."""
+    reply, rest = b"", list(query.rstrip(frames.PADDING))
+    while rest:
+        code = rest.pop(0)
+        head = [code + 0x10, *([] if code & 3 else [rest.pop(0)]), first := rest.pop(0)]
+        count = code & 3 or head[1]
+        reply += bytes(head) + struct.pack(f"<{count}{'bhif'[code >> 2 & 3]}", *range(first + 1, first + 1 + count))
+    return reply
+
+
+@pytest.mark.parametrize(
+    ("version", "has_sensor", "more"),
+    [(0x106, True, {0x00A}), (0x10100, False, {0x005, 0x007}), (0x10100, True, {0x00A, 0x007})],
+)
+def test_the_power_and_the_motors_temperature_fit_a_frame_and_read_as_the_library_reads_them(version, has_sensor, more):
+    template = frames.MotionTemplate(version, motor_sensor=has_sensor)
     asked = moteus.parse_registers(template.pack(frames.Command(0, 0, 0, 1, 1, 1)))
-    assert ({0x00A, *frames.SAMPLE_REGISTERS} <= set(dict(asked.query)), 0x02B in asked.command) == (True, True)
-    reply = REPLY[:22] + bytes.fromhex("2c050a 0000a042 00000000 00000000") + REPLY[24:]
+    assert {*more, *frames.SAMPLE_REGISTERS} <= set(dict(asked.query))
+    assert asked.command.get(0x02B) == (0 if version >= 0x107 else None)
+    reply = reply_to(template.query)
     values = moteus.parse_registers(reply).response
-    assert (len(reply), values[0x00A]) == (64, 80)
-    assert frames.parse_sample(reply) == tuple(values[each] for each in (*frames.SAMPLE_REGISTERS, 0x00A))
+    assert len(reply) <= 64
+    expected = [values[register] for register in frames.SAMPLE_REGISTERS]
+    expected += [values[register] if register in more else math.nan for register in (0x00A, 0x005, 0x007)]
+    assert list(frames.parse_sample(frames.padded(reply))) == pytest.approx(expected, nan_ok=True)
 
 
 @pytest.mark.parametrize("length", range(0, len(REPLY), 5))

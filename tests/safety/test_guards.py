@@ -44,7 +44,7 @@ def test_faults_abort_and_limiters_do_not(mode, code, reason):
 
 
 @pytest.mark.parametrize("value", [NAN, INF, -INF])
-@pytest.mark.parametrize("field", [name for name in Sample._fields[:-1] if name not in ("mode", "fault", "board_ms")])
+@pytest.mark.parametrize("field", [name for name in Sample._fields[:10] if name not in ("mode", "fault")])
 def test_each_measurement_must_be_finite(field, value):
     guard = guards.FiniteGuard()
     starting, entering, moving = (

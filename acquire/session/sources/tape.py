@@ -93,7 +93,7 @@ class TapeSource:
         self._arrival = Arrival(span, limits) if span.until in ("contact", "still") else None
         if span.until == "warm":
             rows = span.stop - span.start
-            if self._winding.is_too_warm(rows * limits.period_s, self._worked_s):
+            if self._winding.is_too_warm(self._worked_s):
                 self._tick_of_row_0, self.segments_left_out = self._tick_of_row_0 - rows, self.segments_left_out + 1
             else:
                 self._worked_s += rows * limits.period_s
