@@ -3,6 +3,7 @@
 import collections
 import dataclasses
 import functools
+import math
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -16,7 +17,7 @@ from acquire.data.import_flags import TableFlags
 from acquire.errors import AcquireError, BadInput
 from acquire.extras import needing
 
-_MOST_JOINTS = 64
+_MOST_JOINTS, _USUAL_MIN, _MOST_MIN = 64, 10, 240
 _STATIONS = "For position commands. Default: the station's."
 
 
@@ -24,7 +25,9 @@ _STATIONS = "For position commands. Default: the station's."
 def duty(
     output: Output,
     *paths: Path,
-    minutes: Annotated[float, "How long the gait is played for, over and over.", Gt(0), Le(240)] = 10.0,
+    minutes: Annotated[
+        float | None, "How long it is repeated for. Default: 10, or a longer table's length.", Gt(0), Le(_MOST_MIN)
+    ] = None,
     ambient_c: Annotated[float, "The air around the motor.", Ge(-40), Le(150)] = 25.0,
     supply_v: Annotated[float | None, "With no load. Default: the bench's.", Ge(5), Le(100)] = None,
     supply_ohm: Annotated[float | None, "Of the supply and its wires. Default: the bench's.", Ge(0), Le(100)] = None,
@@ -47,6 +50,12 @@ def duty(
         from acquire.export.opened import OpenedTwin
     from acquire.review.outputs import Destination
 
+    tables = {path: read_gaits(path, take(TableFlags, given)) for path in paths[1:]}
+    gaits = [gait for own, _ in tables.values() for gait in own]
+    if len(gaits) > _MOST_JOINTS:
+        raise BadInput(f"These tables hold {len(gaits)} joints, and {_MOST_JOINTS} is the most. Give fewer at a time.")
+    longest_min = max(gait.t_s[-1] for gait in gaits) / 60
+    minutes = minutes or min(max(_USUAL_MIN, math.ceil(longest_min)), _MOST_MIN)
     gains = {"kp_nm_rad": kp_nm_rad, "kd_nm_s_rad": kd_nm_s_rad, "cap_nm": cap_nm}
     conditions = Conditions(
         minutes=minutes,
@@ -58,19 +67,12 @@ def duty(
         **gains,
     )
     motor, ending = MotorOnDuty(OpenedTwin(paths[0]), conditions), ".svg" if out.suffix.lower() == ".svg" else ".png"
-    tables = {path: read_gaits(path, take(TableFlags, given)) for path in paths[1:]}
-    gaits = [gait for own, _ in tables.values() for gait in own]
-    if len(gaits) > _MOST_JOINTS:
-        raise BadInput(f"These tables hold {len(gaits)} joints, and {_MOST_JOINTS} is the most. Give fewer at a time.")
     destination, counts, duties = Destination(out, ending, 1), collections.Counter(gait.name for gait in gaits), []
     with progress(output) as on_progress:
         for number, gait in enumerate(gaits):
             on_progress(f"Playing {gait.name}", number / len(gaits))
-            duties.append(
-                motor.duty(
-                    gait if counts[gait.name] < 2 else dataclasses.replace(gait, name=f"{gait.path}:{gait.name}")
-                )
-            )
+            name = gait.name if counts[gait.name] < 2 else f"{gait.path}:{gait.name}"
+            duties.append(motor.duty(dataclasses.replace(gait.until(60 * minutes), name=name)))
         on_progress("Drawing", 1.0)
         picture = destination.write(
             f"duty_{paths[0].stem}_{paths[1].stem}", [], functools.partial(draw_duty, duties, motor.limit_c, ending[1:])
@@ -78,6 +80,9 @@ def duty(
     notes = [
         f"{path}: these columns were not read: {', '.join(unread)}." for path, (_, unread) in tables.items() if unread
     ]
+    notes += (
+        [f"Only the first {minutes:g} of {longest_min:.3g} min were played."] if longest_min > 1.01 * minutes else []
+    )
     notes += remarks(motor, duties, is_counted=board_torque or all(gait.is_from_a_board for gait in gaits))
     verdicts = {duty.survives for duty in duties}
     output.result |= {"minutes": minutes, "ambient_c": ambient_c, "limit_c": motor.limit_c, **motor.supply}

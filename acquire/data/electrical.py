@@ -49,6 +49,9 @@ class Heatings:
 
     def after(self, run: Run, name: str) -> Electrical | None:
         """None, if the board did not report its power."""
+        current_a = np.copysign(run.raw["q_current_a"].astype(np.float64), run.torque_nm)
+        if (known := np.isfinite(current_a)).sum() < 2:
+            return None
         record, raw, (began_wall, ended_wall) = run.record, run.raw, wall_span(run.record)
         booted_wall, pause_s = ended_wall - raw["board_ms"].max() / 1000, began_wall - self._ended_wall
         is_rebooted = pause_s < -_SLACK_S or booted_wall - self._booted_wall > _SLACK_S + 0.02 * (
@@ -59,10 +62,7 @@ class Heatings:
         if (pause_s := max(0.0, pause_s)) > _COLD_AFTER_S or (is_rebooted and record["adapter"]["simulation"]):
             since, ends_s, square_a2, pause_s = name, np.zeros(1), np.zeros(1), 0.0
         self._ended_wall, self._booted_wall = ended_wall, booted_wall
-        current_a = np.copysign(raw["q_current_a"].astype(np.float64), run.torque_nm)
-        known, began_s = np.isfinite(current_a), ends_s[-1] + pause_s
-        if known.sum() < 2:
-            return None
+        began_s = ends_s[-1] + pause_s
         paused_s = ends_s[-1] + np.r_[_PAUSE_ENDS_S[pause_s > _PAUSE_ENDS_S], pause_s + 1e-6]
         t_s, blocks = run.t_s[known], math.ceil(run.t_s[-1] / _BLOCK_S)
         edges_s = np.linspace(0.0, run.t_s[-1], blocks + 1)

@@ -132,8 +132,6 @@ def _on_twin(choice: Choice, stepping: Stepping) -> Iterator[str]:
         yield "No run was held out, so the twin has not been judged."
     elif twin.saved.gate == "fail":
         yield "The twin failed its gate. See its report."
-    if twin.saved.gate and "shown_to_hold" not in twin.saved.model_fields_set:
-        yield "Its file does not say how far it was shown to hold. Run acquire scorecard on its evidence again."
     yield from filter(None, [beyond_law(twin.saved, choice.law, twin.actuator.torque_scale)])
     own, armature_kg_m2 = terms["actuator_inertia"], twin.on_bench(stepping).reduced.armature_kg_m2
     if twin.armature_warning:

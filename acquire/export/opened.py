@@ -12,6 +12,7 @@ from acquire.data.saved_logs import unpacked
 from acquire.errors import BadInput
 from acquire.evidence.swap import settle_for_reading
 from acquire.export.on_bench import OnBench
+from acquire.identify.signals import ranges_of
 from acquire.review.results import MALFORMED, read_json
 from acquire.twin.migration import migrated
 from acquire.twin.reduced import Reduced, Stepping
@@ -45,6 +46,9 @@ class OpenedTwin:
         except MALFORMED as error:
             raise BadInput(f"{path} is no twin, or was changed. Give a file of a scorecard's identified/.") from error
         self.logs_path = path.parent.parent / self.export.logs.file
+        if saved.gate == "pass" and "shown_to_hold" not in saved.model_fields_set and self.logs:  # An older file.
+            held_out = [log for log in self.logs if log.role == "held_out"]
+            self.saved = saved.model_copy(update={"shown_to_hold": ranges_of(held_out, self.actuator.torque_scale)})
 
     @property
     def armature_warning(self) -> str | None:

@@ -1,5 +1,6 @@
-"""A log's signals on an even grid, for filtering."""
+"""A log's signals on an even grid, for filtering, and how far they reach."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 
 from acquire.data.log import Log
 from acquire.plan.tape import Floats
+from acquire.twin.schema import Ranges
 
 _WINDOW_S = 0.008  # The σ of a Gaussian, and never under a row.
 _LONGEST_GAP_ROWS = 3.5
@@ -47,3 +49,19 @@ def even_signals(log: Log) -> Signals:
     )
     sound = ~scipy.ndimage.maximum_filter1d(in_a_gap, 5 + round(4 * _WINDOW_S / step_s))
     return Signals(step_s, angle_rad, torque_nm, cmd_rad_s, sound)
+
+
+def ranges_of(logs: Sequence[Log], torque_scale: float) -> Ranges | None:
+    """The least and the most of each quantity. A shaft that was let go shows nothing of any gains."""
+    if not logs:
+        return None
+    signals = [even_signals(log) for log in logs]
+    values = {
+        "speed_rad_s": [np.r_[0.0, np.abs(run.speed_rad_s[run.sound])] for run in signals],
+        "torque_nm": [np.r_[0.0, np.abs(run.smooth(run.torque_nm)) * torque_scale] for run in signals],
+        "kp_nm_rad": [log.commands.kp_nm_rad[log.scored & (log.commands.kp_nm_rad > 0)] for log in logs],
+        "kd_nm_s_rad": [log.commands.kd_nm_s_rad[log.scored & (log.commands.kp_nm_rad > 0)] for log in logs],
+        "temperature_c": [log.temperature_c[log.scored] for log in logs if log.temperature_c is not None],
+    }
+    known = {name: (joined := np.hstack([[], *lines]))[np.isfinite(joined)] for name, lines in values.items()}
+    return {name: (float(line.min()), float(line.max())) if len(line) else None for name, line in known.items()}

@@ -14,7 +14,7 @@ from acquire.data.log import Log
 from acquire.data.repeats import repeats
 from acquire.data.sittings import sittings
 from acquire.data.split import role_of
-from acquire.identify.signals import even_signals
+from acquire.identify.signals import ranges_of
 from acquire.judge.classes import SOFT, Classifier, classes_for
 from acquire.judge.floor import FULL_REPEATS, Floor, floor_of
 from acquire.model.actuator import Actuator
@@ -135,17 +135,6 @@ class HeldOut:
         )
 
     def shown_to_hold(self, classes: Mapping[str, ClassResult], torque_scale: float) -> Ranges | None:
-        """The least and the most of each quantity, over the runs of the classes that pass."""
+        """Over the runs of the classes that pass."""
         passed = [self.logs[run] for found in classes.values() if found.gate == "pass" for run in found.runs]
-        if not passed:
-            return None
-        signals = [even_signals(log) for log in passed]
-        values = {
-            "speed_rad_s": [np.r_[0.0, np.abs(run.speed_rad_s[run.sound])] for run in signals],
-            "torque_nm": [np.r_[0.0, np.abs(run.smooth(run.torque_nm)) * torque_scale] for run in signals],
-            "kp_nm_rad": [log.commands.kp_nm_rad[log.scored] for log in passed],
-            "kd_nm_s_rad": [log.commands.kd_nm_s_rad[log.scored] for log in passed],
-            "temperature_c": [log.temperature_c[log.scored] for log in passed if log.temperature_c is not None],
-        }
-        known = {name: (joined := np.hstack([[], *lines]))[np.isfinite(joined)] for name, lines in values.items()}
-        return {name: (float(line.min()), float(line.max())) if len(line) else None for name, line in known.items()}
+        return ranges_of(passed, torque_scale)

@@ -1,11 +1,13 @@
 """The winding's temperature through all the runs of one command, and the guard on it.
 
-With no thermistor it is told by the winding's resistance. A Kalman filter explains the board's electrical power, a
+Thermistor or none, the winding's resistance tells it too. A Kalman filter explains the board's electrical power, a
 quarter of a second at a time, by the cold resistance, the rise, the back-EMF and the dead time's voltage. It also
 learns how far each joule warms the winding, so that it does not lag behind a quick one.
 """
 
 import math
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -42,19 +44,37 @@ class Winding:
 
     @property
     def is_known(self) -> bool:
-        return self.has_thermistor or bool(self._ohm > 0 and self._state[0] > _LEAST_RESISTANCE_SHARE)
+        return self.has_thermistor or self._is_estimated
+
+    @property
+    def _is_estimated(self) -> bool:
+        return bool(self._ohm > 0 and self._state[0] > _LEAST_RESISTANCE_SHARE)
 
     def level_c(self, share: float) -> float:
         return ROOM_C + share * (self.limit_c - ROOM_C)
 
-    def temperature_c(self, now_s: float) -> float:
-        """NaN where nothing tells it."""
-        if self.has_thermistor or not self.is_known:
-            return self._reading_c
+    def estimate_c(self, now_s: float) -> float:
+        """By the resistance, or NaN."""
+        if not self._is_estimated:
+            return math.nan
         # A resistance well over the calibrated one may be that of a motor that was warm from the start.
         excess = self._state[0] - 2 * math.sqrt(self._covariance[0, 0]) - 1 - _CALIBRATION_ERROR
-        found_k = min(max(0.0, excess) / COPPER_PER_K, _MOST_FOUND_WARM_K)
+        found_k = 0.0 if self.has_thermistor else min(max(0.0, excess) / COPPER_PER_K, _MOST_FOUND_WARM_K)
         return float(ROOM_C + (found_k + self._state[1]) * math.exp(-max(0.0, now_s - self._known_s) / _COOLING_S))
+
+    def temperature_c(self, now_s: float) -> float:
+        """The warmer figure, since a thermistor may lag. NaN where nothing tells it."""
+        return float(np.fmax(self._reading_c if self.has_thermistor else math.nan, self.estimate_c(now_s)))
+
+    def as_json(self) -> dict[str, Any]:
+        learned = {"state": self._state.tolist(), "covariance": self._covariance.tolist(), "ohm": self._ohm}
+        return {"peak_c": self.peak_c, "limit_c": self.limit_c, "filter": learned}
+
+    def go_on_from(self, stored: Mapping[str, Any], ended_s: float) -> None:
+        """An earlier command knew the cold resistance, which a motor that is still warm cannot show."""
+        if (learned := stored["filter"])["ohm"] == self._ohm:
+            self._state, self._covariance = np.array(learned["state"], float), np.array(learned["covariance"], float)
+            self._known_s, self._found_c = ended_s, ROOM_C
 
     def ready_c(self, *, works_hard: bool) -> float:
         """How cool it must be for a run to begin. Only hard work waits for a motor that was found warm."""
@@ -85,18 +105,15 @@ class Winding:
         if (span_s := now_s - self._began_s) < _BLOCK_S:
             return None
         block = self._block[:: 1 + len(self._block) // 128]
-        if self.has_thermistor:
-            self._reading_c = sorted(read.motor_temperature_c for read in block)[len(block) // 2]
-        else:
-            self._update(block, span_s, now_s)
+        self._reading_c = sorted(read.motor_temperature_c for read in block)[len(block) // 2]
+        self._update(block, span_s, now_s)
         self._block, self._began_s, now_c = [], now_s, self.temperature_c(now_s)
         self.peak_c, self._stretch_peak_c = max(now_c, self.peak_c), max(now_c, self._stretch_peak_c)
-        if self.has_thermistor or not now_c > max(
-            self.limit_c, ROOM_C + _NEAR_K
-        ):  # A thermistor has a guard of its own.
+        # A thermistor has a guard of its own.
+        if not (estimate_c := self.estimate_c(now_s)) > max(self.limit_c, ROOM_C + _NEAR_K):
             return None
         limit = f"limits.max_motor_temperature_c is {self.limit_c:g}"
-        return Abort("temperature", f"by its resistance, the winding is at {now_c:.0f} °C; {limit}")
+        return Abort("temperature", f"by its resistance, the winding is at {estimate_c:.0f} °C; {limit}")
 
     def _update(self, block: list[Sample], span_s: float, now_s: float) -> None:
         square_a2 = size_a = work_w = moving_w = power_w = 0.0

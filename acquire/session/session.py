@@ -38,6 +38,7 @@ from acquire.session.preflight import (
     refuse_on_failure,
     stands_still,
 )
+from acquire.session.warm_start import winding_as_left
 
 _SHOW_EVERY_S = 0.1
 _COOL_WITHIN_S = 1800.0
@@ -90,18 +91,25 @@ class Session:
     def cool(self, checked: Preflight, until_c: float) -> None:
         """Wait for the board to reach this temperature, and for the motor to be as far under its own limit."""
         headroom_c = checked.station.limits.max_temperature_c - until_c
-        self._wait(checked, until_c, lambda watch: heat_findings(checked.station, checked.board, watch, headroom_c))
+        remedy = "Cool it, or raise cool_to_c; then use --resume."
+        self._wait(
+            checked, until_c, lambda watch: heat_findings(checked.station, checked.board, watch, headroom_c), remedy
+        )
 
     def _rest_winding(self, run: AxisRun) -> Winding:
         """A run waits for room to warm in."""
         checked, works_hard = run.checked, run.tape.works_hard
-        winding = self._windings.setdefault(checked.station.can_id, Winding(checked.station, checked.board))
+        if (can_id := checked.station.can_id) not in self._windings:
+            self._windings[can_id] = winding_as_left(checked, run.writer.files.folder, self.clock)
+        winding = self._windings[can_id]
         until_c = winding.ready_c(works_hard=works_hard)
         if winding.temperature_c(self.clock.now()) > until_c or (works_hard and winding.has_thermistor):
             self._wait(checked, until_c, lambda watch: winding_findings(winding, watch, until_c))
         return winding
 
-    def _wait(self, checked: Preflight, until_c: float, too_hot: Callable[[Watch], Iterator[Finding]]) -> None:
+    def _wait(
+        self, checked: Preflight, until_c: float, too_hot: Callable[[Watch], Iterator[Finding]], remedy: str = ""
+    ) -> None:
         station, board, exchanger = checked.station, checked.board, checked.exchanger
         deadline_s = exchanger.clock.now() + _COOL_WITHIN_S
         while True:
@@ -111,7 +119,7 @@ class Session:
                 return
             if exchanger.clock.now() > deadline_s:
                 message = f"CAN {station.can_id} has not cooled in half an hour. {hot.message}"
-                raise Refused(Finding("temperature", message, "Cool it, or raise cool_to_c; then use --resume."))
+                raise Refused(Finding("temperature", message, remedy or hot.remedy))
             self.observer(events.Cooling(station, until_c, hot.message))
             pause(exchanger.clock, self.interrupts, 1.0)
 

@@ -8,8 +8,7 @@ from acquire.twin.reduced import Law
 from acquire.twin.schema import SavedTwin
 
 NEAR_SHARE = 0.75  # Of a torque or a speed, how much a test must have reached.
-_GAINS_MARGIN = 1.05
-_MARGINS = dict.fromkeys(("torque_nm", "speed_rad_s"), 1 / NEAR_SHARE)
+_MARGIN = 1.05
 _WORDS = {
     "torque_nm": "a torque of {:.3g} N·m",
     "speed_rad_s": "a speed of {:.3g} rad/s",
@@ -23,7 +22,7 @@ def range_words(ranges: Mapping[str, Any] | None) -> str:
         return "No class passes, so the twin has not been shown to hold anywhere."
 
     def between(name: str) -> str:
-        return " to ".join(dict.fromkeys(f"{end:.3g}" for end in ranges[name]))
+        return " to ".join(dict.fromkeys(f"{end:.3g}" for end in ranges[name] or (0,)))
 
     parts = [f"up to {ranges['speed_rad_s'][1]:.2g} rad/s and {ranges['torque_nm'][1]:.2g} N·m"]
     parts += [f"kp {between('kp_nm_rad')} N·m/rad", f"kd {between('kd_nm_s_rad')} N·m·s/rad"]
@@ -32,13 +31,15 @@ def range_words(ranges: Mapping[str, Any] | None) -> str:
 
 
 def beyond(saved: SavedTwin, **asked: float) -> str | None:
-    """A file from before ranges were saved says nothing."""
+    """The station's cap counts as tested if a test came near it. A file from before ranges were saved says nothing."""
     if not (ranges := saved.shown_to_hold):
         return range_words(None) if "shown_to_hold" in saved.model_fields_set and saved.gate else None
-    outside = []
+    outside, scale = [], saved.terms["torque_scale"].measured or 1.0
+    own_cap_nm = saved.export.gains.cap_nm * scale if saved.export else math.inf
     for name, value in asked.items():
         low, high = ranges[name] or (0.0, math.inf)
-        if math.isfinite(value) and not low / _GAINS_MARGIN <= value <= high * _MARGINS.get(name, _GAINS_MARGIN):
+        high = max(high, own_cap_nm) if name == "torque_nm" and high >= NEAR_SHARE * own_cap_nm else high
+        if math.isfinite(value) and not low / _MARGIN <= value <= high * _MARGIN:
             outside.append(_WORDS[name].format(value))
     return f"The twin was not tested at {' or '.join(outside)}. {range_words(ranges)}" if outside else None
 

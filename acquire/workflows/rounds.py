@@ -41,6 +41,7 @@ from acquire.workflows.tune import MOST_TUNING_S, tune_within
 
 CAMPAIGN = "identify"
 _FIRST_LIMIT_STEP, _FIRST_TEST_STEP, _STEPS_APART = 70, 90, 10
+_MOST_LUNGES = 2
 _FULL_SIZE_FROM_S = 360.0  # With less time, the first round and the tests are shortened.
 _LIMITS_FROM_S = 420.0
 _ROUND_S = 50.0
@@ -166,12 +167,13 @@ class Rounds:
         return planner
 
     def _limit_steps(self, planner: Planner, share: float, first: int, is_last: bool) -> list[Step]:
-        experiments = lunges(planner.rehearse, share, role="train", seed=first, duration_s=round(6 * share))
-        experiments += (
-            heating(planner.rehearse) if is_last else policies(planner.rehearse, share, role="train", seed=first)
+        numbered = list(
+            enumerate(lunges(planner.rehearse, share, role="train", seed=first, duration_s=round(6 * share)), first)
         )
-        done = {number for number, *_ in self._done}  # By another twin's plan.
-        numbered = ((number, experiment) for number, experiment in enumerate(experiments, first) if number not in done)
+        others = heating(planner.rehearse) if is_last else policies(planner.rehearse, share, role="train", seed=first)
+        # An earlier attempt planned by another twin, so its tapes differ.
+        done = {number for number, _, axes in self._done if axes[0][0] == self._station.can_id}
+        numbered = [pair for pair in (*numbered, *enumerate(others, first + _MOST_LUNGES)) if pair[0] not in done]
         if steps := self._allowed(self._step(experiment, number) for number, experiment in numbered):
             self._say(f"Going up to {share:.0%} of the cap and of the speed limit, as far as the load allows.")
         return steps
@@ -186,10 +188,12 @@ class Rounds:
         return steps
 
     def _allowed(self, steps: Iterable[Step]) -> list[Step]:
-        """Those that preflight would pass, and that no guard has ended in an earlier attempt."""
+        """Those that preflight would pass, and that come before any of their kind which a guard has ended."""
         checked, allowed = self._checked, []
         aborted = (record for record in self._earlier if record.get("abort"))
-        ended = {record["campaign"]["step"] for record in aborted if record["abort"]["reason"] in _TOO_HARD}
+        ended = [
+            (record["kind"], record["campaign"]["step"]) for record in aborted if record["abort"]["reason"] in _TOO_HARD
+        ]
         for step in steps:
             findings = [
                 *plan_findings(
@@ -197,8 +201,8 @@ class Rounds:
                 ),
                 *soft_gain_findings(self._station, checked.board, step.distinct_tapes, checked.exchanger.commands),
             ]
-            if (step.campaign or {})["step"] in ended:
-                self._say(f"A guard ended {step.stem} before, so it is left out.")
+            if any(kind == step.kind and number <= (step.campaign or {})["step"] for kind, number in ended):
+                self._say(f"A guard ended a {step.kind} before, so {step.stem} is left out.")
             elif refusal := next((finding for finding in findings if finding.level == "fail"), None):
                 self._say(f"{step.stem} is left out. {refusal.message}")
             else:

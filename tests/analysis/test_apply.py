@@ -110,9 +110,9 @@ def test_a_delay_holds_the_command_back_by_whole_steps(apply, saved_twin):
 def test_each_joint_may_have_its_own_gains_and_what_was_not_shown_is_said(apply, saved_twin):
     result = apply("--joint", f"hip={saved_twin}", "--kp-nm-rad", "10,80").result
     assert [(each["controls"], each["kp_nm_rad"]) for each in result["joints"]] == [([0, 1, 2], 10), ([3, 4, 5], 80)]
-    assert [note for note in result["notes"] if "kp_nm_rad" in note] == [
-        "hip: The runs had a kp_nm_rad of 10 to 15, so the stated error is not shown for this one."
-    ]
+    (note,) = (note for note in result["notes"] if "a kp of" in note)
+    assert note.startswith("hip: The twin was not tested at")
+    assert ("a kp of 80" in note, "Shown to hold up to" in note) == (True, True)
 
 
 def test_a_twin_without_its_logs_states_no_error_for_another_step(apply):
@@ -208,4 +208,4 @@ def test_a_twin_never_lands_in_a_group_that_is_switched_off_and_a_tendons_actuat
 def test_gains_and_a_cap_that_no_run_had_are_said_to_be_unproven(apply):
     assert "stated error" not in " ".join(apply().result["notes"])
     notes = apply("--kp-nm-rad", 0.05, "--cap-nm", 0.01).result["notes"]
-    assert [words in " ".join(notes) for words in ("had a kp_nm_rad", "had a kd", "this cap")] == [True, False, True]
+    assert [words in " ".join(notes) for words in ("a kp of 0.05", "a kd of", "this cap")] == [True, False, True]

@@ -10,22 +10,14 @@ import pytest
 
 import acquire
 from tests.support.foreign import write_table
+from tests.support.round_twin import OHM, RTH_K_W, TIME_S, with_round_limits
 
-OHM, RTH_K_W, TIME_S = 0.5, 4.0, 30.0
 T_S = np.arange(0, 2, 0.005)
 
 
 @pytest.fixture
 def twin(saved_twin):
-    """Its housing stays as cool as the room, and its magnets do not fade."""
-    saved = json.loads(saved_twin.read_text())
-    terms, settings = saved["twin"]["terms"], saved["twin"]["controller"]["settings"]
-    kt_nm_a = 8.27 / settings["motor.Kv"]
-    terms |= {"kt": {"nm_a": kt_nm_a}, "resistance": {"ohm": OHM}, "modulation": {"share": 0.5, "across_share": 0.0}}
-    terms |= {"winding_rth": {"k_w": RTH_K_W, "time_s": TIME_S}, "housing_rth": {"k_w": 1e-6, "time_s": 100.0}}
-    saved_twin.write_text(json.dumps(saved | {"winding_limit_c": 100.0}))
-    ratio = settings["motor_position.rotor_to_output_ratio"] * saved["twin"]["controller"]["output_per_board"]
-    return saved_twin, kt_nm_a / ratio * terms["torque_scale"]["factor"], kt_nm_a / 1.5 / ratio
+    return with_round_limits(saved_twin)
 
 
 def duty(bench, path, columns, *arguments, **form):
@@ -101,12 +93,25 @@ def test_position_commands_ask_for_what_the_twin_needs(bench, twin):
         (steady(0.1) | {"hip_torque_nm": T_S}, "'hip_torque_nm' has no speed"),
         (steady(0.1) | {"speed_rpm": T_S}, "--velocity-column"),
         (steady(0.1) | {"t_s": T_S % 1}, "the time goes back"),
-        (steady(math.nan), "under 3 whole rows"),
+        (steady(0.1, np.where(T_S < 1, 0.0, math.nan)), "the velocity of gait is missing for 1 s, from 0.995 s on"),
     ],
 )
 def test_a_table_that_is_unclear_is_refused(bench, twin, columns, words):
     outcome = duty(bench, twin[0], columns)
     assert (outcome.exit, words in outcome.error, Path("plots").exists()) == (2, True, False)
+
+
+def test_nothing_of_a_table_is_passed_over(bench, twin):
+    every_other = np.where(np.arange(len(T_S)) % 2, 1.0, math.nan)
+    late = {"t_s": 600 * T_S, "hip_torque_nm": 5 * twin[1] * (T_S > 1.2), "hip_speed_rad_s": every_other}
+    whole, cut = (duty(bench, twin[0], late, *flags) for flags in ([], ["--minutes", 10]))
+    assert (whole.exit, whole.result["minutes"], cut.exit, "first 10 of 19.9 min" in cut.screen) == (1, 20, 0, True)
+    mixed = {"hip_torque_nm": 0 * T_S, "hip_speed_rad_s": T_S, "knee_cmd_rad": 0 * T_S, "knee_cmd_torque_nm": 0 * T_S}
+    outcome = duty(bench, twin[0], mixed)
+    assert ([joint["source"] for joint in outcome.result["joints"]], "not read" in outcome.screen) == (
+        ["torque", "commands"],
+        False,
+    )
 
 
 def test_a_twin_that_lacks_the_terms_is_refused(bench, saved_twin):

@@ -34,7 +34,7 @@ def test_runs_fall_into_classes_by_what_they_do(bench):
     head = scored(bench, "evidence")
     runs = {name: each["runs"] for name, each in head["classes"].items()}
     assert runs == {"slow": ["gentle"], "fast": ["quick"], "reversing": ["dwells"], "soft_gains": ["soft"]}
-    assert (head["classes_not_tested"], head["gate"]) == (["free_swing"], None)
+    assert (head["classes_not_tested"], head["gate"]) == (["free_swing", "policy", "at_limits"], None)
     assert any("To test it: acquire swing --can-id 21 --repeat 3" in note for note in head["notes"])
 
 

@@ -6,7 +6,8 @@ import json
 import numpy as np
 
 FLOAT32 = """cmd_position_rev cmd_velocity_rev_s cmd_feedforward_nm cmd_kp_scale cmd_kd_scale cmd_max_torque_nm
-position_rev velocity_rev_s torque_nm q_current_a control_position_rev control_velocity_rev_s voltage_v temperature_c"""
+position_rev velocity_rev_s torque_nm q_current_a control_position_rev control_velocity_rev_s voltage_v temperature_c
+d_current_a power_w"""
 KEYS = """format type kind can_id command_id status abort stop_confirmed simulated tape npz_sha256 origin_rev segments
 sent options command_line station board adapter preflight timing limiter_counts software realtime_priority"""
 

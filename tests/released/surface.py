@@ -9,6 +9,7 @@ import inspect
 import io
 import json
 import os
+import shutil
 import tempfile
 import typing
 from pathlib import Path
@@ -27,6 +28,7 @@ from acquire.sim.board import SimBoard
 from acquire.sim.faults import FAILURES
 from acquire.sim.terminal import served_in_background
 from tests.support.bench import station, write_station
+from tests.support.round_twin import with_round_limits
 
 PINS = Path(__file__).with_name("pins.json")
 # Their keys are data, such as the names of runs.
@@ -136,6 +138,9 @@ def analysis_keys():
     yield from _printed("scorecard", "--evidence", "runs", "--stations", "stations")
     for pattern in ("tags/tags.json", "scorecard/scorecard.json", "scorecard/split.json", "scorecard/*/can14.json"):
         yield from _stored(pattern)
+    folder = shutil.copytree(Path(__file__).parents[1] / "analysis/scorecard2", Path("saved"))
+    Path("gait.csv").write_text("t_s,torque_nm,speed_rad_s\n0,0.1,0\n1,0.2,1\n2,0.1,0\n")
+    yield from _printed("duty", with_round_limits(folder / "identified/can21.json")[0], "gait.csv", "--minutes", 0.1)
 
 
 PARTS = {part.__name__: part for part in (flags, python_names, station_keys, tape_hashes, json_keys, analysis_keys)}

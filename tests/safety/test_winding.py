@@ -1,5 +1,6 @@
 """The winding's guard: on made-up readings of a motor whose heat is known, and then on the simulator."""
 
+import json
 import math
 import pickle
 import types
@@ -8,6 +9,7 @@ import numpy as np
 import pytest
 
 import acquire
+from acquire.evidence.record import wall_span, write_record
 from acquire.protocol.board import Board
 from acquire.safety.winding import Winding
 from tests.support.bench import station
@@ -24,9 +26,11 @@ class FakeBoard:
     settings = types.MappingProxyType({"motor.resistance_ohm": OHM})
 
 
-def heated(current_a, j_k, seconds, true_ohm=OHM):
+def heated(current_a, j_k, seconds, true_ohm=OHM, from_c=25.0, earlier=None):
     """Shaken with no cooling, until the guard ends it. Gives the true temperatures, and the guard."""
-    winding, true_c = Winding(station(14), FakeBoard()), [25.0]
+    winding, true_c = Winding(station(14), FakeBoard()), [from_c]
+    if earlier:
+        winding.go_on_from(earlier, -200.0)
     winding.begin_run(SAMPLE, 0.0)
     for t_s in np.arange(STEP_S, seconds, STEP_S).tolist():
         now_a, speed_rad_s = current_a * (0.6 + 0.4 * math.sin(3 * t_s)) * math.sin(20 * t_s), 30 * math.cos(17 * t_s)
@@ -49,6 +53,32 @@ def test_with_no_thermistor_a_run_ends_soon_after_the_limit_and_never_before(j_k
     true_c, winding, abort = heated(12.0, j_k, 200.0, true_ohm)
     assert (winding.limit_c, abort.reason, "by its resistance" in abort.detail) == (80, "temperature", True)
     assert 80 < true_c < 100
+
+
+def test_a_motor_that_the_last_command_left_warm_is_stopped_as_early():
+    earlier = json.loads(json.dumps(heated(12.0, 6.0, 15.0)[1].as_json()))
+    known_c, unknown_c = (
+        heated(12.0, 6.0, 200.0, from_c=55.0, earlier=stored)[0]
+        for stored in (earlier, earlier | {"filter": {"ohm": 1.0}})
+    )
+    assert 80 < known_c < 90 < unknown_c
+
+
+def test_a_command_goes_on_from_the_last_run_of_its_own_board(bench):
+    from acquire.session.warm_start import winding_as_left
+
+    record = (outcome := true_peak_c(bench, "lunge", "--duration-s", 2, "--cap-share", 0.9)[0]).record
+    board = types.SimpleNamespace(
+        **{name: getattr(FakeBoard, name) for name in ("has_motor_sensor", "reports_power", "motor_derates_from_c")}
+    )
+    board.setting, board.serial = record["board"]["settings"].get, record["board"]["serial"]
+    checked, folder = types.SimpleNamespace(station=station(21), board=board), outcome.paths[0].parent
+    clock = types.SimpleNamespace(now=lambda: 0.0, wall=lambda: wall_span(record)[1])
+    assert winding_as_left(checked, folder, clock).temperature_c(0.0) == 25
+    write_record(outcome.paths[0], record | {"adapter": record["adapter"] | {"simulation": None}})
+    assert 30 < winding_as_left(checked, folder, clock).temperature_c(0.0) <= record["winding"]["peak_c"]
+    board.serial = "another"
+    assert winding_as_left(checked, folder, clock).temperature_c(0.0) == 25
 
 
 def test_a_motor_that_stays_cool_is_known_to():

@@ -267,7 +267,7 @@ def test_a_disk_that_fills_in_mid_run_stops_first_and_keeps_the_samples(rig):
     process = rig.serve().start_moving()
     size = next(rig.out.glob("*slow.journal")).stat().st_size
     # A full disk for the journal, which leaves room for the npz: that is the smaller of the two.
-    resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (size + 120_000, size + 120_000))
+    resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (size + 132_000, size + 132_000))
     outcome = rig.finish(process)
     assert (outcome.exit, outcome.reason) == (4, "storage")
     assert_ends_with_confirmed_stop(outcome.wire)

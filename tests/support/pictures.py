@@ -21,7 +21,6 @@ from tests.support.browser import chromium
 
 SHOWN = [
     ("tape", 14, {"speed": "medium"}),
-    ("tape", 14, {"tape": "pickplace"}),
     ("sine", 14, {}),
     ("multisine", 14, {"rests": 2}),
     ("chirp", 14, {}),
@@ -30,6 +29,9 @@ SHOWN = [
     ("swing", 21, {"wait_s": 6}),
     ("hardstop", 1, {"touches": 2}),
     ("staircase", 14, {}),
+    ("lunge", 14, {"duration_s": 3}),
+    ("policy", 14, {}),
+    ("heat", 14, {"heat_s": 6, "cool_s": 6}),
 ]
 
 
@@ -39,7 +41,7 @@ def draw(axes, kind, can_id, options):
     for index, span in enumerate(tape.spans):
         if tape.needs_easing(index):  # It is bridged at run time, and is no step.
             path_rad[span.start] = np.nan
-        if span.until != "end" or span.label.endswith("step 1"):
+        if span.until in ("contact", "still") or span.label.endswith("step 1"):
             words = "press" if span.until == "end" else f"until {span.until}"
             axes.annotate(
                 words,
@@ -74,7 +76,7 @@ def draw_countdown():
 if __name__ == "__main__":
     draw_countdown()
     matplotlib.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "kinds", "font.size": 8})
-    figure = Figure(figsize=(10, 6.5), layout="constrained")
-    for axes, shown in zip(figure.subplots(3, 3).flat, SHOWN, strict=False):
+    figure = Figure(figsize=(10, 8.5), layout="constrained")
+    for axes, shown in zip(figure.subplots(4, 3).flat, SHOWN, strict=True):
         draw(axes, *shown)
     figure.savefig(DOCS / "kinds.svg", metadata={"Date": None})

@@ -54,7 +54,8 @@ def test_an_abort_ends_it_and_resume_goes_on_from_the_same_origin_to_a_judged_tw
     assert roles == sorted(roles, reverse=True)
 
     (head,) = outcome.result["stations"]
-    assert (list(head["classes"]), head["classes_not_tested"]) == (["slow", "fast", "reversing", "soft_gains"], [])
+    assert list(head["classes"]) == ["slow", "fast", "reversing", "soft_gains"]
+    assert (head["classes_not_tested"], "--max-minutes 7" in outcome.screen) == (["policy", "at_limits"], True)
     assert not any(each["floor_stand_in"] for each in head["classes"].values())
     assert head["worst_multiple"] < 2
     trained = [each["training_runs"] for each in head["history"]]
@@ -81,6 +82,27 @@ def test_each_motor_in_turn_is_tuned_if_it_has_no_gains_and_a_rack_gets_one_tabl
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(600)
+def test_after_a_guard_has_ended_a_lunge_resume_goes_on_with_no_more_of_them(bench):
+    bench.station(21, rate_hz=100)
+
+    def fault_in_the_first_lunge(adapter, frame):
+        if (
+            frame.is_motion
+            and any(Path("out/evidence").glob("70_*.journal"))
+            and not any(Path("out/evidence").glob("0*.journal"))
+        ):
+            adapter.boards[0].servo.latch(33)
+
+    assert identify(bench, 7, can_id=21, on_frame=fault_in_the_first_lunge).exit == 4
+    outcome = identify(bench, 7, "--resume", can_id=21)
+    assert (outcome.exit, "A guard ended a lunge before" in outcome.screen) == (0, True)
+    assert [record["status"] for record in records() if record["kind"] == "lunge" and "board" in record] == ["aborted"]
+    (head,) = outcome.result["stations"]
+    assert ("policy" in head["classes"], head["next_step"]["state"] != "ready") == (True, True)
+
+
+@pytest.mark.slow
 def test_a_signal_during_a_fit_ends_it_and_nothing_moves_again(bench, monkeypatch):
     import signal
 
@@ -99,13 +121,14 @@ def test_a_signal_during_a_fit_ends_it_and_nothing_moves_again(bench, monkeypatc
 @pytest.mark.parametrize("can_id", [1, 4, 14, 21])
 def test_every_class_has_a_test_and_every_experiment_is_a_command_that_the_station_allows(can_id):
     from acquire.bench.steps import build_step, find_kind
-    from acquire.judge.classes import classes_for
+    from acquire.judge.classes import EVERYDAY, classes_for
     from acquire.plan.tape_text import tape_sha256
     from acquire.planner.experiments import candidates, first_round, tests_of
     from tests.support.bench import station
 
     own = station(can_id)
-    needed = [*first_round(0.2), *first_round(1.0), *(tests_of(name, 7)[0] for name in classes_for(own))]
+    needed = [*first_round(own, 0.2), *first_round(own, 1.0)]
+    needed += [tests_of(name, 7)[0] for name in classes_for(own) if name in EVERYDAY]
     for each in (*needed, *(each for each in candidates(own, 7) if each.tape(own))):
         step = build_step(find_kind(each.kind), own, {"can_id": can_id, **each.options})
         assert tape_sha256(step.distinct_tapes[0]) == tape_sha256(each.tape(own))

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
@@ -23,7 +24,7 @@ from acquire.plan.textfile import read_lines
 _FEEDFORWARD, _CMD_TORQUE = "cmd_feedforward_nm", "cmd_torque_nm"
 _PURPOSES = CHANNELS | {_FEEDFORWARD: ("feedforward", "torque"), _CMD_TORQUE: ("torque", "torque")}
 _IN_ROS = {"position": "rad", "velocity": "rad s", "torque": "nm"}
-_FEWEST_ROWS = 3
+_FEWEST_ROWS, _LONGEST_GAP_STEPS, _LONGEST_GAP_SHARE = 3, 5, 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +38,11 @@ class Gait:
     speed_rad_s: Floats
     commands: Floats | None
     is_from_a_board: bool
+
+    def until(self, end_s: float) -> Self:
+        rows = slice(max(_FEWEST_ROWS, int(np.sum(self.t_s <= end_s))))
+        lines = {name: line[..., rows] for name, line in vars(self).items() if isinstance(line, np.ndarray)}
+        return dataclasses.replace(self, **lines)  # type: ignore[arg-type]
 
 
 def read_gaits(path: Path, flags: TableFlags) -> tuple[list[Gait], list[str]]:
@@ -101,7 +107,9 @@ def _columns(table: Table, flags: TableFlags) -> dict[str, dict[str, Column]]:
                 table.header_line,
                 f"{found[joint]['torque_nm'][0]!r} has no speed. Head one alike, or give --velocity-column.",
             )
-    chosen = chosen or {joint: commands for joint, own in found.items() if (commands := dict(_for_commands(own)))}
+    others = {joint: dict(_for_commands(own)) for joint, own in found.items() if joint not in chosen}
+    # Beside a lone joint's own columns, a name such as "control" is no second joint.
+    chosen |= {joint: commands for joint, commands in others.items() if commands and "" not in chosen}
     if not chosen:
         raise table.refusal(
             table.header_line,
@@ -127,7 +135,7 @@ def _for_commands(own: Mapping[str, list[str]]) -> Iterator[tuple[str, list[str]
         yield "cmd_position_rad", own[f"{role}position_rad"]
         others = {
             "cmd_velocity_rad_s": own.get("cmd_velocity_rad_s") or own.get(f"{role}velocity_rad_s"),
-            _FEEDFORWARD: own.get(_FEEDFORWARD),
+            _FEEDFORWARD: own.get(_FEEDFORWARD) or own.get(_CMD_TORQUE),
         }
         yield from ((channel, texts) for channel, texts in others.items() if texts)
 
@@ -150,19 +158,33 @@ def _gait(path: Path, joint: str, reading: Reading, channels: Mapping[str, Float
     name = "_".join(str(part) for part in (reading.joint, joint) if part not in (None, "")) or path.stem
     wanted = [key for key in _PURPOSES if key in channels and key != "t_s"]
     wanted = wanted if "torque_nm" not in wanted else [key for key, _ in _for_torque({key: [key] for key in wanted})]
-    table = np.array([reading.channels["t_s"], *(channels[key] for key in wanted)])
-    t_s, *lines = table[:, np.isfinite(table).all(axis=0)]
-    if len(t_s) < _FEWEST_ROWS or t_s[-1] <= t_s[0]:
-        raise BadInput(f"{path}: {name} has under {_FEWEST_ROWS} whole rows at different times. Give a whole stride.")
+    timed = np.isfinite(reading.channels["t_s"])
+    if len(firsts := np.unique(t_s := reading.channels["t_s"][timed], return_index=True)[1]) < _FEWEST_ROWS:
+        raise BadInput(f"{path} has under {_FEWEST_ROWS} rows at different times. Give a whole stride.")
     if (back := np.diff(t_s) < 0).any():
         raise BadInput(f"{path}: the time goes back after {t_s[back.argmax()]:g} s. Keep one gait in a file, in order.")
-    # A coarse clock gives some rows the same time.
-    firsts = np.unique(t_s, return_index=True)[1]
-    t_s = np.interp(np.arange(firsts[-1] + 1), firsts, t_s[firsts]) - t_s[0]
-    read = {key: line[: len(t_s)] for key, line in zip(wanted, lines, strict=True)}
+    t_s = np.interp(np.arange(firsts[-1] + 1), firsts, t_s[firsts]) - t_s[0]  # A coarse clock repeats its times.
+    read = {
+        key: _filled(t_s, channels[key][timed][: len(t_s)], f"{path}: the {_PURPOSES[key][0]} of {name}")
+        for key in wanted
+    }
     gait = Gait(name, path, t_s, read.get("torque_nm"), 0 * t_s, None, reading.format == "moteus_csv")
     if gait.torque_nm is None:
         keys = "cmd_position_rad", "cmd_velocity_rad_s", _FEEDFORWARD
         return dataclasses.replace(gait, commands=np.array([read.get(key, 0 * t_s) for key in keys]))
     speed_rad_s = read["velocity_rad_s"] if "velocity_rad_s" in read else np.gradient(read["position_rad"], t_s)
     return dataclasses.replace(gait, speed_rad_s=speed_rad_s)
+
+
+def _filled(t_s: Floats, values: Floats, what: str) -> Floats:
+    """Columns that were logged at different moments leave each other's cells empty. A long gap is no such thing."""
+    known = np.isfinite(values)
+    gaps_s = np.diff(np.r_[0.0, t_s[known], t_s[-1]])
+    if known.sum() < _FEWEST_ROWS or gaps_s.max() > max(
+        _LONGEST_GAP_STEPS * np.median(gaps_s), _LONGEST_GAP_SHARE * t_s[-1], np.diff(t_s).max()
+    ):
+        from_s = np.r_[0.0, t_s[known]][gaps_s.argmax()]
+        raise BadInput(
+            f"{what} is missing for {gaps_s.max():.3g} s, from {from_s:.3g} s on. Fill it in, or cut that off."
+        )
+    return np.interp(t_s, t_s[known], values[known])

@@ -132,7 +132,7 @@ async function drawPhysics(element, _, motor) {
   const encoding = {
     x: axis("x", xTitle, xTitle.includes("Hz") ? onLogScale : { scale: { zero: false } }),
     y: axis("y", yTitle, { scale: { zero: name !== "heating" } }),
-    color: series("whose", names, name === "tag" ? ["soft", "real", "twin"] : names.map((whose) => (whose === "twin" ? "twin" : isLine(whose) ? "fail" : "real"))),
+    color: series("whose", names, name === "tag" ? ["soft", "real", "twin"] : names.map((whose) => (whose === "twin" ? "twin" : isLine(whose) ? "soft" : "real"))),
   };
   const of = (whose, mark) => ({ transform: [{ filter: { field: "whose", equal: whose } }], mark });
   await embed(element, {

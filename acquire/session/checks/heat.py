@@ -1,5 +1,6 @@
 """Whether a board and its motor are cool enough to start, and whether the motor's thermistor can be believed."""
 
+import math
 from collections.abc import Iterator
 
 from acquire.bus.board import Watch
@@ -36,10 +37,11 @@ def heat_findings(station: Station, board: Board, watch: Watch, headroom_c: floa
 
 
 def winding_findings(winding: Winding, watch: Watch, until_c: float) -> Iterator[Finding]:
-    now_c = watch.median("motor_temperature_c") if winding.has_thermistor else winding.temperature_c(watch.ended_s)
-    if now_c > until_c:
-        by = "" if winding.has_thermistor else " by its resistance"
-        yield Finding("temperature", f"The winding is at {now_c:.0f} °C{by}.", "Let it cool.")
+    read_c = watch.median("motor_temperature_c") if winding.has_thermistor else math.nan
+    for now_c, by in ((read_c, ""), (winding.estimate_c(watch.ended_s), " by its resistance")):
+        if now_c > until_c:
+            remedy = "Cool it, or raise limits.max_motor_temperature_c if the motor can bear more."
+            yield Finding("temperature", f"The winding is at {now_c:.0f} °C{by}.", remedy)
 
 
 def thermistor_findings(board: Board, watch: Watch) -> Iterator[Finding]:

@@ -37,7 +37,7 @@ class RowSaver:
             fault_at_stop=ending.fault_at_stop,
             driver_faults_at_stop=ending.driver_faults,
             events=ending.events,
-            winding={"peak_c": ending.winding.peak_c, "limit_c": ending.winding.limit_c},
+            winding=ending.winding.as_json(),
             realtime_priority=realtime_priority,
         )
 
