@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from acquire.bench.briefing import briefing
+from acquire.bench.briefing import briefing, limp_neighbours
 from acquire.bench.filming import MARGIN_S, Filming
 from acquire.bench.flags import JobFlags
 from acquire.bench.provenance import command_record, leftover_findings
@@ -232,13 +232,17 @@ class Job:
             for finding in each.findings:
                 is_own = step.partners and finding not in self._connection.findings
                 self._observer(events.Notice(finding.of_board(each.station.can_id) if is_own else finding))
+        for finding in limp_neighbours(step):
+            self._observer(events.Notice(finding))
 
     def _play_runs(self, group: list[Preflight], step: Step, by_run: Sequence[Sequence[RunWriter]]) -> None:
         session = self._session
         for number, (suffix, writers) in enumerate(zip(step.runs, by_run, strict=True)):
             self.settle()
             axes = zip(group, step.axes, writers, strict=True)
-            runs = [AxisRun(checked, axis.runs[suffix], writer, axis.is_held) for checked, axis, writer in axes]
+            runs = [
+                AxisRun(checked, it.runs[suffix], writer, it.is_held, it.is_escorted) for checked, it, writer in axes
+            ]
             with _aborting_if(number > 0), contextlib.ExitStack() as stack:
                 filming = self._filming
                 tasks = [stack.enter_context(filming.beside(writers[0], session.interrupts))] if filming else []

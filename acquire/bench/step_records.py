@@ -27,7 +27,7 @@ def step_records(step: Step, suffix: str, names: Sequence[str], *, dry_run: bool
 
 
 def _record(step: Step, suffix: str, dry_run: bool) -> Record:
-    station = dataclasses.asdict(step.station)
+    station = dataclasses.asdict(step.station) | {"on_interrupt": step.station.first_ctrl_c}
     del station["sim"]  # Whatever analyses evidence must not be able to look up the answers.
     return {
         "kind": step.kind,

@@ -10,7 +10,7 @@ import numpy as np
 from acquire.bench.flags import StepFlags, options_of, reserved_options, take
 from acquire.errors import AcquireError, BadInput
 from acquire.evidence.naming import check_name
-from acquire.evidence.record import HOLDING, PARKING, default_role
+from acquire.evidence.record import HOLDING, PARKING, TUNING, default_role
 from acquire.kinds.registry import Kind, load_kind
 from acquire.plan.advice import nearest_passing
 from acquire.plan.options import Common, flag, validate_options
@@ -46,6 +46,11 @@ class Step:
     @property
     def is_held(self) -> bool:
         return self.purpose == HOLDING
+
+    @property
+    def is_escorted(self) -> bool:
+        """Whether it moves a load that nobody has measured yet."""
+        return self.purpose in (TUNING, PARKING)
 
     def on_every_axis(self, change: "Callable[[Step], Step]") -> "Step":
         return dataclasses.replace(change(self), partners=tuple(map(change, self.partners)))

@@ -181,7 +181,7 @@ class Station(StationTable):
     can_prefix: Annotated[int, Ge(0), Le(0x1FFF)] = 0
     setup: str = ""
     rate_hz: Annotated[int, Ge(MIN_RATE_HZ), Le(MAX_RATE_HZ)] = DEFAULT_RATE_HZ
-    on_interrupt: Literal["stop", "sink", "lower"] | None = None  # By default, a declared load sinks.
+    on_interrupt: Literal["stop", "sink", "lower"] | None = None  # As the file says it. See `first_ctrl_c`.
     frame: Frame
     limits: Limits
     gains: Gains | None = None
@@ -192,12 +192,14 @@ class Station(StationTable):
     sim: Sim = field(default_factory=Sim)
 
     def __post_init__(self) -> None:
-        if self.on_interrupt is None:
-            object.__setattr__(self, "on_interrupt", "sink" if self.load.can_fall else "stop")
         if self.stop and self.limits.side == "both":
             raise ValueError('[stop] needs limits.side to name the free side, "positive" or "negative"')
         if self.stop and not self.stop.creep_cap_nm <= self.stop.press_nm <= self.limits.cap_nm:
             raise ValueError("[stop] needs creep_cap_nm <= press_nm <= limits.cap_nm")
+
+    @property
+    def first_ctrl_c(self) -> Literal["stop", "sink", "lower"]:
+        return self.on_interrupt or ("sink" if self.load.can_fall else "stop")
 
     @property
     def conversion(self) -> Conversion:

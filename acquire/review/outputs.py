@@ -49,7 +49,7 @@ class Destination:
             with folder.opened():
                 content = mapped(file.fileno())
                 name = self._named or self._free_name(label, source, content)
-                self._check_not_imported(name, entries)
+                self._check_same_runs(name, source, content)
                 folder.replace({name: content}, source)
         return folder.path / name
 
@@ -68,9 +68,9 @@ class Destination:
         self._taken.add(name.casefold())
         return name
 
-    def _check_not_imported(self, name: str, entries: Sequence[Entry]) -> None:
-        """An export of ours becomes the user's log once it is imported."""
-        originals = {entry.record["source"]["sha256"] for entry in entries if entry.is_imported}
-        if self._folder.is_ours(name) and self._folder.written[name].sha256 in originals:
-            path = self._folder.path / name
-            raise BadInput(f"{path} is the log that was imported, so it is not replaced. Choose another --out.")
+    def _check_same_runs(self, name: str, source: str, content: Content) -> None:
+        """A file that we made from other runs is an earlier command's work, and may have been imported since."""
+        folder = self._folder
+        if folder.is_ours(name) and folder.written[name].source != source and not folder.holds(name, content):
+            path = folder.path / name
+            raise BadInput(f"{path} was made from other runs, so it is not replaced. Move it, or choose another --out.")

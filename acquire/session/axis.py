@@ -15,11 +15,11 @@ from acquire.safety.gate import STALE_S, Gate
 from acquire.safety.guard_list import Guards
 from acquire.safety.limits import effective_gains, run_limits
 from acquire.session.host.ring import Ring
-from acquire.session.sources import easing
+from acquire.session.sources.escort import Escort
 from acquire.session.sources.meeting import Meeting, Waiting
-from acquire.session.sources.sinking import Sinking
 from acquire.session.sources.source import Chain, Source
 from acquire.session.sources.tape import TapeSource
+from acquire.session.sources.way_down import WayDown
 from acquire.session.stop import Stopped, Stopping
 
 # Under the 13 ms that a board takes to start. If someone stops it and the reply that shows so is lost,
@@ -50,6 +50,7 @@ class Axis:
         start: Sample,
         *,
         is_held: bool = False,
+        is_escorted: bool = False,
     ) -> None:
         self.exchanger, self.is_held = exchanger, is_held
         self.can_id = board.can_id
@@ -57,7 +58,7 @@ class Axis:
         self.template = board.template
         self.limits = limits = run_limits(station, board, origin_rev, tape)
         self._played = TapeSource(tape, station, effective_gains(station, board), limits, start)
-        self.source: Source = self._played
+        self.source: Source = Escort(self._played, tape, station, limits, start) if is_escorted else self._played
         self.unanswered = 0  # Frames in a row.
         self._station, self._tape = station, tape
         self._gate = Gate(limits, self.template)
@@ -67,11 +68,12 @@ class Axis:
         self._start_s = self._sent_s = self._answered_s = 0.0
         self._sample, self._is_fresh = start, False  # So the first frame is a query: motion needs a fresh reply.
         self._in_force, self._in_force_tick = NO_SETPOINT, 0
+        self._way_down: WayDown | None = None
         self._in_flight, self.reply_id, self.reply_due_s = (0.0, BARE_QUERY, NO_SETPOINT, 0), 0, 0.0
 
     def keep_step(self, beginning: Meeting, ending: Meeting) -> None:
         self._played.begins_after = beginning
-        self.source = Chain(self._played, Waiting(self._played.off_tape(len(self._tape) - 1), ending))
+        self.source = Chain(self.source, Waiting(self._played.off_tape(len(self._tape) - 1), ending))
 
     def begin(self, start_s: float) -> None:
         self.ring.start_s = self._start_s = self._sent_s = self._answered_s = start_s
@@ -152,20 +154,26 @@ class Axis:
     @property
     def comes_down(self) -> bool:
         """Whether Ctrl-C lets its load down first."""
-        return self.holds_on and self._station.on_interrupt != "stop"
+        return self.holds_on and self._station.first_ctrl_c != "stop"
 
-    def come_down(self, all_down: Meeting, *, steadies_others: bool) -> None:
+    @property
+    def steadies_others(self) -> bool:
+        """Whether it holds on while others come down. Only its own station can forbid that."""
+        return self.is_held and self.holds_on and self._station.on_interrupt != "stop"
+
+    def come_down(self, all_down: Meeting, *, others_come_down: bool) -> None:
         """Leave the tape, sink or ease back to the origin, and stay there until the other axes are down too."""
-        station, limits = self._station, self.limits
-        if station.on_interrupt == "sink" and not steadies_others:
-            self.source = Sinking(self._in_force, self._in_force_tick, self._sample, limits, all_down)
-            return
-        speeds_rev_s = station.easy_speed_rad_s / limits.rad_per_rev, station.planned_speed_rad_s / limits.rad_per_rev
-        last = easing.held(self._in_force, self._sample, limits)
-        down = last._replace(position_rev=limits.origin_rev, velocity_rev_s=0.0, feedforward_nm=0.0)
-        self.source = Chain(
-            easing.lowering(last, self._in_force_tick, down, speeds_rev_s, limits), Waiting(down, all_down)
+        may_sink = self._station.first_ctrl_c == "sink" and not (others_come_down and self.is_held)
+        self.source = self._way_down = WayDown(
+            self._in_force, self._in_force_tick, self._sample, self._station, self.limits, all_down, may_sink=may_sink
         )
+
+    @property
+    def came_down(self) -> str:
+        """What followed Ctrl-C, in the words of the evidence."""
+        if self._way_down and self._way_down.sinks:
+            return "the load sank first"
+        return "it was held until all were down" if self.is_held else "the load was lowered first"
 
     def stopping(self, within_s: float | None = None) -> Stopping:
         return Stopping(self.exchanger, self.can_id, self._note_stop, within_s)

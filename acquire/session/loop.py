@@ -40,6 +40,7 @@ class Loop:
         self._clock = axes[0].exchanger.clock
         self._period_s = axes[0].limits.period_s
         self._start_s, self._last_tick, self._lowering_until_s = 0.0, -1, math.inf
+        self._interrupted_s = math.nan
         self._served, self._most_in_flight = axes[0], most_in_flight([axis.exchanger for axis in axes])
         if len(axes) > 1:
             beginning, ending = Meeting(len(axes)), Meeting(len(axes))
@@ -64,10 +65,17 @@ class Loop:
                 gc.enable()
         report.signals = abort_signals.interrupts.received
         if self._lowering_until_s < math.inf:
-            lowered = Abort("signal", "SIGINT; the load was lowered first")
-            for axis, ending in zip(self.axes, report.endings, strict=True):
-                ending.abort = ending.abort or axis.stamped(lowered, self._clock.now())
+            self._note_ways_down(report)
         return report
+
+    def _note_ways_down(self, report: LoopReport) -> None:
+        """Each axis's evidence says what Ctrl-C did with that axis, unless something worse then ended the run."""
+        for axis, ending in zip(self.axes, report.endings, strict=True):
+            if axis in self._serving:
+                came_down = Abort("signal", f"SIGINT; {axis.came_down}")
+                ending.abort = ending.abort or axis.stamped(came_down, self._clock.now())
+            elif not ending.abort or ending.abort["reason"] == "signal":
+                ending.abort = axis.stamped(signal_abort(signal.SIGINT), self._interrupted_s)
 
     def stop(self, abort: Abort | None) -> LoopReport:
         """Also what the supervisor calls, when the loop's process has died."""
@@ -169,14 +177,15 @@ class Loop:
             return
         if not (is_first_ctrl_c and any(axis.comes_down for axis in self.axes)):
             raise signal_abort(signals[0])
-        self._lowering_until_s = self._clock.now() + LOWER_WITHIN_S - self._period_s
+        self._interrupted_s = self._clock.now()
+        self._lowering_until_s = self._interrupted_s + LOWER_WITHIN_S - self._period_s
         # A held axis may carry those that come down, so it holds on until they have.
         is_needed = any(axis.comes_down and not axis.is_held for axis in self.axes)
-        staying = [axis for axis in self.axes if axis.comes_down or (is_needed and axis.is_held and axis.holds_on)]
+        staying = [axis for axis in self.axes if axis.comes_down or (is_needed and axis.steadies_others)]
         self._stop_early([axis for axis in self.axes if axis not in staying])
         self._serving, all_down = staying, Meeting(len(staying))
         for axis in staying:
-            axis.come_down(all_down, steadies_others=is_needed and axis.is_held)
+            axis.come_down(all_down, others_come_down=is_needed)
 
     def _stop_early(self, axes: Sequence[Axis]) -> None:
         """The others cannot wait for long, so a STOP that is not confirmed at once ends the run for all."""

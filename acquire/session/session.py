@@ -48,6 +48,7 @@ class AxisRun(NamedTuple):
     tape: Tape
     writer: RunWriter
     is_held: bool = False
+    is_escorted: bool = False
 
 
 @dataclasses.dataclass
@@ -187,8 +188,8 @@ def _ready_axis(run: AxisRun, *, after_a_run: bool, is_alone: bool) -> Axis:
         if is_alone:
             raise
         raise Refused(*(finding.of_board(checked.station.can_id) for finding in refused.findings)) from refused
-    origin_rev = checked.origin.position_rev
-    return Axis(checked.exchanger, checked.station, checked.board, origin_rev, run.tape, start, is_held=run.is_held)
+    origin_rev, roles = checked.origin.position_rev, {"is_held": run.is_held, "is_escorted": run.is_escorted}
+    return Axis(checked.exchanger, checked.station, checked.board, origin_rev, run.tape, start, **roles)
 
 
 def _progress(run: AxisRun, axis: Axis) -> events.Progress:

@@ -18,14 +18,11 @@ _SLIDING_SHARE = 0.15  # Of the top speed.
 # Of the torque. Friction that falls with speed can pass for less than the first, and nothing for more than the second.
 _HEAVY_SHARES = (0.05, 0.4)
 _SLOW_REPLY_S = 0.002
-_HELD_SHARE = 0.8  # Of the friction, which varies, the most load that it is trusted with.
-_LEAST_STEPS = 10  # Of the encoder, to see a slope.
-_MOST_ONE_WAY_SHARE = 0.7
 
 
 @dataclass(frozen=True)
 class Trace:
-    """A run on its tape's own ticks, from the origin, with the gaps bridged."""
+    """A run on its tape's own ticks, from the origin, with the gaps bridged. Closing in follows on from them."""
 
     tape: Tape
     position_rad: Floats
@@ -36,13 +33,18 @@ class Trace:
         raw = run.raw
         round_trip_s = raw["t_reply_s"] - raw["t_s"]
         on_tape = (raw["tape_row"] >= 0) & (raw["mode"] == modes.POSITION)
-        kept = on_tape & (round_trip_s < np.nanmedian(round_trip_s) + _SLOW_REPLY_S)
-        t_s = raw["t_s"][kept] - np.median((raw["t_s"] - raw["tape_row"] / tape.rate_hz)[kept])
+        has_begun = np.logical_or.accumulate(on_tape) & (raw["mode"] == modes.POSITION)
+        kept = (
+            has_begun
+            & (raw["cmd_mode"] == modes.POSITION)
+            & (round_trip_s < np.nanmedian(round_trip_s) + _SLOW_REPLY_S)
+        )
+        t_s = raw["t_s"][kept] - np.median((raw["t_s"] - raw["tape_row"] / tape.rate_hz)[kept & on_tape])
         loop_nm = run.cmd_kp_nm_rad * (run.control_position_rad - run.position_rad)
         loop_nm += run.cmd_kd_nm_s_rad * (run.control_velocity_rad_s - run.velocity_rad_s)
         ticks_s = np.arange(len(tape)) / tape.rate_hz
         return cls(
-            tape, *(np.interp(ticks_s, t_s, each[kept]) for each in (run.position_rad - run.origin_rad, loop_nm))
+            tape, *(np.interp(ticks_s, t_s, values[kept]) for values in (run.position_rad - run.origin_rad, loop_nm))
         )
 
     @property
@@ -63,6 +65,10 @@ class Trace:
     @property
     def furthest_rad(self) -> float:
         return float(max(self.smooth(self.position_rad), key=abs))
+
+    @property
+    def ends_rad(self) -> float:
+        return float(self.smooth(self.position_rad)[-1])
 
     def has_moved(self, step_rad: float) -> bool:
         return self.travel_rad > max(_MOVED_SHARE * float(np.ptp(self.tape.position_rad)), still_band_rad(step_rad))
@@ -110,46 +116,9 @@ def sliding(trace: Trace, known_kg_m2: float) -> Sliding:
     return Sliding(max(friction, 0.0), load, 0.0, inertia if is_heavy else known_kg_m2)
 
 
-def sliding_with(trace: Trace, inertia_kg_m2: float | None) -> Sliding:
-    """A load that grows with the angle is told from the inertia if that is known, or by slides of several speeds."""
+def sliding_at_several_speeds(trace: Trace) -> Sliding:
+    """Only then can a load that grows with the angle be told from the inertia."""
     speed_rad_s, position_rad, acceleration, torque_nm = _while_sliding(trace)
-    columns = [np.sign(speed_rad_s), np.ones_like(speed_rad_s), position_rad, acceleration * (inertia_kg_m2 is None)]
-    known_kg_m2 = inertia_kg_m2 or 0.0
-    friction, load, slope, more = np.linalg.lstsq(np.column_stack(columns), torque_nm - known_kg_m2 * acceleration)[0]
-    return Sliding(max(float(friction), 0.0), float(load), float(slope), known_kg_m2 + float(more))
-
-
-def toppling_nm_rad(trace: Trace, step_rad: float) -> tuple[float, float]:
-    """How fast a load that pushes the shaft away from its origin grows: at least, and at most.
-
-    In a smooth slide, inertia acts just as such a load does.
-    """
-    if trace.travel_rad < max(_LEAST_STEPS * step_rad, float(np.ptp(trace.tape.position_rad)) / 2):
-        return 0.0, 0.0
-    least, most = sorted(max(0.0, -sliding_with(trace, kg_m2).load_nm_rad) for kg_m2 in (None, 0.0))
-    return least, most
-
-
-@dataclass(frozen=True)
-class Hold:
-    """What would keep a limp shaft at the far end of a sweep, and what would pull it away."""
-
-    friction_nm: float
-    load_nm: float
-
-    @property
-    def slips(self) -> bool:
-        return abs(self.load_nm) > _HELD_SHARE * self.friction_nm
-
-
-def hold_at_the_end(trace: Trace) -> Hold | None:
-    """Friction turns with the way, and a load does not. None unless the shaft slid both ways."""
-    speed_rad_s, position_rad, acceleration, torque_nm = _while_sliding(trace)
-    way, far_rad = np.sign(speed_rad_s), position_rad[np.abs(position_rad).argmax()]
-    if abs(way.mean()) > _MOST_ONE_WAY_SHARE:
-        return None
-    to_go = 1.0 - position_rad / far_rad
-    terms = np.column_stack([way, np.ones_like(way), to_go, to_go**2, acceleration, speed_rad_s])
-    friction_nm, load_nm, *_, viscous_nm_s_rad = map(float, np.linalg.lstsq(terms, torque_nm)[0])
-    # Viscous friction holds nothing at rest, and friction that is greater at rest is not counted on.
-    return Hold(max(0.0, friction_nm + min(0.0, viscous_nm_s_rad) * float(np.abs(speed_rad_s).mean())), load_nm)
+    terms = np.column_stack([np.sign(speed_rad_s), np.ones_like(speed_rad_s), position_rad, acceleration])
+    friction_nm, load_nm, load_nm_rad, inertia_kg_m2 = map(float, np.linalg.lstsq(terms, torque_nm)[0])
+    return Sliding(max(friction_nm, 0.0), load_nm, load_nm_rad, inertia_kg_m2)

@@ -50,7 +50,7 @@ def lags_of(board: Board) -> Lags:
     """Older firmware stores the current loop's gains, whose bandwidth is ki over the winding's resistance."""
     by_gains = board.setting("servo.pid_dq.ki") / (board.setting("motor.resistance_ohm") or math.nan)
     choices = (math.tau * board.setting("servo.pid_dq_hz"), by_gains, math.tau * _SLOWEST_CURRENT_LOOP_HZ)
-    lags = Lags(board.encoder.filter_rad_s, next(each for each in choices if each > 0))
+    lags = Lags(board.encoder.filter_rad_s, next(rad_s for rad_s in choices if rad_s > 0))
     winding_s = board.setting("motor.inductance_q_H") / (board.setting("motor.resistance_ohm") or math.nan)
     if winding_s > 0 and (feedforward := board.setting(FEEDFORWARD_KEY)) > 0:
         return replace(lags, winding_s=winding_s, feedforward=min(feedforward, 1.0))

@@ -33,24 +33,25 @@ def least_reach_rad(station: Station, board: Board) -> float:
     return 1.02 * LEAST_COUNTS * resolution_of(station, board).coarse_step_rev * station.conversion.rad_per_rev
 
 
-def slide(station: Station, common: Common, reach_rad: float) -> Plan:
-    """Out and back: it shows what pull the shaft needs."""
+def slide(station: Station, common: Common, reach_rad: float, out_cap_nm: float) -> Plan:
+    """Out and back: it shows what pull the shaft needs. Whatever it has disturbed, the whole cap may bring back."""
     duration_s = move_duration_s(reach_rad, _SPEED_SHARE * station.limits.max_speed_rad_s, 0.8)
-    motion = Motion(common).hold("rest", _PAUSE_S).move("out", station.free_sign * reach_rad, duration_s)
-    return _settled(motion.hold("hold", _PAUSE_S).move("back", 0.0, duration_s))
+    motion = Motion(common).hold("rest", _PAUSE_S, cap_nm=out_cap_nm)
+    motion.move("out", station.free_sign * reach_rad, duration_s, cap_nm=out_cap_nm)
+    return settled(motion.hold("hold", _PAUSE_S).move("back", 0.0, duration_s))
 
 
-def sweep(station: Station, common: Common, far_rad: float) -> Plan:
+def sweep(station: Station, common: Common, far_rad: float, slowness: float = 1.0) -> Plan:
     """Out and back at a steady speed, at which a load cannot pass for inertia."""
     by_clearance_rad_s = 8 * (station.limits.clearance_rad or math.inf)  # For the run-on, as it comes back.
     cruise_s = max(_LEAST_CRUISE_S, abs(far_rad) / min(station.easy_speed_rad_s, by_clearance_rad_s))
-    motion = Motion(common).hold("rest", _PAUSE_S)
-    share, share_per_s = trapezoid(motion.times(cruise_s + _RAMP_S + 1 / common.rate_hz), cruise_s, _RAMP_S)
+    motion, cruise_s, ramp_s = Motion(common).hold("rest", _PAUSE_S), slowness * cruise_s, slowness * _RAMP_S
+    share, share_per_s = trapezoid(motion.times(cruise_s + ramp_s + 1 / common.rate_hz), cruise_s, ramp_s)
     motion.add(Segment("out", far_rad * share, far_rad * share_per_s), far_rad).hold("hold", _PAUSE_S)
-    return _settled(motion.add(Segment("back", far_rad * (1.0 - share), -far_rad * share_per_s), 0.0))
+    return settled(motion.add(Segment("back", far_rad * (1.0 - share), -far_rad * share_per_s), 0.0))
 
 
-def _settled(motion: Motion) -> Plan:
+def settled(motion: Motion) -> Plan:
     # A flywheel that was let go while it still swings would coast on, under no guard.
     return motion.hold("settle", _SETTLE_S, until="still").hold("rest", _PAUSE_S / 4).plan()
 
@@ -98,7 +99,7 @@ class Shake:
             motion.add(Segment(label, far_rad * share, way * far_rad * slope, feedforward_nm=sign * torque_nm))
         for _ in range(_DASHES):
             motion.move("dash out", far_rad, self._dash_s(common)).move("dash back", 0.0, self._dash_s(common))
-        return _settled(motion.hold("hold", 2 * _PAUSE_S))
+        return settled(motion.hold("hold", 2 * _PAUSE_S))
 
     def _dash_s(self, common: Common) -> float:
         """As quick as is safe. A coarse encoder misses the tones, and sees only how the shaft lags in these."""

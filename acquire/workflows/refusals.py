@@ -5,6 +5,7 @@ from acquire.evidence.verdict import Verdict
 from acquire.plan.advice import rounded_up
 from acquire.plan.station import Gains
 from acquire.workflows.gains import LEAST_CAUTION
+from acquire.workflows.load import FeltLoad
 
 _CAP_HEADROOM = 1.4
 
@@ -35,11 +36,21 @@ def never_followed(lag_rad: float, reach_rad: float) -> Refused:
     return Refused(Finding("cannot_tune", message, "Look for play, a loose encoder, or what else moves the shaft."))
 
 
+def stayed_out(at_rad: float) -> Refused:
+    message = f"The shaft moved out, and stayed {at_rad:+.3f} rad from its origin when it was pulled back."
+    return Refused(Finding("cannot_tune", message, "Look for a load that pulls it outward, a ratchet, or a snag."))
+
+
 def cap_too_low(needed_nm: float, cap_nm: float, purpose: str) -> Refused:
     message = f"The shaft needs {needed_nm:.3g} N·m or more {purpose}, and limits.cap_nm is {cap_nm:g}."
     enough_nm = rounded_up(_CAP_HEADROOM * needed_nm)
     remedy = f"If the mechanics allow it, set cap_nm = {enough_nm:g}; or lessen the load or the travel."
     return Refused(Finding("cap_too_low", message, remedy))
+
+
+def cannot_hold(load: FeltLoad, amplitude_rad: float, cap_nm: float) -> Refused:
+    kind = "that topples" if load.at(amplitude_rad) < 0.0 else "that it raises"
+    return cap_too_low(load.needs_nm(amplitude_rad), cap_nm, f"over {amplitude_rad:g} rad, to be sure of a load {kind}")
 
 
 def no_inertia(step_rad: float) -> Refused:

@@ -36,10 +36,11 @@ def test_a_default_name_counts_up_past_an_edited_file(bench, days):
     assert Path("exports/can14_tape.csv").read_text() == "edited"
 
 
-def test_a_named_file_is_replaced_only_while_it_is_ours_and_unedited(bench, days):
-    written(bench, "export", "monday", "--out", "run.csv")
+def test_a_named_file_is_replaced_only_while_it_is_ours_unedited_and_of_the_same_runs(bench, days):
+    written(bench, "export", "tuesday", "--out", "run.csv")
     text = written(bench, "export", "tuesday", "--out", "run.csv").read_text()
-    assert "tuesday" in text
+    outcome = bench.acquire("export", "monday", "--out", "run.csv")
+    assert (outcome.exit, "other runs" in outcome.error, Path("run.csv").read_text()) == (2, True, text)
     Path("run.csv").write_text(text + "1\n")
     outcome = bench.acquire("export", "tuesday", "--out", "run.csv")
     assert (outcome.exit, "was changed" in outcome.error, Path("run.csv").read_text()) == (2, True, text + "1\n")
@@ -59,8 +60,10 @@ def test_an_export_that_was_imported_is_the_users_log(bench):
     assert bench.acquire("import", "log.csv", *words, "--out", "first").error is None
     before = written(bench, "export", "first", "--out", "monday.csv").read_bytes()
     assert bench.acquire("import", "monday.csv", *words, "--out", "logs").error is None
-    outcome = bench.acquire("export", "logs", "--out", "monday.csv")
-    assert (outcome.exit, "was imported" in outcome.error, Path("monday.csv").read_bytes()) == (2, True, before)
+    bench.tape("--rate-hz", 50, "--out", "other")
+    for folder in ("logs", "other"):
+        outcome = bench.acquire("export", folder, "--out", "monday.csv")
+        assert (outcome.exit, "other runs" in outcome.error, Path("monday.csv").read_bytes()) == (2, True, before)
 
 
 def test_exports_at_once_each_get_a_file(days):

@@ -2,6 +2,7 @@
 
 import math
 
+from acquire.plan.station import Station
 from acquire.protocol import modes
 from acquire.protocol.frames import NOT_FROM_TAPE, Sample, Setpoint
 from acquire.safety.limits import RunLimits
@@ -99,15 +100,20 @@ def bridge(last: Setpoint, last_tick: int, end: Setpoint, peak_rev_s: float, lim
     return Chain(braking, Easing(braking.end, end, duration_s, limits.period_s))
 
 
+def at_the_origin(last: Setpoint, limits: RunLimits) -> Setpoint:
+    resting = last._replace(position_rev=limits.origin_rev, velocity_rev_s=0.0, feedforward_nm=0.0)
+    return resting._replace(segment=NOT_FROM_TAPE, row=NOT_FROM_TAPE)
+
+
 def lowering(
-    last: Setpoint, last_tick: int, down: Setpoint, speeds_rev_s: tuple[float, float], limits: RunLimits
+    last: Setpoint, last_tick: int, station: Station, limits: RunLimits, within_s: float = LOWER_WITHIN_S
 ) -> Source:
-    """Back to the origin: at the first of the speeds if there is time, and never over the second."""
-    braking = Braking(last, last_tick, limits, _GENTLE_BRAKING_S)
+    """From a held setpoint back to the origin: at an easy speed if there is time, and never over a plan's."""
+    braking, down = Braking(last, last_tick, limits, _GENTLE_BRAKING_S), at_the_origin(last, limits)
     gently_s, quickly_s = (
-        ease_duration_s(limits.origin_rev - braking.end.position_rev, speed_rev_s, limits)
-        for speed_rev_s in speeds_rev_s
+        ease_duration_s(limits.origin_rev - braking.end.position_rev, speed_rad_s / limits.rad_per_rev, limits)
+        for speed_rad_s in (station.easy_speed_rad_s, station.planned_speed_rad_s)
     )
-    duration_s = max(min(gently_s, LOWER_WITHIN_S - braking.duration_s - 2 * _SHORTEST_EASE_S), quickly_s)
+    duration_s = max(min(gently_s, within_s - braking.duration_s - 2 * _SHORTEST_EASE_S), quickly_s)
     catching_up = Easing(down, down, _SHORTEST_EASE_S, limits.period_s)
     return Chain(braking, Easing(braking.end, down, duration_s, limits.period_s), catching_up)

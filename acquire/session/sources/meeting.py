@@ -16,6 +16,9 @@ class Meeting:
         if len(self._arrived) == self._axes:
             self.over_at_tick = min(self.over_at_tick, tick + 1)  # Some have had their turn in this one.
 
+    def leave(self, source: object) -> None:
+        self._arrived.discard(source)
+
 
 class Waiting:
     """Hold a setpoint until the meeting is over."""
