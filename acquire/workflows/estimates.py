@@ -66,10 +66,6 @@ class Trace:
     def furthest_rad(self) -> float:
         return float(max(self.smooth(self.position_rad), key=abs))
 
-    @property
-    def ends_rad(self) -> float:
-        return float(self.smooth(self.position_rad)[-1])
-
     def has_moved(self, step_rad: float) -> bool:
         return self.travel_rad > max(_MOVED_SHARE * float(np.ptp(self.tape.position_rad)), still_band_rad(step_rad))
 

@@ -8,13 +8,11 @@ from acquire.bench.job import Job
 from acquire.bench.steps import Step
 from acquire.evidence.run import Run, load_run
 from acquire.plan.station import Station
-from acquire.plan.stillness import still_band_rad
 from acquire.session.events import Learned
 from acquire.workflows.estimates import Trace
 from acquire.workflows.load import FeltLoad, felt_load
 
 _BLIND_GROWTH, _LEAST_GROWTH = 2.0, 1.2
-_LAG_ROOM = 1.5  # Friction alone leaves a shaft as far behind on the way back as on the way out.
 
 
 class Explorer:
@@ -39,12 +37,6 @@ class Explorer:
         load = felt_load(trace, self._step_rad, shows_inertia=shows_inertia)
         self.load = load or self.load
         return load
-
-    def stayed_out(self, trace: Trace) -> bool:
-        """Whether more than friction kept the shaft from coming back. A further probe might then lose it."""
-        lag_rad = max(0.0, float(abs(trace.tape.position_rad).max()) - abs(trace.furthest_rad))
-        room_rad = max(_LAG_ROOM * lag_rad + still_band_rad(self._step_rad), abs(trace.furthest_rad) / 2)
-        return abs(trace.ends_rad) > room_rad
 
     def further_rad(self, reached_rad: float, wanted_rad: float, most_nm: float) -> float | None:
         """How far the shaft may go next, with this much torque to bring it back. None if no further is safe."""

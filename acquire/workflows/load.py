@@ -14,7 +14,8 @@ _PLACES = np.linspace(0.1, 0.94, 36)  # Shares of the travel. At its very ends t
 _RIPPLE_DEGREE = 6  # A polynomial that can follow a period of cogging.
 _LEAST_BANDS = 1.5  # Of stillness: the least travel that can be judged.
 _LEAST_WAY_BACK = 0.25  # Of the travel.
-_HELD_SHARE = 0.8  # Of the friction, which varies, the most load that it is trusted with.
+# Of the friction, which varies, the most load that it is trusted with. One that topples grows as soon as it slips.
+_HELD_SHARE, _HELD_SHARE_IF_IT_TOPPLES = 0.8, 0.6
 _HARMLESS_SHARE = 0.5  # Of the friction: a load that stays put however the run ends.
 _FRICTION_ROOM, _USABLE_SHARE = 1.2, 0.9  # For friction that wanders, and for overshoot.
 _NOISE_SHARE = 0.1  # Of the probe's greatest torque.
@@ -34,12 +35,18 @@ class FeltLoad:
     load_nm_rad: float
     doubt_nm: float = 0.0  # What noise or cogging could explain.
 
+    @property
+    def harmless_nm(self) -> float:
+        return max(_HARMLESS_SHARE * self.friction_nm, self.doubt_nm)
+
     def at(self, reach_rad: float) -> float:
         return self.load_nm + self.load_nm_rad * (reach_rad - self.travel_rad)
 
     def slips_at(self, reach_rad: float) -> bool:
         """Whether it would move a limp shaft."""
-        return abs(self.at(reach_rad)) > max(_HELD_SHARE * self.friction_nm, self.doubt_nm)
+        load_nm = self.at(reach_rad)
+        share = _HELD_SHARE_IF_IT_TOPPLES if max(load_nm, self.load_nm_rad) < 0.0 else _HELD_SHARE
+        return abs(load_nm) > max(share * self.friction_nm, self.doubt_nm)
 
     def needs_nm(self, reach_rad: float) -> float:
         """What the motor must be able to give, to be sure of going there and back."""
@@ -47,8 +54,7 @@ class FeltLoad:
 
     def safe_reach_rad(self, most_nm: float) -> float:
         """How far the load stays harmless, or within what a motor with this much torque is sure to bring back."""
-        harmless_nm = max(_HARMLESS_SHARE * self.friction_nm, self.doubt_nm)
-        allowed_nm = max(harmless_nm, _USABLE_SHARE * most_nm - _FRICTION_ROOM * self.drag_nm)
+        allowed_nm = max(self.harmless_nm, _USABLE_SHARE * most_nm - _FRICTION_ROOM * self.drag_nm)
         if not self.load_nm_rad:
             return math.inf
         return self.travel_rad + (math.copysign(allowed_nm, self.load_nm_rad) - self.load_nm) / self.load_nm_rad
@@ -103,15 +109,15 @@ def _inertia_and_viscosity(
     The encoder's noise is in both the acceleration and the torque, so the command's acceleration is the instrument.
     """
 
-    def fit(is_viscous: bool, ripples: bool) -> tuple[float, Floats]:
+    def fit(is_heavy: bool, is_viscous: bool, ripples: bool) -> tuple[float, Floats]:
         loads = np.polynomial.legendre.legvander(2 * np.tile(_PLACES, 2) - 1, _RIPPLE_DEGREE if ripples else 2)
         others = np.column_stack([speed_rad_s * is_viscous, np.repeat([1.0, -1.0], len(_PLACES)), loads])
-        terms, instruments = (np.column_stack([column, others]) for column in (acceleration, wanted_rad_s2))
+        terms, instruments = (np.column_stack([column * is_heavy, others]) for column in (acceleration, wanted_rad_s2))
         foretold = instruments @ np.linalg.lstsq(instruments, terms)[0]
         solution = np.linalg.lstsq(foretold, torque_nm)[0]
         scatter_nm = float((torque_nm - terms @ solution).std())
         return scatter_nm / _EXPLAINS_SHARE ** (is_viscous + ripples), solution
 
-    choices = itertools.product((False, True), repeat=2)
+    choices = itertools.product((False, True), repeat=3)
     _, solution = min(itertools.starmap(fit, choices), key=lambda found: found[0])
     return max(0.0, float(solution[0])), max(0.0, float(solution[1]))

@@ -36,11 +36,6 @@ def never_followed(lag_rad: float, reach_rad: float) -> Refused:
     return Refused(Finding("cannot_tune", message, "Look for play, a loose encoder, or what else moves the shaft."))
 
 
-def stayed_out(at_rad: float) -> Refused:
-    message = f"The shaft moved out, and stayed {at_rad:+.3f} rad from its origin when it was pulled back."
-    return Refused(Finding("cannot_tune", message, "Look for a load that pulls it outward, a ratchet, or a snag."))
-
-
 def cap_too_low(needed_nm: float, cap_nm: float, purpose: str) -> Refused:
     message = f"The shaft needs {needed_nm:.3g} N·m or more {purpose}, and limits.cap_nm is {cap_nm:g}."
     enough_nm = rounded_up(_CAP_HEADROOM * needed_nm)

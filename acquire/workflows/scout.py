@@ -10,7 +10,7 @@ from acquire.plan import Common, Plan, Station
 from acquire.protocol.board import Board
 from acquire.safety.limits import effective_gains
 from acquire.session.events import Learned
-from acquire.workflows import probes, refusals
+from acquire.workflows import probes
 from acquire.workflows.explorer import Explorer
 from acquire.workflows.load import FeltLoad
 
@@ -52,12 +52,16 @@ class Scout:
             further_rad = command_rad if is_there else self._next_command_rad(command_rad, reached_rad, load)
             if further_rad >= command_rad + _LEAST_GAIN_RAD:
                 command_rad, nearer = further_rad, load or nearer
-            elif not load or not load.slips_at(at_rad := reached_rad if is_a_weight else self._goal_rad):
-                return load is not None
-            elif self._slowness > 1.0 or abs(load.load_nm) > _PLAIN_OVER_DOUBT * max(load.doubt_nm, load.drag_nm / 2):
+                continue
+            if load is None:
+                return False
+            at_rad = reached_rad if is_a_weight else self._goal_rad
+            if self._slowness == 1.0 and _is_a_close_call(load, at_rad):
+                self._slowness = _SECOND_LOOK_SLOWNESS  # With less noise and inertia.
+            elif load.slips_at(at_rad):
                 raise self._would_fall(load, at_rad)
-            else:  # A close call is looked at again, with less noise and inertia.
-                self._slowness = _SECOND_LOOK_SLOWNESS
+            else:
+                return True
         return False
 
     def _out_and_back(self, command_rad: float) -> tuple[float, FeltLoad | None]:
@@ -68,8 +72,6 @@ class Scout:
         found = "the shaft hardly moves" if trace.has_moved(self._step_rad) else "the shaft stands"
         found = f"friction {load.friction_nm:.2g} N·m, load {abs(load.load_nm):.2g} N·m" if load else found
         self._job.tell(Learned(f"{far_rad:+.3f} rad and back: {found}."))
-        if self._explorer.stayed_out(trace):
-            raise AcquireError(str(refusals.stayed_out(trace.ends_rad)))
         return abs(trace.furthest_rad), load
 
     def _next_command_rad(self, command_rad: float, reached_rad: float, load: FeltLoad | None) -> float:
@@ -83,7 +85,9 @@ class Scout:
         wanted_rad = min(max(growth * reached_rad, self._first_rad), self._goal_rad)
         if not (further_rad := self._explorer.further_rad(reached_rad, wanted_rad, self._most_nm)):
             raise self._too_much(load)
-        return self._within_bounds(further_rad + lag_rad)
+        # A load that topples takes the shaft further than its command.
+        softening = max(min(load.load_nm_rad / self._kp_nm_rad, 0.0), -0.5) if load.slips_at(further_rad) else 0.0
+        return self._within_bounds(further_rad + lag_rad + softening * (further_rad - reached_rad))
 
     def _within_bounds(self, command_rad: float) -> float:
         """The move's own distance was checked at the start. A window or a bound may leave no room for more."""
@@ -110,6 +114,11 @@ class Scout:
             f"The shaft meets a load of {abs(load.load_nm):.2g} N·m and friction of {load.drag_nm:.2g} N·m. Further "
             f"out they might need more than the {self._most_nm:.2g} N·m that {limit}. {_REMEDY}"
         )
+
+
+def _is_a_close_call(load: FeltLoad, reach_rad: float) -> bool:
+    is_plain = abs(load.at(reach_rad)) > max(_PLAIN_OVER_DOUBT * load.doubt_nm, load.drag_nm)
+    return abs(load.at(reach_rad)) > load.harmless_nm and not is_plain
 
 
 def _is_a_weight(load: FeltLoad, nearer: FeltLoad | None, station: Station) -> bool:

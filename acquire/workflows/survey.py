@@ -91,8 +91,6 @@ class Survey:
                 reach_rad = self._short_reach_rad(pull_nm) if is_short else reach_rad
                 continue
             self._job.tell(Learned(f"{trace.peak_nm:.3g} N·m: the shaft moves, {trace.lag_rad:.3f} rad behind."))
-            if self._explorer.stayed_out(trace):
-                raise refusals.stayed_out(trace.ends_rad)
             load = self._explorer.feel(trace, shows_inertia=False)
             rough = estimates.sliding(trace, known_kg_m2=inertia_kg_m2)
             if reach_rad == self._reach_rad and trace.lag_rad < _FOLLOWS_SHARE * reach_rad:

@@ -5,6 +5,8 @@ Friction leaves a shaft short of its command, and an arm that stands upright may
 
 import math
 
+import numpy as np
+
 from acquire.plan.station import Station
 from acquire.plan.stillness import Stillness
 from acquire.plan.tape import Tape
@@ -16,7 +18,13 @@ from acquire.session.sources import easing
 from acquire.session.sources.source import Chain, Source
 from acquire.session.sources.tape import TapeSource
 
-_OVERSHOOT_SHARE, _OVERSHOOT_RAD = 0.5, 0.02  # Past the tape's reach by both, the shaft is being pulled by its load.
+_OVERSHOOT_SHARE, _OVERSHOOT_RAD = 0.35, 0.02  # Past the tape's reach by both, the shaft is being pulled by its load.
+_LEFT_OUT_SHARE = 0.6  # Of the reach. Friction alone leaves a shaft half of the way out at most.
+_STIFFENS_IN_S = 0.15
+_CAUGHT = (
+    "the shaft ran past its tape or stayed out, so it was pulled back with stiffer gains. "
+    "A load or cogging may pull it outward harder than its gains can hold, or it may lack damping"
+)
 _LEAST_NEAR_RAD = 0.0003
 _LEAST_CREEP_RAD_S, _CLOSES_IN_S, _WINDS_UP_IN_S = 0.02, 0.3, 2.0
 _LAG_SHARE = 0.9  # Of the following error.
@@ -24,39 +32,44 @@ _CREEPS_FOR_S, _STANDS_FOR_S, _SETTLES_WITHIN_S = 5.0, 0.3, 3.0
 
 
 class Escort:
-    """A load that runs away from the tape is caught and taken back to the origin, and only then is the run aborted."""
+    """A shaft that runs away or stays out is caught and taken back to the origin. Only then is the run aborted."""
 
     def __init__(self, played: TapeSource, tape: Tape, station: Station, limits: RunLimits, start: Sample) -> None:
-        self._station, self._limits = station, limits
+        self._station, self._limits, self._last, self._tick = station, limits, played.off_tape(0), 0
         self._source: Source = Chain(played, ClosingIn(played.off_tape(len(tape) - 1), station, limits))
-        low_rad, high_rad = float(tape.position_rad.min()), float(tape.position_rad.max())
-        room_rev = (_OVERSHOOT_SHARE * (high_rad - low_rad) + _OVERSHOOT_RAD) / limits.rad_per_rev
-        room_rev += 2 * limits.resolution.coarse_step_rev
-        self._low_rev = min(limits.origin_rev + low_rad / limits.rad_per_rev, start.position_rev) - room_rev
-        self._high_rev = max(limits.origin_rev + high_rad / limits.rad_per_rev, start.position_rev) + room_rev
-        self._last: tuple[Setpoint, int] | None = None
-        self._has_caught = False
+        self._caught: tuple[Setpoint, int] | None = None  # The last command before that, and its tick.
+        start_rev, band_rev = start.position_rev - limits.origin_rev, limits.resolution.still_band_rev
+        low_rev, high_rev = (float(edge(tape.position_rad)) / limits.rad_per_rev for edge in (np.min, np.max))
+        room_rev = _OVERSHOOT_SHARE * (high_rev - low_rev) + _OVERSHOOT_RAD / limits.rad_per_rev + band_rev
+        self._low_rev, self._high_rev = min(low_rev, start_rev) - room_rev, max(high_rev, start_rev) + room_rev
+        left_out_rev = max(_LEFT_OUT_SHARE * (high_rev - low_rev), abs(start_rev)) + band_rev
+        self._left_out_rev = math.inf if tape.position_rad[-1] else left_out_rev
 
     def next(self, tick: int, sample: Sample) -> Setpoint | None:
-        if self._last and not self._has_caught and not self._low_rev <= sample.position_rev <= self._high_rev:
-            self._source, self._has_caught = self._catching(*self._last, sample), True
-        if setpoint := self._source.next(tick, sample):
-            self._last = setpoint, tick
-        elif self._has_caught:
-            causes = "a load pulls it outward harder than these gains can hold, or it swings for lack of damping"
-            raise Abort("travel", f"the shaft ran past its tape, and was pulled back to the origin: {causes}")
-        return setpoint
+        if not self._caught:
+            setpoint, at_rev = self._source.next(tick, sample), sample.position_rev - self._limits.origin_rev
+            if self._low_rev <= at_rev <= self._high_rev and (setpoint or abs(at_rev) <= self._left_out_rev):
+                self._last, self._tick = setpoint or self._last, tick
+                return setpoint
+            self._caught = self._last, tick
+            self._source = self._way_home(sample)
+        if not (setpoint := self._source.next(tick, sample)):
+            raise Abort("travel", _CAUGHT)
+        # A step in the pull would look to the stall guard like a shaft that is blocked.
+        before, caught_tick = self._caught
+        share = min(1.0, (tick - caught_tick) * self._limits.period_s / _STIFFENS_IN_S)
+        return setpoint._replace(kp_scale=before.kp_scale + share * (setpoint.kp_scale - before.kp_scale))
 
-    def _catching(self, last: Setpoint, tick: int, sample: Sample) -> Source:
+    def _way_home(self, sample: Sample) -> Source:
         """With all the stiffness and torque that the gate allows, and the damping that goes with that."""
         station, limits = self._station, self._limits
-        firm = easing.held(last, sample, limits)._replace(
+        firm = easing.held(self._last, sample, limits)._replace(
             kp_scale=limits.max_kp_scale,
             kd_scale=limits.max_kd_scale / 2,
             max_torque_nm=station.limits.cap_nm / limits.output_nm_per_nm,
         )
         home = easing.at_the_origin(firm, limits)
-        return Chain(easing.lowering(firm, tick, station, limits), ClosingIn(home, station, limits))
+        return Chain(easing.lowering(firm, self._tick, station, limits), ClosingIn(home, station, limits))
 
 
 class ClosingIn:
