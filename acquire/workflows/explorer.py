@@ -19,17 +19,18 @@ class Explorer:
     def __init__(self, job: Job, station: Station, step_rad: float, held: Sequence[Station] = ()) -> None:
         self._job, self._station, self._step_rad, self._held = job, station, step_rad, held
         self.load: FeltLoad | None = None  # As it was last felt.
-        self._lets_sink = False
+        self._has_warned = False
 
     def play(self, step: Step) -> tuple[Run, Trace]:
-        """From the first run that may raise a load, Ctrl-C treats it as a declared one, unless the station says not."""
-        (tape,) = step.distinct_tapes
-        may_slip = self.load is not None and self.load.slips_at(float(abs(tape.position_rad).max()))
-        if may_slip and not (self._lets_sink or self._station.on_interrupt or self._station.load.can_fall):
-            self._lets_sink = True
-            self._job.tell(Learned("That may be a load. From here on, Ctrl-C lets it down first; twice stops at once."))
-        if self._lets_sink:
+        """In a run that may raise a load, Ctrl-C treats it as a declared one, unless the station says otherwise."""
+        (tape,), load = step.distinct_tapes, self.load
+        is_felt = load and abs(load.load_nm) > load.harmless_nm  # A slope alone may be noise.
+        may_slip = load and is_felt and load.slips_at(float(abs(tape.position_rad).max()))
+        if may_slip and not (self._station.on_interrupt or self._station.load.can_fall):
             step = dataclasses.replace(step, station=dataclasses.replace(step.station, on_interrupt="sink"))
+            if not self._has_warned:
+                self._job.tell(Learned("That may be a load, so Ctrl-C now lets it down first. Twice stops at once."))
+            self._has_warned = True
         run = load_run(self._job.play([with_held(step, self._held)], briefed=True)[0])
         return run, Trace.of(run, tape)
 

@@ -86,11 +86,13 @@ def felt_load(trace: Trace, step_rad: float, *, shows_inertia: bool) -> FeltLoad
     loads_nm, drag_nm = (going_nm + coming_nm) / 2, max(0.0, float((going_nm - coming_nm).mean()) / 2)
     # Viscous friction holds nothing at rest, and friction that is greater at rest is not counted on.
     friction_nm = max(0.0, drag_nm - float(viscous_nm_s_rad * np.abs(speed_rad_s[ticks]).mean()))
-    slope_nm_rad, outer = float(np.polyfit(places_rad, loads_nm, 1)[0]), _PLACES > 0.75
-    load_nm = float(loads_nm[outer].mean() + slope_nm_rad * (far_rad - places_rad[outer].mean()))
-    rise_nm, fall_nm = (float((nm - np.minimum.accumulate(nm)).max()) for nm in (loads_nm, -loads_nm))
+    ripple_nm = min(float((nm - np.minimum.accumulate(nm)).max()) for nm in (loads_nm, -loads_nm))
+    outer, slope_nm_rad = _PLACES > 0.75, float(np.polyfit(places_rad, loads_nm, 1)[0])
+    # The slope over all of the way is the steadier, but says nothing of where a ripple is heading.
+    last_nm_rad = np.polyfit(places_rad[outer], loads_nm[outer], 1)[0] if ripple_nm > drag_nm / 2 else slope_nm_rad
+    load_nm = float(loads_nm[outer].mean() + last_nm_rad * (far_rad - places_rad[outer].mean()))
     inertial_nm = inertia_kg_m2 * float(np.abs(acceleration).max())
-    doubt_nm = max(_noise_nm(trace), _INERTIA_DOUBT * inertial_nm, _RIPPLE_DOUBT * min(rise_nm, fall_nm))
+    doubt_nm = max(_noise_nm(trace), _INERTIA_DOUBT * inertial_nm, _RIPPLE_DOUBT * ripple_nm)
     return FeltLoad(far_rad, friction_nm, drag_nm, load_nm, slope_nm_rad, doubt_nm)
 
 

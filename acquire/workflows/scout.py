@@ -19,8 +19,9 @@ _GROWTH, _WARY_GROWTH, _GROWTH_WHILE_IT_STANDS, _LEAST_GAIN_RAD = 3.0, 2.0, 0.25
 _NEAR_ENOUGH = 0.8  # Of the way: from there, the load at the goal can be foretold.
 _MOST_PROBES, _SECOND_LOOK_SLOWNESS, _PLAIN_OVER_DOUBT = 24, 2.5, 3.0
 _LAG_SHARE = 0.9  # Of the following error.
-_WEIGHT_OVER_FRICTION, _HEAVY_SHARE = 3.0, 0.25  # The second is of the cap.
-_COGGING_LOBE_RAD = 0.12  # Cogging outpulls the friction for no longer than this, or it is several times as large.
+_WEIGHT_OVER_FRICTION, _LASTING_OVER_FRICTION = 3.0, 1.8  # At one reach, and at two.
+_HEAVY_SHARE = 0.25  # Of the cap.
+_COGGING_LOBE_RAD = 0.12  # Cogging that just outpulls the friction does so for no longer than this.
 _REMEDY = "It was taken back to where it began. Support the load and move it by hand, or take it off."
 
 
@@ -55,7 +56,7 @@ class Scout:
                 continue
             if load is None:
                 return False
-            at_rad = reached_rad if is_a_weight else self._goal_rad
+            at_rad = load.travel_rad if is_a_weight else self._goal_rad
             if self._slowness == 1.0 and _is_a_close_call(load, at_rad):
                 self._slowness = _SECOND_LOOK_SLOWNESS  # With less noise and inertia.
             elif load.slips_at(at_rad):
@@ -127,6 +128,7 @@ def _is_a_weight(load: FeltLoad, nearer: FeltLoad | None, station: Station) -> b
         return False
     if abs(load.load_nm) > min(_WEIGHT_OVER_FRICTION * load.drag_nm, _HEAVY_SHARE * station.limits.cap_nm):
         return True
-    if nearer is None or load.travel_rad - nearer.travel_rad < _COGGING_LOBE_RAD:
+    if nearer is None or not nearer.slips_at(nearer.travel_rad) or load.load_nm * nearer.load_nm < 0.0:
         return False
-    return nearer.slips_at(nearer.travel_rad) and load.load_nm * nearer.load_nm > 0.0
+    is_wide = load.travel_rad - nearer.travel_rad > _COGGING_LOBE_RAD
+    return is_wide or abs(load.load_nm) > _LASTING_OVER_FRICTION * load.drag_nm

@@ -81,12 +81,9 @@ class Trials:
 
     def _needed_nm(self, sliding: Sliding, inertial_nm: float) -> float:
         """It refuses a trial that the cap could not follow, or whose load it is not sure to bring back."""
-        amplitude_rad, cap_nm, way = (
-            trial_amplitude_rad(self.station),
-            self.station.limits.cap_nm,
-            self.station.free_sign,
-        )
-        load = FeltLoad(0.0, sliding.friction_nm, sliding.friction_nm, way * sliding.load_nm, sliding.load_nm_rad)
+        amplitude_rad, way = trial_amplitude_rad(self.station), self.station.free_sign
+        far_nm, cap_nm = way * sliding.load_nm + sliding.load_nm_rad * amplitude_rad, self.station.limits.cap_nm
+        load = FeltLoad(amplitude_rad, sliding.friction_nm, sliding.friction_nm, far_nm, sliding.load_nm_rad)
         self.explorer.load = load
         if load.safe_reach_rad(cap_nm) < amplitude_rad:
             raise refusals.cannot_hold(load, amplitude_rad, cap_nm)

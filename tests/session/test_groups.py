@@ -138,7 +138,7 @@ def test_the_oldest_adapter_loses_no_stop(bench):
 @pytest.mark.parametrize(("lowered", "is_lowered"), [(IDS, True), ((LEAD, MOVED), True), ((), False)])
 def test_ctrl_c_lowers_those_together_that_ask_for_it(bench, lowered, is_lowered):
     for can_id in IDS:
-        bench.station(can_id, on_interrupt="lower" if can_id in lowered else "stop")
+        bench.station(can_id, on_interrupt="lower" if can_id in lowered else None, load=None)
     outcome = three(bench, on_frame=once_moving(1.6, lambda _: os.kill(os.getpid(), signal.SIGINT)))
     assert outcome.exit == 130
     runs = [acquire.load(path) for path in outcome.paths]

@@ -194,7 +194,14 @@ def test_an_axis_that_asks_for_stop_gets_it_while_the_other_is_lowered():
     pair = Pair(lowered=(21,))
     assert pair.run(pair.signal_at(0.55, signal.SIGINT)) == ["signal", "signal"]
     pair.assert_stopped(14, by_s=0.57)
+    assert (pair.detail(14), pair.detail(21)) == ("SIGINT", "SIGINT; the load was lowered first")
+    assert pair.endings[14].abort["t_s"] < 0.6 < pair.endings[21].abort["t_s"]
     assert pair.angles_rad(21)[-1] == pytest.approx(0, abs=0.025)
+
+
+def test_a_guard_that_ends_the_way_down_is_named_in_the_evidence_of_both():
+    pair = Pair("fault:33@0.7/21", lowered=(21,))
+    assert pair.run(pair.signal_at(0.55, signal.SIGINT)) == ["fault", "fault"]
 
 
 def test_if_that_stop_is_not_confirmed_nothing_is_lowered():
@@ -209,6 +216,7 @@ def test_a_load_that_sinks_is_not_stopped_before_the_other_axis_is_down():
     assert pair.run(pair.signal_at(0.55, signal.SIGINT)) == ["signal", "signal"]
     assert motion(pair.wires[21])[-1].t_s == pytest.approx(motion(pair.wires[14])[-1].t_s, abs=0.011)
     assert [motion(pair.wires[can_id])[-1].written[0x023] > 0 for can_id in BOTH] == [True, False]
+    assert pair.detail(21) == "SIGINT; the load sank first"
 
 
 def test_lowering_that_takes_too_long_is_cut_short(monkeypatch):

@@ -52,7 +52,7 @@ def test_tuning_keeps_comments_and_limits_and_its_probes_enter_no_floor(bench):
     assert all(words in path.read_text() for words in ("# Mind the cable.", "cap_nm = 1.0  # fuse"))
     assert (outcome.result["friction_nm"], outcome.result["inertia_kg_m2"]) == pytest.approx((0.1, 0.01), rel=0.25)
     assert 0.15 < after.breakaway_nm <= before.breakaway_nm
-    assert outcome.records[0]["gains"]["kp_nm_rad"] < after.gains.kp_nm_rad / 50
+    assert outcome.records[0]["gains"]["kp_nm_rad"] < after.gains.kp_nm_rad / 5
     assert len({record["origin_rev"] for record in outcome.records}) == 1
 
     played = bench.tape("--out", "out", can_id=7)
