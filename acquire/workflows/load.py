@@ -18,6 +18,7 @@ _LEAST_WAY_BACK = 0.25  # Of the travel.
 _HELD_SHARE, _HELD_SHARE_IF_IT_TOPPLES = 0.8, 0.6
 _HARMLESS_SHARE = 0.5  # Of the friction: a load that stays put however the run ends.
 _FRICTION_ROOM, _USABLE_SHARE = 1.2, 0.9  # For friction that wanders, and for overshoot.
+_SLOPE_ROOM, _WANDER_SHARE = 1.3, 0.15  # A load may grow faster than it seemed to, since wander can hide some of that.
 _NOISE_SHARE = 0.1  # Of the probe's greatest torque.
 _INERTIA_DOUBT, _RIPPLE_DOUBT = 0.5, 0.8  # Of the torque that inertia took, and of the swing of a ripple.
 _SIGMAS, _AVERAGED_S, _MOST_NOISE_SHARE = 4.0, 0.3, 0.02  # The last is of the cap.
@@ -55,9 +56,9 @@ class FeltLoad:
     def safe_reach_rad(self, most_nm: float) -> float:
         """How far the load stays harmless, or within what a motor with this much torque is sure to bring back."""
         allowed_nm = max(self.harmless_nm, _USABLE_SHARE * most_nm - _FRICTION_ROOM * self.drag_nm)
-        if not self.load_nm_rad:
-            return math.inf
-        return self.travel_rad + (math.copysign(allowed_nm, self.load_nm_rad) - self.load_nm) / self.load_nm_rad
+        most_nm_rad = _SLOPE_ROOM * abs(self.load_nm_rad) + _WANDER_SHARE * self.drag_nm / self.travel_rad
+        spare_nm = allowed_nm - math.copysign(1.0, self.load_nm_rad) * self.load_nm
+        return self.travel_rad + spare_nm / most_nm_rad if most_nm_rad else math.inf
 
 
 def felt_load(trace: Trace, step_rad: float, *, shows_inertia: bool) -> FeltLoad | None:
