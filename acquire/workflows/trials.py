@@ -85,7 +85,7 @@ class Trials:
         far_nm, cap_nm = way * sliding.load_nm + sliding.load_nm_rad * amplitude_rad, self.station.limits.cap_nm
         load = FeltLoad(amplitude_rad, sliding.friction_nm, sliding.friction_nm, far_nm, sliding.load_nm_rad)
         self.explorer.load = load
-        if load.safe_reach_rad(cap_nm) < amplitude_rad:
+        if load.slips_at(amplitude_rad) and load.safe_reach_rad(cap_nm) < amplitude_rad:
             raise refusals.cannot_hold(load, amplitude_rad, cap_nm)
         load_nm = sliding.load_within_nm(way * amplitude_rad)
         # Setting off, the shaft meets friction and inertia. Arriving, its inertia helps it against the load.
