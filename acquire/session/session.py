@@ -52,6 +52,7 @@ class AxisRun(NamedTuple):
     tape: Tape
     writer: RunWriter
     is_held: bool = False
+    is_escorted: bool = False
 
 
 @dataclasses.dataclass
@@ -214,16 +215,9 @@ def _ready_axis(run: AxisRun, winding: Winding, *, after_a_run: bool, is_alone: 
         if is_alone:
             raise
         raise Refused(*(finding.of_board(checked.station.can_id) for finding in refused.findings)) from refused
-    origin_rev = checked.origin.position_rev
+    origin_rev, roles = checked.origin.position_rev, {"is_held": run.is_held, "is_escorted": run.is_escorted}
     return Axis(
-        checked.exchanger,
-        checked.station,
-        checked.board,
-        origin_rev,
-        run.tape,
-        start,
-        is_held=run.is_held,
-        winding=winding,
+        checked.exchanger, checked.station, checked.board, origin_rev, run.tape, start, winding=winding, **roles
     )
 
 

@@ -5,6 +5,7 @@ from acquire.evidence.verdict import Verdict
 from acquire.plan.advice import rounded_up
 from acquire.plan.station import Gains
 from acquire.workflows.gains import LEAST_CAUTION
+from acquire.workflows.load import FeltLoad
 
 _CAP_HEADROOM = 1.4
 
@@ -40,6 +41,11 @@ def cap_too_low(needed_nm: float, cap_nm: float, purpose: str) -> Refused:
     enough_nm = rounded_up(_CAP_HEADROOM * needed_nm)
     remedy = f"If the mechanics allow it, set cap_nm = {enough_nm:g}; or lessen the load or the travel."
     return Refused(Finding("cap_too_low", message, remedy))
+
+
+def cannot_hold(load: FeltLoad, amplitude_rad: float, cap_nm: float) -> Refused:
+    kind = "that topples" if load.at(amplitude_rad) < 0.0 else "that it raises"
+    return cap_too_low(load.needs_nm(amplitude_rad), cap_nm, f"over {amplitude_rad:g} rad, to be sure of a load {kind}")
 
 
 def no_inertia(step_rad: float) -> Refused:
