@@ -20,7 +20,7 @@ from acquire.evidence.journal import write_rows
 from acquire.evidence.layout import Layout
 
 if TYPE_CHECKING:
-    from acquire.camera.realsense import ColourStream, Frame
+    from acquire.camera.realsense import CameraFrame, ColourStream
 
 WARM_UP_S = 1.0  # For the exposure to settle, and for the camera's clock to be mapped to the host's.
 _POLL_S = 0.1
@@ -55,7 +55,7 @@ class _Take:
     until_wall: float = math.inf
     count: int = 0
 
-    def store(self, frame: "Frame") -> None:
+    def store(self, frame: "CameraFrame") -> None:
         disk = os.fstatvfs(self.frames_descriptor)
         if disk.f_bavail * disk.f_frsize < recording.RESERVE_BYTES:
             raise CameraFailed("the disk is nearly full", "storage")
@@ -68,7 +68,7 @@ class _Take:
         self.count += 1
 
 
-class Capture:
+class FrameCapture:
     def __init__(self, stream: "ColourStream", channel: socket.socket, supervisor: int, clock: Clock) -> None:
         self._stream = stream
         self._channel = channel
@@ -109,7 +109,7 @@ class Capture:
             self._take.until_wall = order["until_wall"]
         return bool(order)
 
-    def _take_in(self, frame: "Frame") -> None:
+    def _take_in(self, frame: "CameraFrame") -> None:
         self._seen, self._empty_polls, self._arrived_wall = self._seen + 1, 0, frame.stamp[1]
         if self._seen == math.ceil(WARM_UP_S * self._stream.facts["stream"]["fps"]):
             send(self._channel, ready=self._stream.facts)

@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from acquire.camera.capture import WARM_UP_S, CameraFailed, Capture, receive, send
+from acquire.camera.capture import WARM_UP_S, CameraFailed, FrameCapture, receive, send
 from acquire.camera.holders import camera_failed
 from acquire.clock import Clock
 from acquire.errors import Finding, Refused
@@ -67,7 +67,7 @@ class CameraProcess:
         except Refused as refused:
             send(channel, refused=[dataclasses.asdict(finding) for finding in refused.findings])
             return
-        capture = Capture(stream, channel, supervisor, self._clock)
+        capture = FrameCapture(stream, channel, supervisor, self._clock)
         try:
             while capture.step():
                 self._beats[0] += 1

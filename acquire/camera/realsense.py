@@ -24,7 +24,7 @@ _IDENTITY = ("name", "serial_number", "firmware_version", "product_id", "usb_typ
 _MOST_PROFILES_OFFERED = 12
 
 
-class Frame(NamedTuple):
+class CameraFrame(NamedTuple):
     picture: Picture  # A view of the library's buffer, of which a real sensor has few: do not keep it.
     stamp: tuple[float, float, float, int, str]  # As STAMP_COLUMNS names them.
 
@@ -91,7 +91,7 @@ class ColourStream:
             self._sensor.set_option(option, value)
             self._changed.append((option, before))
 
-    def next_frame(self, within_s: float) -> Frame | None:
+    def next_frame(self, within_s: float) -> CameraFrame | None:
         arrived, frames = self._queue.try_wait_for_frame(round(within_s * 1000))
         if not arrived or not (frame := frames.as_frameset().get_color_frame()):
             return None
@@ -101,7 +101,7 @@ class ColourStream:
         stamp_ms, domain = frame.get_timestamp(), frame.get_frame_timestamp_domain().name
         wall = arrival_wall if domain == "hardware_clock" else stamp_ms / 1000
         picture = np.ascontiguousarray(np.asarray(frame.get_data()))
-        return Frame(picture, (wall, arrival_wall, stamp_ms, frame.get_frame_number(), domain))
+        return CameraFrame(picture, (wall, arrival_wall, stamp_ms, frame.get_frame_number(), domain))
 
     def close(self) -> None:
         """After an unplug this can hang or crash. The camera keeps its options, so ours are taken back."""

@@ -10,12 +10,12 @@ from acquire.cli.output import Output, printable
 _SURE_FROM = 0.05  # Of the work. Before that, the time left would be a guess.
 
 
-class Progress(Protocol):
+class OnProgress(Protocol):
     def __call__(self, words: str, share: float | None = None, /) -> None: ...
 
 
 @contextlib.contextmanager
-def progress(output: Output) -> Iterator[Progress]:
+def progress(output: Output) -> Iterator[OnProgress]:
     """It is drawn only when told to, since a spinner's thread would not go with forking."""
     from rich.live import Live
     from rich.progress_bar import ProgressBar

@@ -25,7 +25,7 @@ _SAWTOOTH_SHARE = 0.3
 
 
 @dataclass(frozen=True)
-class Inertia:
+class FeltInertia:
     """A belt or a gear's play hides the load from quick motion, so each band of frequencies may meet another."""
 
     likely_kg_m2: float
@@ -33,7 +33,7 @@ class Inertia:
     most_kg_m2: float
 
 
-def felt_inertia(trace: Trace, gains: Gains, sliding: Sliding, lags: Lags, count_rad: float) -> Inertia | None:
+def felt_inertia(trace: Trace, gains: Gains, sliding: Sliding, lags: Lags, count_rad: float) -> FeltInertia | None:
     """None if the encoder saw too little to bound it."""
     trials_kg_m2 = gains.kp_nm_rad / np.geomspace(_SLOWEST_RAD_S, lags.filter_rad_s, _TRIALS) ** 2
     kg_m2, shares = np.meshgrid(trials_kg_m2, _FRICTION_SHARES)
@@ -49,7 +49,7 @@ def felt_inertia(trace: Trace, gains: Gains, sliding: Sliding, lags: Lags, count
             own = trials_kg_m2[band < band.min() + _DECISIVE / 2]
             least, most = min(least, own.max()), max(most, own.min())
     doubt = _COARSE_DOUBT if count_rad > STILL_WITHIN_RAD else _DOUBT
-    return Inertia(float(trials_kg_m2[misfit.argmin()]), float(least / doubt), float(most * doubt))
+    return FeltInertia(float(trials_kg_m2[misfit.argmin()]), float(least / doubt), float(most * doubt))
 
 
 def _misfits(trace: Trace, replayed_rad: Floats, count_rad: float) -> Floats:

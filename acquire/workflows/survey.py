@@ -17,7 +17,7 @@ from acquire.workflows import estimates, probes, refusals
 from acquire.workflows.estimates import Sliding, Trace
 from acquire.workflows.explorer import Explorer
 from acquire.workflows.gains import lags_of, noise_share
-from acquire.workflows.inertia import Inertia, felt_inertia
+from acquire.workflows.inertia import FeltInertia, felt_inertia
 
 LAST_PULL_SHARE = 0.95  # Of the cap.
 _FIRST_PULL_SHARE = 1 / 64
@@ -122,7 +122,7 @@ class Survey:
 
         return self._probe(plan, self._probe_gains(pull_nm / reach_rad, inertia_kg_m2, 2 * pull_nm))
 
-    def shake(self, followed: Trace, rough: Sliding) -> tuple[Sliding, Inertia]:
+    def shake(self, followed: Trace, rough: Sliding) -> tuple[Sliding, FeltInertia]:
         # If all of the pull came from a spring, it would grow with the reach.
         within_cap_rad = self._reach_rad * max(1.0, 0.85 * self._cap_nm / followed.peak_nm)
         reach_rad = self._further_rad(self._reach_rad, min(0.6 * self._amplitude_rad, within_cap_rad))

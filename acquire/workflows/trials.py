@@ -18,7 +18,7 @@ from acquire.workflows import probes, refusals
 from acquire.workflows.estimates import Sliding, Trace
 from acquire.workflows.explorer import Explorer
 from acquire.workflows.gains import GainChooser
-from acquire.workflows.inertia import Inertia
+from acquire.workflows.inertia import FeltInertia
 from acquire.workflows.load import FeltLoad
 from acquire.workflows.survey import LAST_PULL_SHARE
 
@@ -49,7 +49,7 @@ class Trials:
     board: Board
     most_hz: int  # With the held axes.
 
-    def play(self, sliding: Sliding, inertia: Inertia, slid_nm: float, rate_hz: int) -> tuple[Station, float]:
+    def play(self, sliding: Sliding, inertia: FeltInertia, slid_nm: float, rate_hz: int) -> tuple[Station, float]:
         """The station as it should be, and its tracking error in rad."""
         amplitude_rad = trial_amplitude_rad(self.station)
         load_nm = sliding.load_within_nm(self.station.free_sign * amplitude_rad)
@@ -124,7 +124,7 @@ def _with_breakaway(station: Station, trial: Trace) -> Station:
     return dataclasses.replace(station, limits=dataclasses.replace(station.limits, breakaway_nm=breakaway_nm))
 
 
-def _with_accel_limit(station: Station, steady_nm: float, inertia: Inertia) -> Station:
+def _with_accel_limit(station: Station, steady_nm: float, inertia: FeltInertia) -> Station:
     """The kinds fill a share of this limit. A heavy load must follow that within the cap and the travel's margin."""
     assert station.gains
     spare_nm = _ACCEL_OVER_CAP * (station.limits.cap_nm - steady_nm)

@@ -31,7 +31,7 @@ _SPACED_CELL = re.compile(r'"([^"]*)"|(\S+(?:\s+[(\[][^)\]]*[)\]])*)')  # A brac
 IsHeader = Callable[[list[str]], bool]
 
 
-class Row(NamedTuple):
+class TableRow(NamedTuple):
     line: int
     cells: list[str]
     spans_lines: bool = False
@@ -53,7 +53,7 @@ class Table:
     path: Path
     header_line: int
     headings: list[str]
-    rows: list[Row]
+    rows: list[TableRow]
     delimiter: str
     read_as: Sequence[str] = ()  # If given, what each heading is to be taken for. Messages still quote the file.
 
@@ -116,7 +116,7 @@ class Table:
             return None if np.isinf(values).any() else values
         return None
 
-    def _number_text(self, row: Row, column: int, with_gaps: bool) -> str:
+    def _number_text(self, row: TableRow, column: int, with_gaps: bool) -> str:
         cell, heading = row.cell(column).replace("−", "-"), self.headings[column]
         if with_gaps and cell.lower() in ("", "nan"):
             return "nan"
@@ -172,24 +172,24 @@ def _is_number(cell: str) -> bool:
     return bool(_NUMBER.fullmatch(cell))
 
 
-def _rows(lines: Iterable[str], path: Path, delimiter: str) -> Iterator[Row]:
+def _rows(lines: Iterable[str], path: Path, delimiter: str) -> Iterator[TableRow]:
     """Every row that is not blank, with the line on which it starts."""
     if delimiter == _SPACES:
         for line, words in enumerate(lines, 1):
             if cells := [quoted or bare for quoted, bare in _SPACED_CELL.findall(words)]:
-                yield Row(line, cells)
+                yield TableRow(line, cells)
         return
     reader, line = csv.reader(lines, delimiter=delimiter, skipinitialspace=True), 1
     try:
         for padded in reader:
             if any(cells := list(map(str.strip, padded))):
-                yield Row(line, cells, reader.line_num > line)
+                yield TableRow(line, cells, reader.line_num > line)
             line = reader.line_num + 1
     except csv.Error as error:
         raise BadInput(f"{path}, line {line}: {error}. Close any quote that opens here, and save it as CSV.") from error
 
 
-def _accepted_header(tops: dict[str, list[Row]], is_header: IsHeader) -> tuple[Row, str] | None:
+def _accepted_header(tops: dict[str, list[TableRow]], is_header: IsHeader) -> tuple[TableRow, str] | None:
     """The last of several, since a title may use the same words. Split at spaces, any sentence might pass."""
     for delimiter, top in tops.items():
         headers = [row for row in top if delimiter != _SPACES and is_header(row.cells)]
@@ -202,7 +202,7 @@ def _accepted_header(tops: dict[str, list[Row]], is_header: IsHeader) -> tuple[R
     return None
 
 
-def _header_above_numbers(tops: dict[str, list[Row]], is_header: IsHeader) -> tuple[Row, str] | None:
+def _header_above_numbers(tops: dict[str, list[TableRow]], is_header: IsHeader) -> tuple[TableRow, str] | None:
     for delimiter, top in tops.items():
         plain = [row for row in top if not row.starts_with_hash]
         pairs = [pair for pair in itertools.pairwise(plain) if all(row.number_count > 1 for row in pair)]
@@ -217,17 +217,17 @@ def _header_above_numbers(tops: dict[str, list[Row]], is_header: IsHeader) -> tu
     return None
 
 
-def _commented_headers(tops: dict[str, list[Row]], first: Row) -> Iterator[Row]:
+def _commented_headers(tops: dict[str, list[TableRow]], first: TableRow) -> Iterator[TableRow]:
     """numpy.savetxt writes its header behind a #, as it was typed, whatever parts the numbers."""
     for delimiter, top in tops.items():
         for row in top:
             if row.line < first.line and row.cell(0).startswith("#"):
                 cells = row.cells[1:] if delimiter == _SPACES and row.cells[0] == "#" else row.cells
                 if len(cells) == len(first.cells):
-                    yield Row(row.line, ["#" + cells[0].lstrip("#"), *cells[1:]])
+                    yield TableRow(row.line, ["#" + cells[0].lstrip("#"), *cells[1:]])
 
 
-def _check_quotes(rows: list[Row], path: Path, delimiter: str) -> None:
+def _check_quotes(rows: list[TableRow], path: Path, delimiter: str) -> None:
     """A quoted note may run over several lines, but not over rows."""
     for row in rows:
         for cell in row.cells if row.spans_lines else ():
@@ -239,7 +239,7 @@ def _check_quotes(rows: list[Row], path: Path, delimiter: str) -> None:
                 )
 
 
-def _check_one_table(table: Table, above: list[Row], is_header: IsHeader) -> None:
+def _check_one_table(table: Table, above: list[TableRow], is_header: IsHeader) -> None:
     width = len(table.headings)
     for row in table.rows:
         if len(row.cells) > 1 and not any(map(_NUMBER.fullmatch, row.cells)):
