@@ -149,6 +149,8 @@ def _show_gate(output: Output, result: MotorResult) -> None:
     output.table(["class", ">twin, mrad", ">floor, mrad", ">× floor", "gate"], rows, styles)
     output.say(_gate_words(result), f"bold {STYLES[result.gate]}")
     output.say(range_words(result.shown_to_hold))
+    if (reach := result.checks["range"]).status == "undecided":
+        output.say(f"NOT READY for a robot. {reach.finding} {reach.remedy}", "bold yellow")
 
 
 def _gate_words(result: MotorResult) -> str:

@@ -19,7 +19,7 @@ _GAIN_MARGIN = 1.4
 _SPEEDS, _TRAVELS = (1.0, 0.9, 0.75, 0.55, 0.35), (0.9, 0.65, 0.45, 0.25)
 _LEAST_SHARE, _HALVINGS = 0.01, 7
 _AS_GOOD = 0.97
-_HEATING_SHARE, _LEAST_HEATING_SHARE = 0.8, 0.25  # Of the cap, at the peaks.
+_LEAST_HEATING_SHARE = 0.25  # Of the cap, at the peaks.
 
 
 def _largest(rehearse: Rehearse, experiment: Experiment, option: str, share: float) -> Tried | None:
@@ -62,8 +62,8 @@ def policies(rehearse: Rehearse, share: float, **options: object) -> list[Experi
 
 
 def heating(rehearse: Rehearse) -> list[Experiment]:
-    """None, where the load needs too little current to warm anything."""
-    found = _largest(rehearse, Experiment("heat", {"heat_s": 3, "cool_s": 1}), "speed_share", _HEATING_SHARE)
+    """It also spends the most time near the cap. None, where the load needs too little current to warm anything."""
+    found = _largest(rehearse, Experiment("heat", {"heat_s": 3, "cool_s": 1}), "speed_share", STEP_SHARES[-1])
     if not found or found[1].torque_share < _LEAST_HEATING_SHARE:
         return []
     return [Experiment("heat", {"speed_share": found[0].options["speed_share"]})]

@@ -168,7 +168,7 @@ class Rounds:
 
     def _limit_steps(self, planner: Planner, share: float, first: int, is_last: bool) -> list[Step]:
         numbered = list(
-            enumerate(lunges(planner.rehearse, share, role="train", seed=first, duration_s=round(6 * share)), first)
+            enumerate(lunges(planner.rehearse, share, role="train", seed=first, duration_s=8 if is_last else 4), first)
         )
         others = heating(planner.rehearse) if is_last else policies(planner.rehearse, share, role="train", seed=first)
         # An earlier attempt planned by another twin, so its tapes differ.

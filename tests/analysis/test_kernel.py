@@ -89,6 +89,14 @@ def test_the_terms_of_the_limits_are_the_same_compiled_and_as_python_and_each_ha
         assert np.abs(replay(whole.without(name), log).position_rad - compiled).max() > 2e-5, name
 
 
+def test_a_damped_contact_stays_quiet_where_friction_grows_with_the_load(log):
+    from acquire.backends.replay import replay
+
+    plain = actuator(log, "inertia", "coulomb", "load_friction").with_terms(known_terms()["inertia"](1e-2, 0.9))
+    giving = plain.with_terms(known_terms()["presliding"](3e-4, 0.7, 0.7))
+    assert np.abs(replay(giving, log).position_rad - replay(plain, log).position_rad).max() < 1e-3
+
+
 def test_a_plain_loop_is_the_same_compiled_as_python_in_true_torque_and_after_being_saved(log):
     from acquire.backends.replay import replay
 

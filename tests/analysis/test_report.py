@@ -142,7 +142,7 @@ def test_the_drawn_error_is_the_one_that_was_scored(visit, folder):
 
 def test_the_friction_curve_of_a_pendulum_is_its_friction_and_not_its_weight(folder):
     physics = json.loads((folder / f"curves/can{PENDULUM}_curves.json").read_text())["physics"]
-    assert set(physics) == {"friction_by_speed", "friction_by_load", "ripple", "gain_db", "phase_deg"}
+    assert set(physics) == {"friction_by_speed", "friction_by_load", "ripple", "gain_db", "phase_deg", "envelope"}
     for curve in physics["friction_by_speed"].values():  # It has 0.012 N·m of friction, and weighs 0.3.
         sliding = [(x, y) for x, y in zip(curve["x"], curve["y"], strict=True) if 0.1 < abs(x) < 1]
         assert [y * x / abs(x) for x, y in sliding] == pytest.approx([0.014] * len(sliding), abs=0.007)

@@ -26,13 +26,15 @@ class Presliding(Term):
         }
 
     def start(self, joint: Joint) -> None:
-        self._held_nm = 0.0
+        self._held_nm, self._most_nm = 0.0, 1.0
         self._stiffness_nm_rad = max(joint.sliding_nm, 1e-6) / max(self.give_rad, 1e-9)
         self._lead_s = 2.0 * self.damping_ratio * math.sqrt(joint.inertia_kg_m2 / self._stiffness_nm_rad)
 
     def step(self, joint: Joint, step_s: float) -> None:
         most_nm, per_nm = max(joint.friction_nm, 1e-12), step_s / joint.inertia_kg_m2
-        held_nm = min(most_nm, max(-most_nm, self._held_nm))
+        # A contact that slides follows its friction's level with no give, or its damping would feed on the load.
+        held_nm = self._held_nm + (most_nm - self._most_nm) * (self._held_nm / self._most_nm) ** 5
+        held_nm, self._most_nm = min(most_nm, max(-most_nm, held_nm)), most_nm
         free_rad_s = joint.speed_rad_s + (joint.torque_nm + joint.load_nm - joint.viscous_nm - held_nm) * per_nm
         along_nm = held_nm if free_rad_s > 0.0 else -held_nm
         stiffness_nm_rad = self._stiffness_nm_rad * (most_nm - self.softening * along_nm)  # Times `most_nm`.
