@@ -15,13 +15,14 @@ _FIRST_SHARES = (0.4, 0.6, 0.8)  # Of the size, so that a quick winding shows it
 _SPELLS, _PAUSE_S = 3, 3.0
 _COOLING_SHARES = (0.15, 0.3, 0.55)
 _TRAVEL_SHARE, _ACCEL_SHARE = 0.4, 0.7
+_LEAST_SHARE, _LOWEST_HZ = 0.11, 1.0  # A smaller share of the amplitude may be lost in friction.
 
 
 def heat(
     station: Station,
     common: Common,
     *,
-    freq_hz: Annotated[float | None, "Of the shaking. Default: about the loop's resonance.", Gt(0)] = None,
+    freq_hz: Annotated[float | None, "Of the shaking. Default: the loop's resonance at most.", Gt(0)] = None,
     speed_share: Annotated[float, "The peak speed, as a share of what the station allows.", Ge(0.005), Le(1)] = 0.3,
     heat_s: Annotated[float, "The longest that it heats for, in three spells.", Ge(3), Le(900)] = 30.0,
     cool_s: Annotated[
@@ -29,16 +30,22 @@ def heat(
     ] = 15.0,
 ) -> Plan:
     """Shake the load until the winding is warm, and let it cool, for the motor's thermal terms."""
+    low_rad, high_rad = station.span_rad(reach_rad := common.amplitude_rad or station.limits.amplitude_rad)
+    speed_rad_s = 0.9 * speed_share * station.planned_speed_rad_s  # The fades add to it.
+    accel_rad_s2, least_rad = _ACCEL_SHARE * station.accel_limit_rad_s2(common.rate_hz), _LEAST_SHARE * reach_rad
+    if station.gains:
+        least_rad = max(least_rad, min(station.breakaway_nm / station.gains.kp_nm_rad, _TRAVEL_SHARE * reach_rad))
+    usual_rad_s = min(
+        station.resonance_rad_s(common.kp_scale), speed_rad_s / least_rad, math.sqrt(accel_rad_s2 / least_rad)
+    )
     highest_hz = common.rate_hz / TICKS_PER_CYCLE
-    freq_hz = freq_hz or min(station.resonance_rad_s(common.kp_scale) / math.tau, highest_hz / 3)
-    if freq_hz > highest_hz:
+    if (freq_hz := freq_hz or min(max(usual_rad_s / math.tau, _LOWEST_HZ), highest_hz / 3)) > highest_hz:
         raise BadInput(f"Shaking at {freq_hz:g} Hz needs a --rate-hz of {TICKS_PER_CYCLE} times that.")
-    low_rad, high_rad = station.span_rad(common.amplitude_rad or station.limits.amplitude_rad)
     centre_rad, omega = (high_rad + low_rad) / 2, math.tau * freq_hz
     size_rad = min(
-        0.9 * speed_share * station.planned_speed_rad_s / omega,  # The fades add to the speed.
+        speed_rad_s / omega,
         _TRAVEL_SHARE * (high_rad - low_rad) / 2,
-        _ACCEL_SHARE * station.accel_limit_rad_s2(common.rate_hz) / omega**2,
+        accel_rad_s2 / omega**2,
         0.8 * (abs(centre_rad) + (station.limits.clearance_rad or math.inf)) / math.hypot(1.0, omega * WATCHDOG_S),
     )
     motion = Motion(common).hold("rest").go("approach", centre_rad, station.easy_speed_rad_s)

@@ -54,7 +54,7 @@ def test_a_filmed_staircase_gives_the_backlash_and_the_twin_gains_it(bench):
         assert terms[name]["value"] == pytest.approx(truth, abs=within), name
     assert (terms["camera_ratio"]["verdict"], terms["backlash"]["lower_bound"]) == ("confirmed", False)
     assert terms["backlash"]["arcmin"]["value"] == pytest.approx(terms["backlash"]["value"] * 3437.75, rel=1e-4)
-    assert {path.name for path in Path("tags").iterdir()} == {"tags.json", "mapping.png", motor["picture"]}
+    assert {path.name for path in Path("tags").glob("[!.]*")} == {"tags.json", "mapping.png", motor["picture"]}
 
     assert bench.acquire("scorecard", "--evidence", "evidence").result["stations"][0]["frame_by_camera"] == "confirmed"
     assert 'name="backlash"' in Path("scorecard/twins/can14_backlash.xml").read_text()

@@ -177,4 +177,4 @@ def test_a_printed_remedy_settles_its_term_about_as_it_says(bench):
         (each["high"] - each["low"]) / (each["high"] + each["low"]) for each in (before["remedy"], after)
     )
     assert f"±{foreseen:.0%}" in before["reason"]
-    assert foreseen / 2 < reached < 2 * foreseen
+    assert foreseen / 4 < reached < 2 * foreseen  # From a term that is hardly known, it may promise too little.

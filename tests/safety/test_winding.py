@@ -67,7 +67,7 @@ def test_a_motor_that_the_last_command_left_warm_is_stopped_as_early():
 def test_a_command_goes_on_from_the_last_run_of_its_own_board(bench):
     from acquire.session.warm_start import winding_as_left
 
-    record = (outcome := true_peak_c(bench, "lunge", "--duration-s", 2, "--cap-share", 0.9)[0]).record
+    record = (outcome := true_peak_c(bench, "heat", "--speed-share", 0.8, "--heat-s", 3, "--cool-s", 1)[0]).record
     board = types.SimpleNamespace(
         **{name: getattr(FakeBoard, name) for name in ("has_motor_sensor", "reports_power", "motor_derates_from_c")}
     )
