@@ -59,7 +59,7 @@ def first_day(rig, observer=unobserved, identify_share=0.0):
             stage = "tape"
             runs = [acquire.load(path) for path in acquire.run("tape", can_id=7, **places)]
             stage = "identify"
-            for experiment in first_round(identify_share) if identify_share else ():
+            for experiment in first_round(tuning.station, identify_share) if identify_share else ():
                 if np.ptp(experiment.tape(tuning.station).path_rad()) >= least_reach_rad(station, tuning.board):
                     acquire.run(experiment.kind, can_id=7, **experiment.options, **places)
         except acquire.AcquireError as error:

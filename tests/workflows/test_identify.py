@@ -82,8 +82,8 @@ def test_each_motor_in_turn_is_tuned_if_it_has_no_gains_and_a_rack_gets_one_tabl
 
 
 @pytest.mark.slow
-@pytest.mark.timeout(600)
-def test_after_a_guard_has_ended_a_lunge_resume_goes_on_with_no_more_of_them(bench):
+def test_after_a_guard_has_ended_a_lunge_resume_goes_on_with_no_more_of_them(bench, monkeypatch):
+    monkeypatch.setattr("acquire.workflows.rounds._LIMITS_FROM_S", 0.0)
     bench.station(21, rate_hz=100)
 
     def fault_in_the_first_lunge(adapter, frame):
@@ -94,8 +94,8 @@ def test_after_a_guard_has_ended_a_lunge_resume_goes_on_with_no_more_of_them(ben
         ):
             adapter.boards[0].servo.latch(33)
 
-    assert identify(bench, 7, can_id=21, on_frame=fault_in_the_first_lunge).exit == 4
-    outcome = identify(bench, 7, "--resume", can_id=21)
+    assert identify(bench, 2.2, can_id=21, on_frame=fault_in_the_first_lunge).exit == 4
+    outcome = identify(bench, 2.2, "--resume", can_id=21)
     assert (outcome.exit, "A guard ended a lunge before" in outcome.screen) == (0, True)
     assert [record["status"] for record in records() if record["kind"] == "lunge" and "board" in record] == ["aborted"]
     (head,) = outcome.result["stations"]
