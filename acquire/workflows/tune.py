@@ -27,7 +27,7 @@ from acquire.workflows.survey import Survey
 from acquire.workflows.trials import Trials, trial_amplitude_rad, trial_step
 
 _GENTLE_PULL_SHARE = 1 / 768  # Of the cap.
-MOST_TUNING_S = 75.0
+MOST_TUNING_S = 60.0
 RISING_GAINS = "soft at first, then as each run shows to be safe"
 _OUTLINE = {"Plan": "tune: about ten small runs of rising pull, in about a minute at most", "Gains": RISING_GAINS}
 
