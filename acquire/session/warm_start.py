@@ -16,7 +16,7 @@ def winding_as_left(checked: Preflight, folder: Path, clock: Clock) -> Winding:
     """By the folder's newest run on this very board. Each dry run had a motor of its own."""
     winding = Winding(checked.station, checked.board)
     with contextlib.suppress(OSError):
-        changed = {path: path.stat().st_mtime for path in folder.glob("*.json")}
+        changed = {path: path.stat().st_mtime for path in folder.glob("*.json") if path.is_file()}
         recent = (path for path in changed if clock.wall() - changed[path] < _COLD_AFTER_S)
         for path in sorted(recent, key=changed.__getitem__, reverse=True):
             with contextlib.suppress(BadInput, KeyError):  # It is no finished run of this release.

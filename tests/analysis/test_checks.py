@@ -25,6 +25,7 @@ def verdicts(sheet, **measured):
     return [each.verdict for each in found]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("sheet", "measured", "verdict"),
     [

@@ -51,6 +51,7 @@ def test_a_steady_torque_warms_the_winding_as_the_sum_says_and_a_larger_one_is_n
         assert (at_the_edge["time_to_limit_s"]["value"] is not None) == is_reached
 
 
+@pytest.mark.slow
 def test_a_lower_supply_or_a_warmer_room_leaves_less(bench, twin):
     path, nm_per_a, v_per_rad_s = twin
     speed_rad_s = np.where(T_S < 0.5, 5.8 / v_per_rad_s, 0.0)
@@ -63,6 +64,7 @@ def test_a_lower_supply_or_a_warmer_room_leaves_less(bench, twin):
     assert fine.result["joints"][0]["energy_j"] == pytest.approx(600 * 1.5 * (OHM + 5.8 / 4), rel=0.02)
 
 
+@pytest.mark.slow
 def test_joints_come_from_columns_or_files_in_any_units(bench, twin):
     path, wave = twin[0], np.sin(math.tau * T_S)
     (plain,) = duty(bench, path, {"torque_nm": 0.2 * wave, "speed_rad_s": 3 * wave}).result["joints"]
@@ -85,6 +87,7 @@ def test_position_commands_ask_for_what_the_twin_needs(bench, twin):
     assert joint["rms_torque_nm"] == pytest.approx(np.sqrt(np.mean(torque_nm**2)), rel=0.03)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("columns", "words"),
     [
@@ -119,6 +122,7 @@ def test_a_twin_that_lacks_the_terms_is_refused(bench, saved_twin):
     assert (outcome.exit, "lacks the term kt" in outcome.error, "acquire identify" in outcome.error) == (2, True, True)
 
 
+@pytest.mark.slow
 def test_with_no_thermal_terms_only_a_failure_can_be_told(bench, twin):
     saved = json.loads(twin[0].read_text())
     del saved["twin"]["terms"]["winding_rth"], saved["twin"]["terms"]["housing_rth"]

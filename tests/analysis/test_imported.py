@@ -145,6 +145,7 @@ def test_logs_with_no_command_give_what_they_can(bench):
     assert (station["twin_error_mrad"], terms["inertia"]["status"]) == (None, "not_run")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flags", [(), ("--gear-ratio", 9)])
 def test_a_steady_run_gives_its_ripple_with_or_without_the_ratio(bench, flags):
     t_s = np.arange(0, 10, 0.002)

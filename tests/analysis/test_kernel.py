@@ -67,6 +67,7 @@ def actuator(log, *names):
     return Actuator(log.controller, tuple(known_terms()[name](**EVERY_TERM[name]) for name in names or EVERY_TERM))
 
 
+@pytest.mark.slow
 def test_every_term_is_the_same_compiled_and_as_python_and_each_has_an_effect(log):
     from acquire.backends.replay import replay
 

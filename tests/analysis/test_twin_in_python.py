@@ -108,6 +108,7 @@ def edited(path, change):
     return path
 
 
+@pytest.mark.slow
 def mounted(twin, joint='<joint name="a"/>'):
     import mujoco
 

@@ -59,6 +59,7 @@ def test_watch_names_the_ids_that_do_answer(bench):
     assert (outcome.codes, "14" in outcome.error) == (["silent_board"], True)
 
 
+@pytest.mark.slow
 @on_a_rig
 def test_watch_needs_no_station_and_ends_well_on_ctrl_c(rig):
     rig.serve()

@@ -68,6 +68,7 @@ def test_the_default_plan_passes_at_any_rate(kind, can_id, rate_hz):
     assert {tape.rate_hz for tape in step.runs.values()} == {rate_hz}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "swing"])
 def test_a_station_whose_free_side_is_negative_is_mirrored(bench, kind):
     bench.station(1, limits={"side": "negative"}, sim={"stop_rad": 0.15})

@@ -42,6 +42,7 @@ def test_with_no_repeats_a_sine_stands_in_even_if_a_cycle_is_no_whole_number_of_
     assert "STAND-IN" in outcome.screen
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "can_id", "arguments", "shown"),
     [
@@ -104,6 +105,7 @@ def test_what_a_spreadsheet_would_convert_is_guarded(words):
     assert as_text(words) == f"'{words.strip()}"
 
 
+@pytest.mark.slow
 def test_outputs_never_share_a_name_or_replace_evidence(bench):
     for folder, name in (("ev", "a"), ("ev", "a.tape"), ("ev", "a_tape"), ("ev/x", "a")):
         bench.tape(

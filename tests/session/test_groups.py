@@ -162,6 +162,7 @@ def test_an_exception_on_a_full_disk_stops_all_and_keeps_every_axis_samples(benc
     assert all(record["rows"] > 90 for record in outcome.records)
 
 
+@pytest.mark.slow
 def test_each_axis_has_its_own_preflight_and_nothing_moves_if_one_fails(bench):
     outcome = three(bench, prepare=lambda adapter: adapter.boards[2].servo.latch(33))
     assert (outcome.exit, outcome.error.startswith("CAN 11: The board has latched"), motion(outcome.wire)) == (

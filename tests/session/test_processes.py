@@ -208,6 +208,7 @@ def test_a_frozen_process_ends_the_run(rig, frozen):
         raise HostStalled("replies were late, so the loop was asking for them when the freeze was seen")
 
 
+@pytest.mark.slow
 @on_a_rig
 def test_a_frozen_terminal_does_not_hold_up_the_loop(rig):
     ours, theirs = os.openpty()
@@ -255,6 +256,7 @@ os.pwrite = lambda *arguments: time.sleep(0.6) or pwrite(*arguments)
 """
 
 
+@pytest.mark.slow
 @on_a_rig
 def test_a_slow_disk_does_not_hold_up_the_loop(rig):
     assert rig.finish(rig.serve().start(*BRIEF, patch=SLOW_DISK)).exit == 0
@@ -330,6 +332,7 @@ def test_a_dry_run_in_real_time_leaves_no_process_behind(rig):
     assert rig.finish(rig.spawn([*ACQUIRE, "recover", rig.out, "--json"])).result["runs"] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("blow", ["SIGTERM", "kill the loop", "kill the supervisor", "freeze the loop", "acquire stop"])
 @on_a_rig
 def test_three_axes_are_all_stopped_and_keep_their_evidence(rig, blow):

@@ -63,6 +63,7 @@ def test_tuning_keeps_comments_and_limits_and_its_probes_enter_no_floor(bench):
     assert not any(each["floor_mrad"] for each in bench.acquire("floor", "out").result["floors"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("changes", "words", "exit_code"), [({}, (), 3), ({"top": 'serial = "ACUAQTVTUAogNzkx"'}, ("--yes",), 0)]
 )
@@ -81,6 +82,7 @@ def test_a_cap_too_low_for_the_load_is_refused_with_one_that_is_enough(bench):
     assert tune(bench, "--yes").exit == 0
 
 
+@pytest.mark.slow
 def test_a_shaft_that_never_moves_is_pulled_with_less_than_the_cap(bench):
     write(bench, cap_nm=0.06)
     outcome = tune(bench, "--yes")
