@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 
 from acquire.evidence.record import wall_span
 from acquire.evidence.run import Run
+from acquire.model.heat import COLD_AFTER_S
 from acquire.plan.tape import Floats
 
 _BLOCK_S = 0.25
-_COLD_AFTER_S, _SLACK_S = 3600.0, 1.0
+_SLACK_S = 1.0
 _PAUSE_ENDS_S = np.cumsum(np.minimum(_BLOCK_S * 1.05 ** np.arange(1000.0), 5.0))  # Cooling soon slows down.
 _VOLTAGE_LIMITER = 98
 _COLUMNS = "power_w", "voltage_v", "motor_temperature_c"
@@ -59,7 +60,7 @@ class Heatings:
         )
         since, ends_s, square_a2, _ = self._heating
         # Each dry run boots a motor of its own.
-        if (pause_s := max(0.0, pause_s)) > _COLD_AFTER_S or (is_rebooted and record["adapter"]["simulation"]):
+        if (pause_s := max(0.0, pause_s)) > COLD_AFTER_S or (is_rebooted and record["adapter"]["simulation"]):
             since, ends_s, square_a2, pause_s = name, np.zeros(1), np.zeros(1), 0.0
         self._ended_wall, self._booted_wall = ended_wall, booted_wall
         began_s = ends_s[-1] + pause_s

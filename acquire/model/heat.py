@@ -8,6 +8,7 @@ from acquire.model.joint import Joint
 from acquire.model.term import Stage, Term
 
 ROOM_C = 25.0  # A resistance is quoted at this.
+COLD_AFTER_S = 3600.0  # A motor that is left alone is then as cool as the room.
 COPPER_PER_K = 0.0039
 MAGNET_PER_K = 0.0011  # What sintered NdFeB loses of its remanence.
 PHASES = 1.5  # The power of three phases, for a peak current and a peak voltage.

@@ -6,10 +6,9 @@ from pathlib import Path
 from acquire.clock import Clock
 from acquire.errors import BadInput
 from acquire.evidence.record import read_record, wall_span
+from acquire.model.heat import COLD_AFTER_S
 from acquire.safety.winding import Winding
 from acquire.session.preflight import Preflight
-
-_COLD_AFTER_S = 3600.0
 
 
 def winding_as_left(checked: Preflight, folder: Path, clock: Clock) -> Winding:
@@ -17,7 +16,7 @@ def winding_as_left(checked: Preflight, folder: Path, clock: Clock) -> Winding:
     winding = Winding(checked.station, checked.board)
     with contextlib.suppress(OSError):
         changed = {path: path.stat().st_mtime for path in folder.glob("*.json") if path.is_file()}
-        recent = (path for path in changed if clock.wall() - changed[path] < _COLD_AFTER_S)
+        recent = (path for path in changed if clock.wall() - changed[path] < COLD_AFTER_S)
         for path in sorted(recent, key=changed.__getitem__, reverse=True):
             with contextlib.suppress(BadInput, KeyError):  # It is no finished run of this release.
                 record = read_record(path)

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from acquire.model.controllers.drive import Drive, Motor
 from acquire.model.controllers.position_loop import EVERYDAY_STEP_S, recapture
 from acquire.model.controllers.settings import KT_TIMES_KV
-from acquire.model.heat import PHASES
+from acquire.model.heat import PHASES, ROOM_C
 from acquire.plan.station import Station
 from acquire.protocol import firmware, frames, modes
 from acquire.protocol.encoder import encoder_facts
@@ -23,7 +23,6 @@ from acquire.sim.multiplex import Subframe
 from acquire.sim.plant import SimPlant
 from acquire.sim.servo import Servo, ServoCommand
 
-_AMBIENT_C = 25.0
 _COOLING_TIME_S = 60.0
 _COUNTER_AT_BOOT_MS = 2**31 - 300_000
 _BOOTING_S = 0.03
@@ -111,11 +110,11 @@ class SimBoard:
         self._uptime_s += span_s * (1.0 + sim.clock_error)
         plant.age(span_s)
         square_a2, share = servo.drive.current_a**2, -math.expm1(-span_s / _COOLING_TIME_S)
-        servo.temperature_c += (_AMBIENT_C + sim.heating_c_a2 * square_a2 - servo.temperature_c) * share
-        heading_c = _AMBIENT_C + sim.motor_heating_c_a2 * square_a2
+        servo.temperature_c += (ROOM_C + sim.heating_c_a2 * square_a2 - servo.temperature_c) * share
+        heading_c = ROOM_C + sim.motor_heating_c_a2 * square_a2
         servo.motor_temperature_c += (heading_c - servo.motor_temperature_c) * share
         if plant.has_winding:
-            servo.motor_temperature_c = _AMBIENT_C + plant.joint.winding_k
+            servo.motor_temperature_c = ROOM_C + plant.joint.winding_k
         is_turning = plant.joint.speed_rad_s or plant.joint.output_rad_s
         if servo.mode > modes.FAULTED or is_turning or plant.forced_rad_s or plant.external_nm:
             self._resting_s = 0.0
