@@ -5,13 +5,12 @@ import math
 
 import mujoco
 
-from acquire.backends.replay import Replayed, first_joint, replay
+from acquire.backends.replay import Replayed, first_joint, replay_as_python
 from acquire.backends.scene import Scene
 from acquire.data.log import Log
 from acquire.model.actuator import Actuator
 from acquire.model.joint import Joint
 from acquire.model.plant import Plant
-from acquire.model.rollout import roll_out
 
 
 class _ScenePlant(Plant):
@@ -40,4 +39,4 @@ class _ScenePlant(Plant):
 
 def replay_in_mujoco(actuator: Actuator, scene: Scene, log: Log) -> Replayed:
     """The scene takes the place of the actuator's mechanics."""
-    return replay(actuator, log, plant=_ScenePlant(scene, first_joint(log), actuator.torque_scale), roll_out=roll_out)
+    return replay_as_python(actuator, log, _ScenePlant(scene, first_joint(log), actuator.torque_scale))

@@ -11,11 +11,11 @@ from acquire.evidence.record import wall_span
 from acquire.evidence.run import Run
 from acquire.model.heat import COLD_AFTER_S
 from acquire.plan.tape import Floats
+from acquire.protocol import modes
 
 _BLOCK_S = 0.25
 _SLACK_S = 1.0
 _PAUSE_ENDS_S = np.cumsum(np.minimum(_BLOCK_S * 1.05 ** np.arange(1000.0), 5.0))  # Cooling soon slows down.
-_VOLTAGE_LIMITER = 98
 _COLUMNS = "power_w", "voltage_v", "motor_temperature_c"
 
 
@@ -76,5 +76,5 @@ class Heatings:
         power_w, supply_v, winding_c = (raw[name].astype(np.float64) for name in _COLUMNS)
         limit_c = (record.get("winding") or {}).get("limit_c", math.inf)  # A run that was recovered has none.
         return Electrical(
-            current_a, power_w, supply_v, winding_c, raw["fault"] == _VOLTAGE_LIMITER, self._heating, limit_c
+            current_a, power_w, supply_v, winding_c, raw["fault"] == modes.VOLTAGE_LIMITER, self._heating, limit_c
         )

@@ -32,6 +32,7 @@ class Log:
     clock_rate: float = 1.0  # The controller's seconds to one of `t_s`. In velocity mode it sets the distance.
     powered_s: float = 0.0  # How long the motor had been warming up when this began.
     setpoint_is_interpolated: bool = False  # Whether the setpoint moved on between the rows.
+    torque_follows_its_row: bool = False  # Whether a row's torque obeys that row's command already.
     reset_rows: NDArray[np.bool_] | None = None  # At these, a twin's shaft is reset to where the real one was.
     carried_nm: float = 0.0  # A known load's true weight when level.
     carried_kg_m2: float = 0.0

@@ -10,7 +10,7 @@ import math
 import mujoco
 import numpy as np
 
-from acquire.backends.kernel import compiled_state, kernel_of
+from acquire.backends.kernel import kernel_of
 from acquire.backends.model_file import ON_A_JOINT, set_armature
 from acquire.backends.mounting import controls_of
 from acquire.backends.replay import NO_NOISE, Replayed, closed_loop
@@ -43,8 +43,8 @@ class Hook:
         self._motor_kg_m2 = min((1 - whole.output_share) * whole.kg_m2, _MOST_MOTOR_SHARE * own_kg_m2)
         own = Inertia(own_kg_m2, 1 - self._motor_kg_m2 / own_kg_m2)
         # A spring with no stiffness is a plain load on the output, which is how the robot reaches the twin.
-        self._twin = twin.without(*twin.in_groups("bench")).with_terms(own, Spring())
-        self._delay = next((term for term in twin.terms if isinstance(term, Delay)), Delay())
+        self._twin = twin.without(Delay.name, *twin.in_groups("bench")).with_terms(own, Spring())
+        self._late_s = next((term.late_s for term in twin.terms if isinstance(term, Delay)), 0.0)
         set_armature(model, self._dof, own_kg_m2)
         model.dof_frictionloss[self._dof] = model.dof_damping[self._dof] = model.actuator_gear[actuator, 0] = 0.0
         self._unit_torque, self._response = np.eye(1, model.nv, self._dof), np.zeros((1, model.nv))
@@ -83,33 +83,33 @@ class Hook:
     def _start(self, angle_rad: float, command: list[float]) -> None:
         step_s = self._model.opt.timestep
         plant = Plant(self._twin.terms, Joint(angle_rad, self._twin.controller.output_per_rotor, math.inf))
-        self._closed = closed_loop(self._twin, plant.joint, Commands(*np.array([command]).T))
-        self._state, self._kernel = compiled_state(self._closed.loop, plant), kernel_of(self._closed.loop)
-        self._joint, self._is_rigid = self._state["plant"]["joint"], plant.joint.rigid
-        self._pull_nm = self._state["plant"][Spring.name]["term"]["pull_nm"]
+        self._closed = closed_loop(self._twin, plant.joint, (command[3], command[4]), obeys_before_it_replies=False)
+        self._kernel, self._is_rigid = kernel_of(self._closed.loop, 1), plant.joint.rigid
+        self._state = self._kernel.layout.empty()
+        self._kernel.layout.fill(self._state, slice(None), self._closed.loop, plant)
         self._ahead_rad_s = 0.0
-        remembered = 2 + math.floor(self._delay.late_s / step_s)
+        remembered = 2 + math.floor(self._late_s / step_s)
         self._sent, self._sent_s = collections.deque([command] * remembered, remembered), step_s * np.arange(remembered)
         state_reset = np.array([[0.0, np.nan], [0.0, np.nan], [NO_NOISE] * 2, [NO_NOISE] * 2])
-        commands = np.zeros((len(command), 2))
-        self._rows = rollout.Rows(np.array([0.0, step_s]), np.ones(2, bool), commands, np.zeros((3, 2)), state_reset)
+        commands = np.zeros((len(command) + 2, 2))  # A plain loop also takes how its setpoint moves on.
+        self._rows = rollout.Rows(np.array([0.0, step_s]), np.ones(2, bool), commands, np.zeros((3, 1, 2)), state_reset)
 
     def _carry(self, output_kg_m2: float, load_nm: float) -> None:
-        self._pull_nm[0] = -load_nm
-        if self._is_rigid:
-            self._joint["inertia_kg_m2"], self._joint["output_kg_m2"] = self._motor_kg_m2 + output_kg_m2, output_kg_m2
-        else:
-            self._joint["apart_kg_m2"] = output_kg_m2
+        rigid = {"joint.inertia_kg_m2": self._motor_kg_m2 + output_kg_m2, "joint.output_kg_m2": output_kg_m2}
+        inertias = rigid if self._is_rigid else {"joint.apart_kg_m2": output_kg_m2}
+        for path, value in (inertias | {"spring.term.pull_nm": -load_nm}).items():
+            self._state[self._kernel.layout.row_of(f"plant.{path}")] = value
 
     def _advance(self, angle_rad: float, speed_rad_s: float, command: list[float]) -> Replayed:
         """From where MuJoCo has the joint. Each figure is that at the end of the step."""
-        rows, closed, replies = self._rows, self._closed, np.full((len(Replayed._fields), 2), np.nan)
+        rows, closed, replies = self._rows, self._closed, np.full((len(Replayed._fields), 1, 2), np.nan)
         self._sent.append(command)
-        received = self._delay.received(self._sent_s, Commands(*np.array(self._sent).T))
-        rows.commands[:] = np.array(received)[:, -1:] * closed.per_command
+        received = Commands(*np.array(self._sent).T).delayed(self._sent_s, self._late_s)
+        rows.commands[: len(command)] = np.array(received)[:, -1:] * closed.per_command
+        rows.commands[len(command)] = received.velocity_rad_s[-1]
         rows.state_reset[:2, 0] = angle_rad, speed_rad_s
-        self._kernel(self._state[0], rows, closed.most_s, 1.0, replies)
-        return Replayed(*(replies * closed.per_reply)[:, 1])
+        self._kernel.run(self._state, rows, closed.most_s, 1.0, replies)
+        return Replayed(*(replies[:, 0] * closed.per_reply)[:, 1])
 
 
 def _mounted_actuator(model: mujoco.MjModel, joint: str) -> int:

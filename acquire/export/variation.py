@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import scipy
 
-from acquire.backends.replay import replay
+from acquire.backends.replay import replay_all
 from acquire.data.log import Log
 from acquire.export.on_bench import newest_training
 from acquire.model.actuator import Actuator
@@ -24,7 +24,7 @@ _FIRST_SD, _MOST_SD, _TRIALS = 0.06, 0.5, 2
 def variation_of(twin: Actuator, covariance: ParameterCovariance, training: Sequence[Log]) -> Variation:
     """The readings' noise is what is quick in the twin's error. Friction varies by as much as explains the rest."""
     logs = newest_training(training)
-    own_rad = _angles_rad(twin, logs)
+    own_rad = _angles_rad([twin], logs)[0]
     misses_rad = np.hstack([[], *(log.position_rad[log.scored] for log in logs)]) - own_rad
     if not (logs and np.isfinite(misses_rad).all()):
         return Variation()
@@ -32,16 +32,17 @@ def variation_of(twin: Actuator, covariance: ParameterCovariance, training: Sequ
     variation = Variation(_FIRST_SD, float(reading_sd_rad))
     for _ in range(_TRIALS):
         drawn = draws(twin, covariance, variation, _DRAWS, seed=0)
-        with ThreadPoolExecutor(cores()) as threads:
-            apart_rad = np.array(list(threads.map(lambda draw: _angles_rad(draw.twin, logs), drawn))) - own_rad
+        apart_rad = _angles_rad([draw.twin for draw in drawn], logs) - own_rad
         noises_rad = np.array([draw.noise_rad(variation, len(own_rad)) for draw in drawn])
         factor = _bracketing_factor(np.nan_to_num(apart_rad), noises_rad - misses_rad)
         variation = dataclasses.replace(variation, friction_sd=min(_MOST_SD, variation.friction_sd * factor))
     return variation
 
 
-def _angles_rad(twin: Actuator, logs: Sequence[Log]) -> Floats:
-    return np.hstack([[], *(replay(twin, log).position_rad[log.scored] for log in logs)])
+def _angles_rad(twins: Sequence[Actuator], logs: Sequence[Log]) -> Floats:
+    with ThreadPoolExecutor(cores()) as threads:
+        by_log = threads.map(lambda log: replay_all(twins, log)[0][:, log.scored], logs)
+        return np.hstack([np.zeros((len(twins), 0)), *by_log])
 
 
 def _bracketing_factor(apart_rad: Floats, offsets_rad: Floats) -> float:

@@ -88,7 +88,7 @@ def identify(
         problem.actuator(solution.scaled_parameters, solution.chosen),
         problem.ripple(solution.scaled_parameters),
     )
-    replays = problem.for_each(lambda run: run.replay(actuator, run.external_torque(ripple)))
+    replays = problem.for_each(lambda run: Replayed(*run.replays([actuator], ripple)[:, 0]))
     notes = list(structure_notes(problem, replays))
     if confused := " from ".join(sorted(solution.confused)):
         notes.insert(0, f"The runs cannot tell {confused}. Both are refused, and the twin keeps their sum.")

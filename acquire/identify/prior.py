@@ -5,14 +5,18 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+import scipy
 
 from acquire.identify.problem import Linearisation, Problem
-from acquire.identify.ripple_map import shrunk_spreads
 from acquire.identify.space import Indices, Space
 from acquire.plan.tape import Floats
 from acquire.uncertainty.bootstrap import moving_sums
 
 _OVERFITTED = 2.0  # A few hundred waves take up much of the noise that they meet, so their scores understate it.
+_TAIL_DOF = 3.0  # Most harmonics are small and a few are large, as in Student's t.
+_SHRINKING_ROUNDS = 12
+_NEAR_ORDERS = 14  # The usual size of a harmonic is that of its neighbours.
+_LEAST_MAP_SPREAD = 0.05  # A map that has shrunk to nothing could never grow again.
 _SLOW_CYCLES, _MOST_SLOW_ORDERS = 2.0, 2  # Within the travel. An eccentric rotor gives the first two orders.
 
 
@@ -66,9 +70,37 @@ class Prior:
         own[is_seen] = variances[is_seen] / information[is_seen]
         own = np.maximum(own, 1e-4)
         own[is_wave] = np.repeat(own[is_wave].reshape(-1, 2).mean(axis=1), 2) * _OVERFITTED
+        maps = [at for weights in space.maps if len(at := np.flatnonzero(np.isin(free, weights)))]
+        for at in maps:
+            own[at] = np.average(own[at], weights=information[at] + 1e-300)
         noises, spreads = self.noises.copy(), self.spreads.copy()
         noises[free] = own
-        if is_wave.any():
+        if is_wave.any() or maps:
             pull = gram[1:, 1:] @ linear.scaled_parameters[free] - gram[0, 1:]
-            spreads[free] = shrunk_spreads(gram[1:, 1:], pull, own, spreads[free], slice(is_wave.argmax(), None))
+            spreads[free] = _shrunk_spreads(gram[1:, 1:], pull, own, spreads[free], np.flatnonzero(is_wave), maps)
         return replace(self, spreads=spreads, noises=noises)
+
+
+def _shrunk_spreads(
+    curvature: Floats, pull: Floats, noises: Floats, spreads: Floats, waves: Indices, maps: list[Indices]
+) -> Floats:
+    """The prior size of each harmonic and of each learned map, from how large they come out. This is MacKay's update.
+
+    With no prior, the fit would be `curvature⁻¹ pull`.
+    """
+    spreads = spreads.copy()
+    variances = spreads[waves[::2]] ** 2
+    floor = np.full_like(variances, np.median(variances) if len(waves) else 0.0)
+    for _ in range(_SHRINKING_ROUNDS):
+        weights = noises / spreads**2
+        inverse = np.linalg.inv(curvature + np.diag(weights))
+        squares, seen = (inverse @ pull) ** 2, (1.0 - np.diag(inverse) * weights).clip(1e-9)
+        for at in maps:
+            spreads[at] = max(_LEAST_MAP_SPREAD, math.sqrt(squares[at].sum() / seen[at].sum()))
+        if len(waves):
+            sizes, known = (line[waves].reshape(-1, 2).sum(axis=1) for line in (squares, seen))
+            near = scipy.ndimage.gaussian_filter1d(np.array([floor / variances * sizes, known]), _NEAR_ORDERS)
+            floor = (near[0] / near[1]).clip(1e-5, 1.0)
+            variances = ((_TAIL_DOF * floor + sizes) / (_TAIL_DOF + known)).clip(max=1e4)
+            spreads[waves] = np.repeat(np.sqrt(variances), 2)
+    return spreads

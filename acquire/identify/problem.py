@@ -3,14 +3,14 @@
 import functools
 from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from typing import TypeVar
+from dataclasses import dataclass, replace
+from typing import Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from acquire.data.log import Log
-from acquire.identify.residual import Point, Residual
+from acquire.identify.misfit import Misfit, Nudge
 from acquire.identify.ripple_map import SmoothShapes
 from acquire.identify.space import Space
 from acquire.model.actuator import Actuator
@@ -43,6 +43,12 @@ class Linearisation:
         total: Floats = self.grams.sum(axis=0)
         return total
 
+    def along(self, free: NDArray[np.intp]) -> Self:
+        """With the other dimensions held."""
+        at = np.flatnonzero(np.isin(self.free, free))
+        grams = self.grams[:, np.r_[0, at + 1]][:, :, np.r_[0, at + 1]]
+        return replace(self, free=self.free[at], grams=grams, scores=self.scores[:, at])
+
 
 class Problem:
     def __init__(
@@ -53,12 +59,12 @@ class Problem:
         ends_rad = [end(log.position_rad) for log in logs for end in (np.nanmin, np.nanmax)]
         self.rotor_span_rad = tuple(float(end(ends_rad)) / self.controller.output_per_rotor for end in (min, max))
         self.shapes = shapes or SmoothShapes(self.rotor_span_rad[0], self.rotor_span_rad[1], space.waves)
-        self.residuals = [Residual(log, self.shapes) for log in logs]
-        self._logs = np.repeat(np.arange(len(logs)), [run.blocks for run in self.residuals])
+        self.misfits = [Misfit(log, self.shapes) for log in logs]
+        self._logs = np.repeat(np.arange(len(logs)), [run.blocks for run in self.misfits])
         # With few runs, leaving one out would take away a whole kind of motion. Stretches are left out instead.
         has_many = len(logs) >= _FEWEST_FOLDS
         folds = self._logs % _MOST_FOLDS if has_many else np.arange(len(self._logs)) // _STRETCH_BLOCKS % _FEWEST_FOLDS
-        self._folds = {run: folds[self._logs == index] for index, run in enumerate(self.residuals)}
+        self._folds = {run: folds[self._logs == index] for index, run in enumerate(self.misfits)}
         self._fold_count = folds.max() + 1
 
     def actuator(self, scaled: Floats, names: Collection[str]) -> Actuator:
@@ -69,67 +75,61 @@ class Problem:
         waves_nm = scaled[self.space.ripple] * self.space.wave_nm
         return Ripple(tuple(waves_nm.tolist()), self.controller.output_per_rotor)
 
-    def for_each(self, work: Callable[[Residual], _Result]) -> list[_Result]:
+    def for_each(self, work: Callable[[Misfit], _Result]) -> list[_Result]:
         self.on_work()
         with ThreadPoolExecutor(cores()) as pool:
-            return list(pool.map(work, self.residuals))
+            return list(pool.map(work, self.misfits))
 
     def prepare(
         self, scaled: Floats, names: Collection[str], piece_s: float, *, rough: bool, usual: Floats | None = None
     ) -> None:
         """Cut the logs into pieces, and weigh each by its error at this point, or else by a `usual` one."""
-        actuator, ripple = self.actuator(scaled, names), self.ripple(scaled)
         nudged = scaled.copy()
         nudged[self.space.indices({"coulomb"})] *= 1 + _WANDER
+        actuators, ripple = [self.actuator(point, names) for point in (scaled, nudged)], self.ripple(scaled)
 
-        def work(run: Residual) -> None:
+        def work(run: Misfit) -> None:
             run.rough = rough
             run.cut_into_pieces(piece_s)
-            external_torque = run.external_torque(ripple)
-            run.weigh_by(
-                run.replay(actuator, external_torque),
-                run.replay(self.actuator(nudged, names), external_torque),
-                usual,
-            )
+            run.weigh_by(run.replays(actuators, ripple), usual)
 
         self.for_each(work)
 
     def cost(self, scaled: Floats, names: Collection[str]) -> float:
-        return float(self.costs(scaled, names).sum())
+        return float(self.costs([scaled], names).sum())
 
-    def costs(self, scaled: Floats, names: Collection[str]) -> Floats:
-        """Of each log."""
-        actuator, ripple = self.actuator(scaled, names), self.ripple(scaled)
-        return np.array(self.for_each(lambda run: run.cost(run.replay(actuator, run.external_torque(ripple)))))
+    def costs(self, points: Sequence[Floats], names: Collection[str]) -> Floats:
+        """By log, of each of these points. They have the ripple of the first. Several cost little more than one."""
+        actuators, ripple = [self.actuator(scaled, names) for scaled in points], self.ripple(points[0])
+        return np.array(self.for_each(lambda run: run.costs(run.replays(actuators, ripple))))
 
     def around(
         self, scaled: Floats, names: Collection[str], free: NDArray[np.intp], *, impacts: bool = False
     ) -> Linearisation:
+        """A term that is `free` and not among the `names` must be off."""
         space, highs = self.space, self.space.bounds()[1]
-        base, step = Point(self.actuator(scaled, names), self.ripple(scaled)), _LONG_STEP if impacts else _TINY_STEP
-        stepped, wave_nm = [], None
+        base, ripple, step = self.actuator(scaled, names), self.ripple(scaled), _LONG_STEP if impacts else _TINY_STEP
+        nudges, wave_nm = [], 0.0
         for index in free[free < len(space.dimensions)]:
-            inward = step if scaled[index] + step <= highs[index] else -step
-            actuator = self.actuator(scaled + inward * (np.arange(len(space)) == index), names)
-            stepped.append((Point(actuator, base.ripple), inward))
-        if len(stepped) < len(free):
+            inward, term = step if scaled[index] + step <= highs[index] else -step, space.dimensions[index].term
+            nudged = space.terms(scaled + inward * (np.arange(len(space)) == index), {term})
+            nudges.append(Nudge(base.with_terms(*nudged), inward))
+        if len(nudges) < len(free):
             wave_nm = space.wave_nm
-            for shape in self.shapes.waves.T:
-                stepped.append(
-                    (Point(base.actuator, self.ripple(scaled + step * np.pad(shape, (len(space.dimensions), 0)))), step)
-                )
+            nudges += [Nudge(base, step, shape) for shape in range(len(self.shapes.shares))]
+        totals = np.zeros((self._fold_count, len(free) + 1, len(free) + 1))
 
-        def work(run: Residual) -> tuple[dict[int, Floats], list[Floats]]:
+        def work(run: Misfit) -> tuple[dict[int, Floats], list[Floats]]:
             grams: dict[int, Floats] = {}
             scores = []
-            for fold, table in zip(self._folds[run], run.tables(base, stepped, wave_nm), strict=True):
-                gram = table.T @ table
+            for fold, gram, by_block in run.products(base, ripple, nudges, wave_nm, self._folds[run]):
                 grams[fold] = grams.get(fold, 0.0) + gram
-                scores.append(gram[0, 1:].copy())
+                scores.append(by_block)
             return grams, scores
 
-        totals, every_score = np.zeros((self._fold_count, len(free) + 1, len(free) + 1)), []
+        every_score = []
         for grams, scores in self.for_each(work):
-            totals[list(grams)] += list(grams.values())
+            for fold, gram in grams.items():
+                totals[fold] += gram
             every_score += scores
-        return Linearisation(scaled, free, totals, np.array(every_score), self._logs)
+        return Linearisation(scaled, free, totals, np.vstack(every_score), self._logs)

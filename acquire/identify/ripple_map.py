@@ -8,7 +8,6 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-import scipy
 
 from acquire.backends.kernel import compiled
 from acquire.identify.signals import Signals
@@ -22,9 +21,6 @@ from acquire.plan.tape import Floats
 SLIDING_RAD_S = 0.005
 _ROWS_PER_CYCLE = 4
 _SLOW_SHARE = 0.25  # Of the time in motion, what must be slow enough to show a harmonic.
-_TAIL_DOF = 3.0  # Most harmonics are small and a few are large, as in Student's t.
-_SHRINKING_ROUNDS = 15
-_NEAR_ORDERS = 14  # The usual size of a harmonic is that of its neighbours.
 _SMOOTH_SHAPES, _MOST_TURNS = 5, 3
 
 
@@ -88,7 +84,7 @@ def friction_slope_nm_s_rad(actuator: Actuator, speeds_rad_s: Floats) -> Floats:
 
 @compiled
 def add_responses(rows: Floats, first_bin: int, inertia_kg_m2: float, state: Floats, by_bin: Floats) -> None:
-    """Add the change of position and of torque that each wave of 1 N·m makes, in each bin.
+    """Add the change of position and of torque that each wave of 1 N·m makes, in each bin's last columns.
 
     `state` carries each wave's change of position and of speed on from one call to the next.
     """
@@ -107,7 +103,7 @@ def add_responses(rows: Floats, first_bin: int, inertia_kg_m2: float, state: Flo
                 change_rad_s[wave] = after_rad_s
         else:
             change_rad_s[:] = 0.0
-        positions, torques = by_bin[int(at_bin) - first_bin, 0], by_bin[int(at_bin) - first_bin, 1]
+        positions, torques = by_bin[int(at_bin) - first_bin, 0, -waves:], by_bin[int(at_bin) - first_bin, 1, -waves:]
         for wave in range(waves):
             positions[wave] += per_rad * change_rad[wave]
             torques[wave] -= per_nm * (kp * change_rad[wave] + kd * change_rad_s[wave])
@@ -124,23 +120,3 @@ def _fill_waves(waves: Floats, middle_rad: float, half_rad: float) -> None:
         wave, width = wave * turn, width * widen
         share = width.imag / (order * half_rad)
         waves[2 * order - 2], waves[2 * order - 1] = share * wave.imag, share * wave.real
-
-
-def shrunk_spreads(curvature: Floats, pull: Floats, noises: Floats, spreads: Floats, ripple: slice) -> Floats:
-    """The prior size of each harmonic, from how large they all come out. This is MacKay's update.
-
-    With no prior, the fit would be `curvature⁻¹ pull`.
-    """
-    spreads = spreads.copy()
-    variances = spreads[ripple][::2] ** 2
-    floor = np.full_like(variances, np.median(variances))
-    for _ in range(_SHRINKING_ROUNDS):
-        weights = noises / spreads**2
-        inverse = np.linalg.inv(curvature + np.diag(weights))
-        sizes = ((inverse @ pull)[ripple] ** 2).reshape(-1, 2).sum(axis=1)
-        known = (1.0 - np.diag(inverse) * weights)[ripple].reshape(-1, 2).sum(axis=1).clip(1e-9)
-        near = scipy.ndimage.gaussian_filter1d(np.array([floor / variances * sizes, known]), _NEAR_ORDERS)
-        floor = (near[0] / near[1]).clip(1e-5, 1.0)
-        variances = ((_TAIL_DOF * floor + sizes) / (_TAIL_DOF + known)).clip(max=1e4)
-        spreads[ripple] = np.repeat(np.sqrt(variances), 2)
-    return spreads

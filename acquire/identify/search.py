@@ -12,7 +12,7 @@ from acquire.identify.covariance import Covariance
 from acquire.identify.prior import Prior
 from acquire.identify.problem import Linearisation, Problem
 from acquire.identify.ripple_map import highest_order
-from acquire.identify.select import confused_rivals, helpful_terms, reduced
+from acquire.identify.select import confused_rivals, helpful_maps, helpful_terms, reduced
 from acquire.identify.setting import Setting
 from acquire.identify.signals import Signals
 from acquire.identify.solve import best_tries, solve
@@ -26,6 +26,7 @@ PIECE_S = 0.15  # About one cycle of stick-slip.
 _LONG_PIECE_S, _MORE_STEPS, _WHOLE_RUN_STEPS = 1.0, 2, 8
 # Those that the regression starts.
 _FIRST = {"inertia", "gravity", "spring", "weight", "coulomb", "viscous", "back_emf", "ripple"}
+_PLAIN = {"coulomb", "viscous", "weight", "back_emf"}  # No map may take their place.
 _UNHELPFUL_SHARE = 0.25  # Of its usual size, what a term that does not help may still have.
 _FEWEST_RUNS, _LEAST_LATE_GAIN, _PLAIN_GAIN = 3, 0.02, 0.1
 
@@ -62,7 +63,8 @@ def search(
 
     kept = {"inertia", *setting.declared, *(term.name for term in known)}
     late = {name for name in space.unfitted if known_terms()[name].needs}
-    every = {*space.unfitted, *(["ripple"] if space.waves else [])} - late
+    learned = {name for name in space.unfitted if known_terms()[name].is_learned}
+    every = {*space.unfitted, *(["ripple"] if space.waves else [])} - late - learned
 
     begin("fitting the load and the friction", 0.0)
     first = _FIRST | {term.name for term in known}
@@ -80,12 +82,18 @@ def search(
     state.select(kept - late)  # Terms that stood in for each other have had to part by now.
     state.fit(2, rough=False)
 
-    begin("finding the intervals", 0.7)
-    covariances = state.covariances(every)
+    begin("learning what no term describes", 0.6)
+    around = state.around(every, learned)
+    if maps := state.helpful_maps(around, learned):
+        state.learn(maps, every, kept - late)
+        around = state.around(every, set())
+
+    begin("finding the intervals", 0.8)
+    covariances = state.covariances(around, every)
     state.other_fits += [state.scaled_parameters, covariances["inertia"].freed]
     for name in sorted(late):
         covariances |= state.try_late(name, is_known=name in kept)
-    misses = [run.usual_miss * (np.median(run.log.commands.kp_nm_rad), 1.0) for run in state.problem.residuals]
+    misses = [run.usual_miss * (np.median(run.log.commands.kp_nm_rad), 1.0) for run in state.problem.misfits]
     begin("fitting whole runs", 0.9)
     state.try_whole_runs()
     return Solution(
@@ -111,7 +119,7 @@ class _Search:
         self.confused: set[str] = set()
         self.scaled_parameters, self.prior = self._space.start(), Prior.first(self._space)
         self.other_fits: list[Floats] = []
-        self._has_torque = any(run.log.has_torque for run in problem.residuals)
+        self._has_torque = any(run.log.has_torque for run in problem.misfits)
         self._piece_s = PIECE_S if self._has_torque else _LONG_PIECE_S
 
     def add(self, names: set[str]) -> None:
@@ -145,8 +153,8 @@ class _Search:
         scaled = best_tries(self.problem, scaled, names, {name})
         scaled = best_tries(self.problem, scaled, names, {needed, "inertia"})
         scaled, linear, prior = solve(self.problem, scaled, names, self.prior, 4, impacts=True)
-        before = self.problem.costs(self.scaled_parameters, self.names)
-        gains = before - self.problem.costs(scaled, names)
+        before = self.problem.costs([self.scaled_parameters], self.names)[:, 0]
+        gains = before - self.problem.costs([scaled], names)[:, 0]
         gain = gains.sum() / before.sum()
         self.other_fits.append(scaled)
         # Its slopes are too rough to foresee a run that is left out. So it must help in most runs, or else greatly.
@@ -169,14 +177,35 @@ class _Search:
         ):
             self.scaled_parameters = scaled
 
-    def covariances(self, every: set[str]) -> dict[str, Covariance]:
-        """A term that is out may yet be there, and so widens the intervals. A rival that has lost does not."""
+    def around(self, every: set[str], learned: set[str]) -> Linearisation:
+        """With the amounts of the terms that are out free too."""
+        space = self._space
+        free = np.union1d(space.indices(self.names), space.amounts(every | learned))
+        return self.problem.around(self.scaled_parameters, self.names | every, free)
+
+    def helpful_maps(self, around: Linearisation, learned: set[str]) -> set[str]:
+        linear = around.along(self._space.indices(self.names | learned))
+        prior = self.prior.updated(linear, self._space)
+        if maps := helpful_maps(self._space, linear, prior, self.names, learned):
+            self.prior = prior
+        return maps
+
+    def learn(self, maps: set[str], every: set[str], kept: set[str]) -> None:
+        """The other terms are chosen again. Some only stood in for the maps, and some were lost in the larger error."""
+        kept, self.names = kept | maps | (self.names & _PLAIN), self.names | maps
+        self.fit(2)
+        for name in sorted(every - self.names):
+            self.scaled_parameters[self._space.indices({name})] = self._space.start()[self._space.indices({name})]
+            self.add({name})
+        self.fit(3)
+        self.select(kept)
+        self.fit(2, rough=False)
+
+    def covariances(self, around: Linearisation, every: set[str]) -> dict[str, Covariance]:
+        """A term that is out may yet be there, as far as the data cannot exclude it, and so widens the intervals."""
         space, unhelpful = self._space, every - self.names
-        free = np.union1d(space.indices(self.names), space.amounts(unhelpful))
-        linear = self.problem.around(self.scaled_parameters, self.names | unhelpful, free)
+        linear = around.along(space.indices(self.names | every))
         prior = self.prior.updated(linear, space)
-        beaten = unhelpful & {known_terms()[name].rival for name in self.names}
-        among = np.setdiff1d(free, space.indices(beaten))
         narrowed = prior.narrowed(space.indices(unhelpful), _UNHELPFUL_SHARE)
-        inside, outside = Covariance(linear, narrowed, among), Covariance(linear, prior, among)
+        inside, outside = Covariance(linear, narrowed, linear.free), Covariance(linear, prior, linear.free)
         return dict.fromkeys(self.names, inside) | dict.fromkeys(unhelpful, outside)

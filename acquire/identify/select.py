@@ -1,5 +1,6 @@
 """Which terms enter the twin: those that help on training data that is left out in turn."""
 
+import functools
 from collections.abc import Collection
 
 import numpy as np
@@ -78,10 +79,9 @@ def helpful_terms(
     space, terms = problem.space, known_terms()
     chosen, left_out = set(names), LeftOut(linear, prior, space, with_ripple=True)
     # A linear step can overrate a term. It cannot be worth more than is lost by simply switching it off.
-    at_most = {
-        name: problem.cost(linear.scaled_parameters, names - {name}) / linear.gram[0, 0] - 1
-        for name in names - {"ripple", *kept}
-    }
+    optional, point = sorted(names - {"ripple", *kept}), linear.scaled_parameters
+    costs_without = problem.costs([point, *(space.without(point, {name}) for name in optional)], names).sum(axis=0)
+    at_most = dict(zip(optional, costs_without[1:] / costs_without[0] - 1, strict=True))
     while True:
         covariance = Covariance(linear, prior, space.indices(chosen), absent=space.amounts(names - chosen))
         optional = sorted(chosen - {"ripple", *kept})
@@ -105,12 +105,23 @@ def helpful_terms(
         chosen.remove(dropped)
     if "ripple" not in chosen:
         return chosen
-    flat = linear.scaled_parameters.copy()
-    flat[space.ripple] = 0.0
+    flat = space.without(point, {"ripple"})
     gain = _gain(left_out.errors(chosen), LeftOut(linear, prior, space, with_ripple=False).errors(chosen))
     # Its slopes are only modelled, so a linear step can underrate it. No map of noise gains this much.
     is_plain = problem.cost(flat, names) > (1 + 2 * _SURE_GAIN) * linear.gram[0, 0]
     return chosen if is_plain or gain >= terms["ripple"].least_gain else chosen - {"ripple"}
+
+
+def helpful_maps(space: Space, linear: Linearisation, prior: Prior, names: set[str], learned: set[str]) -> set[str]:
+    """Those of the `learned` terms that help beside the `names`. The least helpful is tried first."""
+    if len(linear.grams) < 2:
+        return set()
+    errors = functools.cache(LeftOut(linear, prior, space, with_ripple=True).errors)
+    kept = frozenset(names | learned)
+    for name in sorted(learned, key=lambda name: errors(kept - {name}).sum()):
+        if _gain(errors(kept), errors(kept - {name})) < known_terms()[name].least_gain:
+            kept -= {name}
+    return learned & kept
 
 
 def _gain(errors: Floats, lacking: Floats) -> float:
@@ -149,8 +160,7 @@ def confused_rivals(
 
 def reduced(problem: Problem, linear: Linearisation, prior: Prior, names: Collection[str]) -> tuple[Floats, float]:
     """The best parameters for these terms without the others, and the cost there."""
-    plain = linear.scaled_parameters.copy()
-    plain[problem.space.amounts(known_terms().keys() - set(names))] = 0.0
+    plain = problem.space.without(linear.scaled_parameters, known_terms().keys() - set(names))
     tried = [
         (point, problem.cost(point, names)) for point in (plain, _refitted(linear, prior, problem.space, plain, names))
     ]

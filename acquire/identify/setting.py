@@ -40,7 +40,7 @@ class Setting:
         if all(log.setpoint_is_interpolated for log in logs):  # The setpoint is then the controller's own.
             tried.remove("delay")
         if not all(entry.record["output_per_rotor"] for entry in dataset.entries if entry.label in names):
-            tried.remove("ripple")
+            tried -= {name for name, term in known_terms().items() if term.needs_ratio}
         return cls(frozenset(tried | declared), frozenset(declared), Load())
 
     def with_more(self, tried: set[str], declared: set[str]) -> Self:

@@ -22,13 +22,11 @@ class _OutOfSteps(Exception):
 
 def best_tries(problem: Problem, scaled: Floats, names: Collection[str], tried: Collection[str]) -> Floats:
     """Move each parameter of the `tried` terms, in turn, to the best of its other starts."""
-    least = problem.cost(scaled, names)
     for index, dimension in enumerate(problem.space.dimensions):
-        for value in dimension.parameter.tries if dimension.term in tried else ():
-            other = scaled.copy()
-            other[index] = dimension.scaled(value)
-            if (cost := problem.cost(other, names)) < least:
-                scaled, least = other, cost
+        if dimension.term in tried and (values := dimension.parameter.tries):
+            points = np.tile(scaled, (1 + len(values), 1))
+            points[1:, index] = list(map(dimension.scaled, values))
+            scaled = points[problem.costs(list(points), names).sum(axis=0).argmin()]
     return scaled
 
 

@@ -1,6 +1,6 @@
 """The parameters of some terms as one vector, scaled so that the prior of each is about ±1."""
 
-import dataclasses
+import functools
 import math
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
@@ -84,6 +84,17 @@ class Space:
             [i for i in self.indices(names) if i >= len(self.dimensions) or self.dimensions[i].is_amount], np.intp
         )
 
+    @functools.cached_property
+    def maps(self) -> list[Indices]:
+        """The weights of each learned map."""
+        fields = [(dimension.term, *dimension.field.split("[")) for dimension in self.dimensions]
+        maps = dict.fromkeys(field[:2] for field in fields if field[2:])
+        return [np.flatnonzero([field[:2] == name for field in fields]) for name in maps]
+
+    def without(self, scaled: Floats, names: Collection[str]) -> Floats:
+        """With these terms off."""
+        return np.where(np.isin(np.arange(len(self)), self.amounts(names)), 0.0, scaled)
+
     def start(self) -> Floats:
         return np.clip(self._vector("start", 0.0), *self.bounds())
 
@@ -100,4 +111,4 @@ class Space:
         for dimension, scaled_value in zip(self.dimensions, scaled.tolist(), strict=False):
             if dimension.term in fields:
                 fields[dimension.term][dimension.field] = dimension.value(scaled_value)
-        return (dataclasses.replace(self.unfitted[name], **values) for name, values in fields.items())
+        return (self.unfitted[name].with_values(values) for name, values in fields.items())

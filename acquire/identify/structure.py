@@ -19,7 +19,7 @@ _BAND_HZ = 3
 
 
 def structure_notes(problem: Problem, replays: Sequence[Replayed]) -> Iterator[str]:
-    logs = [run.log for run in problem.residuals]
+    logs = [run.log for run in problem.misfits]
     columns = np.hstack([_columns(log, replayed) for log, replayed in zip(logs, replays, strict=True)])
     miss_nm, speed_rad_s, angle_rad, gear_nm, powered_s = columns[:, np.isfinite(columns).all(axis=0)]
     if not len(miss_nm):

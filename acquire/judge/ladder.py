@@ -18,7 +18,8 @@ from acquire.plan.station import Station
 from acquire.twin.measurement import Measurement
 from acquire.twin.reduced import Arm
 
-FULL, MUJOCO = "full", "mujoco"
+FULL, MUJOCO, RESIDUAL = "full", "mujoco", "residual"
+_LEARNED = tuple(name for name, term in known_terms().items() if term.is_learned)  # Together, they are the last rung.
 
 # Each rung's name, and the terms that it adds. Every other term gets a rung of its own, above these.
 _RUNGS = {
@@ -77,9 +78,10 @@ class Model:
 def ladder(full: Actuator | None, terms: Mapping[str, Measurement], *others: Model) -> list[Model]:
     """The `others` come after the full twin."""
     present = full.by_name if full else {"inertia": None}
-    placed = {*_ON_EVERY_RUNG, *(term for wanted in _RUNGS.values() for term in wanted)}
+    placed = {*_ON_EVERY_RUNG, *_LEARNED, *(term for wanted in _RUNGS.values() for term in wanted)}
     rungs = {name: wanted for name, wanted in _RUNGS.items() if wanted[0] in terms}
     rungs |= {name: (name,) for name in known_terms() if name in terms and name not in placed}
+    rungs |= {RESIDUAL: _LEARNED} if RESIDUAL in terms else {}
     ideal = full and full.with_ideal_driver()
 
     models, climbed = [], [*_ON_EVERY_RUNG]

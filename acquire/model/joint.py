@@ -2,7 +2,7 @@
 
 import math
 
-from acquire.model.compilable import compilable
+from acquire.model.compilable import compilable, limited, where
 
 
 class Joint:
@@ -14,6 +14,10 @@ class Joint:
         self.speed_rad_s = self.output_rad_s = 0.0
         self.powered_s = powered_s  # Before this run.
         self.carried_nm = self.carried_kg_m2 = 0.0  # A known load: its true weight when level, and its inertia.
+        self.late_s = self.held_share = 0.0  # How late a command acts, and how far its position then stands still.
+        self.slew_s_per_rad = 0.0  # How slowly a plain loop's setpoint must move.
+        self.misread_rad = 0.0  # What the encoder adds to the angle.
+        self.mesh_rad = self.mesh_slope = 0.0  # What the gear adds to it, and how that rises with the angle.
         self.powered, self.duty = 1.0, 0.0  # Of a plain loop. The duty is the share of its cap that it gives.
         self.speed_lag_rad_s = 0.0  # How far a plain loop's idea of the speed is behind.
         # The motor, at its rotor and when cold. Where no term says otherwise, these are as its board believes.
@@ -58,8 +62,4 @@ def end_step(joint: Joint, step_s: float) -> None:
 @compilable
 def slowed(speed_rad_s: float, by_rad_s: float) -> float:
     """Friction takes speed away. It never reverses it, and never adds to it."""
-    if by_rad_s <= 0.0:
-        return speed_rad_s
-    if speed_rad_s > by_rad_s:
-        return speed_rad_s - by_rad_s
-    return speed_rad_s + by_rad_s if speed_rad_s < -by_rad_s else 0.0
+    return speed_rad_s - limited(speed_rad_s, where(by_rad_s > 0.0, by_rad_s, 0.0))

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from acquire.model.compilable import compilable
+from acquire.model.compilable import anywhere, compilable, read, where, write
 from acquire.model.controllers.drive import conduct, follow_heat
-from acquire.model.controllers.position_loop import PositionLoop, go_limp, hold_position, position_of, set_step
+from acquire.model.controllers.position_loop import PositionLoop, capture, follow, go_limp, position_of, set_step
 from acquire.model.controllers.tracking_filter import track
-from acquire.model.controllers.trajectory import aim
+from acquire.model.controllers.trajectory import glide
 from acquire.model.joint import Joint
 from acquire.model.plant import Plant, turn
 from acquire.plan.tape import Floats
@@ -25,15 +25,16 @@ class Rows(NamedTuple):
     span_s: Floats
     powered: NDArray[np.bool_]  # Through that span.
     commands: Floats  # A line for each field of `Commands`, in the board's frame.
-    external_torque: Floats  # Through that span: its size at an angle, that angle, and its fall for each rad.
+    external_torque: Floats  # Through that span, by twin: its size at an angle, that angle, and its fall for each rad.
     state_reset: Floats  # The angle and speed that the shaft is given after the reply, or NaN; then the noise of each.
 
 
 @compilable
 def roll_out(loop: PositionLoop, plant: Plant, rows: Rows, most_s: float, clock_rate: float, replies: Floats) -> None:
-    """In steps of at most `most_s`. The board counts `clock_rate` seconds to a true one. It ends if it blows up."""
+    """In steps of at most `most_s`. The board counts `clock_rate` seconds to a true one. A twin that blows up replies NaN."""
     joint, drive, commands = plant.joint, loop.drive, rows.commands
     rev_per_rad, nm_per_rotor_nm = joint.rotor_rev_per_rad, math.tau * joint.rotor_rev_per_rad
+    sound = 1.0
     for row in range(len(rows.span_s)):
         # As Python, plain numbers are several times quicker than numpy's.
         span_s, powered = float(rows.span_s[row]), bool(rows.powered[row])
@@ -46,26 +47,40 @@ def roll_out(loop: PositionLoop, plant: Plant, rows: Rows, most_s: float, clock_
         set_step(loop, step_s)
         for _ in range(steps):
             turn(plant, conduct(drive, joint.speed_rad_s * rev_per_rad) * nm_per_rotor_nm + external_nm, step_s)
-            track(loop.tracker, joint.angle_rad * rev_per_rad, step_s * clock_rate)
+            track(loop.tracker, (joint.angle_rad + joint.misread_rad) * rev_per_rad, step_s * clock_rate)
             if powered:
-                hold_position(loop, step_s * clock_rate)
-        if not abs(joint.speed_rad_s) < BLOWN_UP_RAD_S:
+                capture(loop)
+                glide(loop.trajectory, step_s * clock_rate, loop.top_rev_s)
+                follow(loop, step_s * clock_rate)
+        sound = reply(replies, row, joint, position_of(loop), drive.current_a * loop.nm_per_a, sound)
+        if not anywhere(sound == 1.0):
             return
-        replies[POSITION, row], replies[TORQUE_NM, row] = position_of(loop), drive.current_a * loop.nm_per_a
-        replies[SPEED_RAD_S, row], replies[GEAR_NM, row] = joint.speed_rad_s, joint.gear_nm
         if not math.isnan(rows.state_reset[0, row]):
             by_rad, by_rad_s = reset_state(joint, loop.tracker.rotor_rev / rev_per_rad, rows.state_reset[:, row])
             loop.tracker.rotor_rev += by_rad * rev_per_rad
             loop.tracker.rotor_rev_s += by_rad_s * rev_per_rad
-        aim(loop.trajectory, float(commands[0, row]), float(commands[1, row]), math.nan, math.nan)
+        velocity_rev_s = float(commands[1, row])
+        loop.trajectory.target_rev = float(commands[0, row])
+        loop.trajectory.target_rev_s = 0.0 if math.isnan(velocity_rev_s) else velocity_rev_s
         loop.feedforward_nm, loop.max_torque_nm = float(commands[2, row]), float(commands[5, row])
         loop.kp_scale, loop.kd_scale = float(commands[3, row]), float(commands[4, row])
 
 
 @compilable
+def reply(replies: Floats, row: int, joint: Joint, position: float, torque_nm: float, sound: float) -> float:
+    """`sound` is 1 until the twin blows up, and NaN from then on. Returns it."""
+    sound = where(abs(joint.speed_rad_s) < BLOWN_UP_RAD_S, sound, math.nan)
+    write(replies, POSITION, row, sound * position)
+    write(replies, TORQUE_NM, row, sound * torque_nm)
+    write(replies, SPEED_RAD_S, row, sound * joint.speed_rad_s)
+    write(replies, GEAR_NM, row, sound * joint.gear_nm)
+    return sound
+
+
+@compilable
 def external_torque_nm(rows: Rows, row: int, angle_rad: float) -> float:
     torque = rows.external_torque
-    return float(torque[0, row] - torque[2, row] * (angle_rad - torque[1, row]))
+    return read(torque, 0, row) - read(torque, 2, row) * (angle_rad - read(torque, 1, row))
 
 
 @compilable
@@ -73,8 +88,8 @@ def reset_state(joint: Joint, seen_rad: float, state_reset: Floats) -> tuple[flo
     """Returns the change of angle and of speed. All else, such as the gear's twist, stays as it is."""
     by_rad, by_rad_s = state_reset[0] - seen_rad, state_reset[1] - joint.speed_rad_s
     # A miss within the noise is left alone. Resetting to noise would favour a twin that is too light.
-    by_rad *= by_rad**2 / (by_rad**2 + state_reset[2] ** 2)
-    by_rad_s *= by_rad_s**2 / (by_rad_s**2 + state_reset[3] ** 2)
+    by_rad *= by_rad * by_rad / (by_rad * by_rad + state_reset[2] ** 2)
+    by_rad_s *= by_rad_s * by_rad_s / (by_rad_s * by_rad_s + state_reset[3] ** 2)
     joint.angle_rad += by_rad
     joint.output_rad += by_rad
     joint.speed_rad_s += by_rad_s

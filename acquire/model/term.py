@@ -7,9 +7,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
-from acquire.model.commands import Commands
 from acquire.model.joint import Joint
-from acquire.plan.tape import Floats
 
 Showing = Literal["speeds", "slow motion", "travel", "high frequencies", "rests", "load", "a cold start", "limits"]
 Group = Literal["friction", "capture", "drivetrain", "driver", "bench"]  # The bench's terms stay out of a robot.
@@ -45,6 +43,10 @@ class Sizes:
     travel_rad: float
     row_s: float = 0.0  # The longest usual time between rows.
     carried_nm: float = 0.0  # The mean true weight of the known loads, to which the gravity above belongs.
+
+    @property
+    def span_rad(self) -> tuple[float, float]:
+        return self.centre_rad - self.travel_rad / 2, self.centre_rad + self.travel_rad / 2
 
 
 @dataclass(frozen=True)
@@ -120,11 +122,13 @@ class Term:
     needs: ClassVar[str | None] = None  # A term without which this one does nothing.
     rival: ClassVar[str | None] = None  # A term that can pass for this one.
     is_general: ClassVar[bool] = True  # If not, it is tried only where a log's controller or load calls for it.
+    needs_ratio: ClassVar[bool] = False  # Whether it goes by the rotor's angle.
+    is_learned: ClassVar[bool] = False  # If so, it is tried last, on what the others leave unexplained.
     least_gain: ClassVar[float] = 0.003  # The share of the error that it must take away, to enter a twin.
 
     @staticmethod
     def parameters(sizes: Sizes) -> dict[str, Parameter]:
-        """The fields that are fitted. The others keep their defaults."""
+        """The fields that are fitted, and as `field[0]` the items of a tuple. The others keep their defaults."""
         return {}
 
     @classmethod
@@ -136,10 +140,6 @@ class Term:
 
     def step(self, joint: Joint, step_s: float) -> None:
         """Act on the joint. This is compiled too, under the rules of `compilable`."""
-
-    def received(self, t_s: Floats, commands: Commands) -> Commands:
-        """The commands as they reach the controller."""
-        return commands
 
     def objection(self, others: Mapping[str, "Term"], sizes: Sizes) -> str | None:
         """Why runs of these sizes cannot have measured it, however narrow its interval is."""
@@ -155,6 +155,23 @@ class Term:
 
     def recipe(self) -> Recipe | None:
         return None
+
+    def value_of(self, parameter: str) -> float:
+        field, _, index = parameter.removesuffix("]").partition("[")
+        value: float = getattr(self, field)[int(index)] if index else getattr(self, field)
+        return value
+
+    def with_values(self, values: Mapping[str, float]) -> Self:
+        """By the names of `parameters`."""
+        changes: dict[str, Any] = {}
+        for parameter, value in values.items():
+            field, _, index = parameter.removesuffix("]").partition("[")
+            if index:
+                items = changes.get(field, getattr(self, field))
+                changes[field] = (*items[: int(index)], value, *items[int(index) + 1 :])
+            else:
+                changes[field] = value
+        return dataclasses.replace(self, **changes)
 
     def with_torques_times(self, factor: float) -> Self:
         changes: dict[str, Any] = {}

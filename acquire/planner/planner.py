@@ -45,13 +45,13 @@ class Planner:
 
     def rehearse(self, experiment: Experiment) -> Rehearsal | None:
         """None if the station does not allow it."""
-        tape, like = experiment.tape(self.station), self._solution.problem.residuals[-1].log
+        tape, like = experiment.tape(self.station), self._solution.problem.misfits[-1].log
         return rehearsed(tape, self._twin, self.station, like) if tape else None
 
     @functools.cached_property
     def forecasts(self) -> list[Forecast]:
         """Of the candidates that the station allows, and that the twin gets through. Their seeds are new."""
-        found, seed = [], _FIRST_SEED + 10 * len(self._solution.problem.residuals)
+        found, seed = [], _FIRST_SEED + 10 * len(self._solution.problem.misfits)
         for experiment in candidates(self.station, seed):
             if (rehearsal := self.rehearse(experiment)) and rehearsal.is_within() and rehearsal.stays_cool:
                 log = rehearsal.log

@@ -55,11 +55,11 @@ FAULT_NAMES = {
 
 # These share the fault register, but only name what held the torque back in that cycle.
 FIRST_LIMITER = 96
-TORQUE_CAP_LIMITER = 102
+VOLTAGE_LIMITER, TORQUE_CAP_LIMITER = 98, 102
 LIMITER_NAMES = {
     96: "velocity",
     97: "power",
-    98: "voltage",
+    VOLTAGE_LIMITER: "voltage",
     99: "current",
     100: "FET heat",
     101: "motor heat",

@@ -10,13 +10,14 @@ from acquire.model.controllers.position_loop import (
     PositionLoop,
     apply_torque,
     go_limp,
-    hold_position,
+    capture,
+    follow,
     position_of,
     recapture,
     set_step,
 )
 from acquire.model.controllers.tracking_filter import track
-from acquire.model.controllers.trajectory import aim
+from acquire.model.controllers.trajectory import aim, chase, glide
 from acquire.protocol import firmware, modes
 from acquire.sim.encoder import Encoder
 from acquire.sim.plant import SimPlant
@@ -86,7 +87,7 @@ class Servo:
 
     @property
     def fault(self) -> int:
-        return self._latched_fault or (self.loop.limiter if self.version >= firmware.LIMITER_CODES else 0)
+        return self._latched_fault or (int(self.loop.limiter) if self.version >= firmware.LIMITER_CODES else 0)
 
     @property
     def driving(self) -> bool:
@@ -163,15 +164,22 @@ class Servo:
         rev_per_rad, nm_per_rotor_nm = joint.rotor_rev_per_rad, math.tau * joint.rotor_rev_per_rad
         for _ in range(steps):
             turn(conduct(drive, joint.speed_rad_s * rev_per_rad) * nm_per_rotor_nm, true_step_s)
-            track(tracker, read((joint.output_rad if on_output else joint.angle_rad) * rev_per_rad), step_s)
+            seen_rad = (joint.output_rad if on_output else joint.angle_rad) + joint.misread_rad
+            track(tracker, read(seen_rad * rev_per_rad), step_s)
             self._watchdog_left_s -= step_s
             if self.mode == modes.POSITION:
                 if self._watchdog_left_s < 0.0:
                     self.expire_watchdog()
                 else:
-                    hold_position(loop, step_s)
+                    self._hold_position(step_s)
             elif self.mode > modes.FAULTED:
                 self._other_mode(step_s)
+
+    def _hold_position(self, step_s: float) -> None:
+        loop = self.loop
+        capture(loop)
+        (chase if loop.trajectory.limited else glide)(loop.trajectory, step_s, loop.top_rev_s)
+        follow(loop, step_s)
 
     def _supervise(self) -> None:
         """What changes too slowly to need a look in every cycle."""
@@ -184,8 +192,8 @@ class Servo:
             through[101] = (
                 1.0 + (self.motor_temperature_c - settings["servo.motor_fault_temperature"]) / _MOTOR_MARGIN_C
             )
-        self.loop.current_limiter = max(through, key=through.__getitem__)
-        share = 1.0 - _DERATED_SHARE * through[self.loop.current_limiter]
+        self.loop.current_limiter = limiter = max(through, key=through.__getitem__)
+        share = 1.0 - _DERATED_SHARE * through[limiter]
         self.loop.max_current_a = settings["servo.max_current_A"] * max(0.0, share)
         if self.driving:
             error_rev = abs(self.trajectory.position_rev - self.position_rev)
@@ -212,7 +220,7 @@ class Servo:
             apply_torque(self.loop, damping_nm, most_nm, self.position_rev, step_s)
         elif behaviour == modes.POSITION:
             self._weigh_by(ServoCommand())
-            hold_position(self.loop, step_s)
+            self._hold_position(step_s)
         else:
             # The current and voltage modes are accepted, and not modelled: they leave the shaft free.
             release(self.drive, behaviour == modes.BRAKE)

@@ -1,6 +1,5 @@
 """Twins drawn at random: from the uncertainty of the terms, and from how the motor varies from run to run."""
 
-import dataclasses
 import math
 from typing import NamedTuple
 
@@ -48,9 +47,9 @@ def _changed(twin: Actuator, covariance: ParameterCovariance, changes: list[floa
     for name, (low, high), change in zip(covariance.parameters, covariance.bounds, changes, strict=True):
         term, field = drawn.by_name[name.partition(".")[0]], name.partition(".")[2]
         low, high = -math.inf if low is None else low, math.inf if high is None else high  # JSON has no infinity.
-        value = min(max(getattr(term, field) + change, low), high)
-        drawn = drawn.with_terms(dataclasses.replace(term, **{field: value}))
-    rubbing = (drawn.by_name[name] for name in drawn.in_groups("friction", "capture"))
+        value = min(max(term.value_of(field) + change, low), high)
+        drawn = drawn.with_terms(term.with_values({field: value}))
+    rubbing = (term for term in drawn.terms if term.group in ("friction", "capture") and not term.is_learned)
     drawn = drawn.with_terms(*(term.with_torques_times(friction_factor) for term in rubbing))
     if "torque_scale" not in twin.by_name:
         return drawn

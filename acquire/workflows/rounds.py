@@ -288,7 +288,7 @@ class Rounds:
         _ = planner.forecasts  # They are part of the time that a fit takes.
         measured = sum(term.status == "measured" for term in fit.terms.values())
         self._say(f"Round {len(self.fits)}: {measured} terms are measured.")
-        self._trained_s = sum(run.log.duration_s for run in fit.solution.problem.residuals)
+        self._trained_s = sum(run.log.duration_s for run in fit.solution.problem.misfits)
         self._fit_s_per_s = (self._job.now_s() - began_s) / self._trained_s
         return planner
 

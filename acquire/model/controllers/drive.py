@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from acquire.model.compilable import compilable
+from acquire.model.compilable import anywhere, compilable, limited, where
 from acquire.model.heat import COPPER_PER_K, PHASES
 from acquire.model.joint import Joint
 
@@ -39,7 +39,7 @@ class Drive:
         self.kp = self.ki = self.slew_a_s = self.feedforward_ohm = self.bemf_feedforward = 0.0
         self.current_a = self.desired_a = self.integral_v = self.decay = 0.0
         self.applied_v = self.next_v = math.nan
-        self.saturated = self.delayed = False
+        self.step_cycles = 1.0
 
     def configure(self, settings: Mapping[str, float]) -> None:
         if "servo.pid_dq_hz" in settings:
@@ -74,17 +74,16 @@ def follow_heat(drive: Drive, joint: Joint) -> None:
 @compilable
 def set_winding_step(drive: Drive, step_s: float, cycle_s: float) -> None:
     drive.decay = math.exp(-step_s * drive.resistance_ohm / drive.motor.inductance_h)
-    # A voltage reaches the motor one cycle late. A longer step holds more delay than that already.
-    drive.delayed = step_s < 1.5 * cycle_s
+    drive.step_cycles = step_s / cycle_s
 
 
 @compilable
-def regulate(drive: Drive, wanted_a: float, control_rotor_rev_s: float, step_s: float) -> None:
+def regulate(drive: Drive, wanted_a: float, control_rotor_rev_s: float, step_s: float) -> float:
+    """Returns by how much the square of the voltage that it needs is more than it has."""
     if drive.ideal:
         drive.current_a = wanted_a
-        return
-    change_a, most_a = wanted_a - drive.desired_a, drive.slew_a_s * step_s
-    drive.desired_a += most_a if change_a > most_a else -most_a if change_a < -most_a else change_a
+        return 0.0
+    drive.desired_a += limited(wanted_a - drive.desired_a, drive.slew_a_s * step_s)
     error_a = drive.desired_a - drive.current_a
     integral_v = drive.integral_v + drive.ki * step_s * error_a
     volts = integral_v + drive.kp * error_a + drive.feedforward_ohm * wanted_a
@@ -95,12 +94,12 @@ def regulate(drive: Drive, wanted_a: float, control_rotor_rev_s: float, step_s: 
         drive.reactance_ohm_per_rev_s * drive.rotor_rev_s * drive.current_a,
     )
     room_v2 = most_v * most_v - drive.across_share * across_v * across_v
-    drive.saturated = volts * volts > room_v2
-    if drive.saturated:
-        volts = math.copysign(math.sqrt(max(room_v2, 0.0)), volts)
-    else:
-        drive.integral_v = integral_v
-    drive.next_v = volts
+    lack_v2 = volts * volts - room_v2
+    if anywhere(lack_v2 > 0.0):
+        volts = limited(volts, math.sqrt(max(room_v2, 0.0)))
+        integral_v = where(lack_v2 > 0.0, drive.integral_v, integral_v)
+    drive.integral_v, drive.next_v = integral_v, volts
+    return lack_v2
 
 
 @compilable
@@ -117,14 +116,16 @@ def conduct(drive: Drive, rotor_rev_s: float) -> float:
     motor, before_a = drive.motor, drive.current_a
     if drive.ideal:
         return motor.kt_nm_a * before_a
-    volts = drive.applied_v if drive.delayed else drive.next_v
+    # A voltage reaches the motor one cycle late. A longer step holds more delay than that already.
+    volts = where(drive.step_cycles < 1.5, drive.applied_v, drive.next_v)
     drive.applied_v = drive.next_v
-    if volts != volts:
-        drive.current_a, drive.bus_v = 0.0, drive.supply_v
-        return 0.0
     settled_a = (volts - drive.back_emf_v_per_rev_s * rotor_rev_s) * (1.0 / drive.resistance_ohm)
     drive.current_a, drive.rotor_rev_s = settled_a + (before_a - settled_a) * drive.decay, rotor_rev_s
-    if drive.supply_ohm:
+    if anywhere(drive.supply_ohm != 0.0):
         sag_v = drive.supply_ohm * PHASES * volts * drive.current_a / drive.bus_v
         drive.bus_v = max(drive.supply_v - sag_v, _LEAST_SUPPLY_SHARE * drive.supply_v)
+    if anywhere(volts != volts):
+        is_closed = volts == volts
+        drive.current_a, before_a = where(is_closed, drive.current_a, 0.0), where(is_closed, before_a, 0.0)
+        drive.bus_v = where(is_closed, drive.bus_v, drive.supply_v)
     return 0.5 * motor.kt_nm_a * (before_a + drive.current_a)

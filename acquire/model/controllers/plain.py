@@ -4,33 +4,26 @@ import math
 from dataclasses import dataclass
 from typing import ClassVar
 
-from acquire.model.compilable import compilable
+import numpy as np
+from numpy.typing import NDArray
+
+from acquire.model.commands import Commands
+from acquire.model.compilable import anywhere, compilable, limited, where
 from acquire.model.joint import Joint
 from acquire.model.plant import Plant, turn
-from acquire.model.rollout import (
-    BLOWN_UP_RAD_S,
-    GEAR_NM,
-    POSITION,
-    SPEED_RAD_S,
-    TORQUE_NM,
-    Rows,
-    external_torque_nm,
-    reset_state,
-)
+from acquire.model.rollout import Rows, external_torque_nm, reply, reset_state
 from acquire.plan.tape import Floats
 
 _STEP_S, _ROUGH_STEP_S, _SHORTEST_STEP_S = 0.0005, 0.001, 2e-5
+_POSITION, _VELOCITY, _FEEDFORWARD, _KP, _KD, _CAP, _GLIDE, _ACCEL = range(8)  # The lines of its commands.
 
 
 class PlainLoop:
-    def __init__(self, ki_nm_rad_s: float, ilimit_nm: float, *, setpoint_is_interpolated: bool) -> None:
-        """An interpolated setpoint moves from each row's to the next. Any other goes on at its row's velocity."""
-        self.ki_nm_rad_s, self.ilimit_nm, self.setpoint_is_interpolated = (
-            ki_nm_rad_s,
-            ilimit_nm,
-            setpoint_is_interpolated,
-        )
+    def __init__(self, ki_nm_rad_s: float, ilimit_nm: float, *, obeys_before_it_replies: bool) -> None:
+        self.ki_nm_rad_s, self.ilimit_nm = ki_nm_rad_s, ilimit_nm
+        self.obeys_before_it_replies = obeys_before_it_replies
         self.integral_nm = self.torque_nm = 0.0
+        self.followed_rad = math.nan  # The setpoint, after any limit on its speed.
 
 
 @dataclass(frozen=True)
@@ -38,7 +31,7 @@ class PlainPD:
     """Its gains and its cap are in the commands. It gives the torque that it asks for, at once."""
 
     law: ClassVar[str] = "pd"
-    own_terms: ClassVar[tuple[str, ...]] = ("speed_filter",)
+    own_terms: ClassVar[tuple[str, ...]] = ("speed_filter", "torque_delay", "setpoint_hold", "slew_limit")
     torque_unit: ClassVar[str] = "N·m"
 
     position_step_rad: float
@@ -58,14 +51,39 @@ class VoltageP(PlainPD):
     """What it counts as its torque is its voltage, so `torque_scale` is the torque for each volt, at stall."""
 
     law = "voltage_p"
-    own_terms = ("back_emf", "sag")
+    own_terms = ("back_emf", "sag", "slew_limit")
     torque_unit = "V"
+
+
+def as_received(
+    t_s: Floats, commands: Commands, late_s: float, held_share: float, *, is_interpolated: bool
+) -> tuple[Floats, NDArray[np.intp], Floats]:
+    """A command acts from the moment at which it arrives, so each such moment becomes a row among the log's own.
+
+    Returns the times of all the rows, which of them are the log's, and the commands with how their setpoint moves on:
+    at its velocity, or if it `is_interpolated`, to the next row's.
+    """
+    wanted_rad, wanted_rad_s = commands[:2]
+    glide_rad_s, accel_rad_s2 = wanted_rad_s, np.zeros(len(t_s))
+    if is_interpolated:
+        spans_s = np.diff(t_s)
+        accel_rad_s2[:-1] = np.diff(wanted_rad_s) / spans_s
+        glide_rad_s = np.append(np.diff(wanted_rad) / spans_s - np.diff(wanted_rad_s) / 2, wanted_rad_s[-1])
+    arrived_s = t_s + late_s
+    times_s = np.union1d(t_s, arrived_s[arrived_s < t_s[-1]])
+    latest = np.maximum(np.searchsorted(arrived_s, times_s, "right") - 1, 0)
+    since_s = np.maximum(times_s - arrived_s[latest], 0.0)
+    moving = (1 - held_share) * np.array([glide_rad_s, accel_rad_s2])
+    lines = np.vstack([commands, moving])[:, latest]
+    lines[_POSITION] += since_s * (lines[_GLIDE] + since_s * lines[_ACCEL] / 2)
+    lines[[_VELOCITY, _GLIDE]] += since_s * lines[_ACCEL]
+    return times_s, np.searchsorted(times_s, t_s), np.ascontiguousarray(lines)
 
 
 @compilable
 def roll_out_plain(loop: PlainLoop, plant: Plant, rows: Rows, most_s: float, _: float, replies: Floats) -> None:
     """As `roll_out`, with commands and replies at the joint."""
-    joint, commands = plant.joint, rows.commands
+    joint, commands, sound = plant.joint, rows.commands, 1.0
     for row in range(len(rows.span_s)):
         span_s, before = float(rows.span_s[row]), max(0, row - 1)
         external_nm = external_torque_nm(rows, row, joint.angle_rad)
@@ -73,33 +91,29 @@ def roll_out_plain(loop: PlainLoop, plant: Plant, rows: Rows, most_s: float, _: 
         steps = math.ceil(span_s / most_s)
         step_s = span_s / max(1, steps)
         for step in range(steps):
-            _control(loop, joint, commands, before, (step * step_s, span_s), step_s)
+            _control(loop, joint, commands, before, step * step_s, step_s)
             turn(plant, loop.torque_nm + external_nm, step_s)
-        if not abs(joint.speed_rad_s) < BLOWN_UP_RAD_S:
+        at_row, since_s = (row, 0.0) if loop.obeys_before_it_replies else (before, span_s)
+        _control(loop, joint, commands, at_row, since_s, 0.0)
+        sound = reply(replies, row, joint, joint.angle_rad + joint.misread_rad, loop.torque_nm, sound)
+        if not anywhere(sound == 1.0):
             return
-        _control(loop, joint, commands, before, (span_s, span_s), 0.0)
-        replies[POSITION, row], replies[TORQUE_NM, row] = joint.angle_rad, loop.torque_nm
-        replies[SPEED_RAD_S, row], replies[GEAR_NM, row] = joint.speed_rad_s, joint.gear_nm
         if not math.isnan(rows.state_reset[0, row]):
-            reset_state(joint, joint.angle_rad, rows.state_reset[:, row])
+            reset_state(joint, joint.angle_rad + joint.misread_rad, rows.state_reset[:, row])
 
 
 @compilable
-def _control(
-    loop: PlainLoop, joint: Joint, commands: Floats, row: int, times_s: tuple[float, float], step_s: float
-) -> None:
-    """`times_s` are those since this row, and from it to the next."""
-    since_s, span_s = times_s
-    wanted_rad, wanted_rad_s = commands[0, row] + commands[1, row] * since_s, commands[1, row]
-    if loop.setpoint_is_interpolated and span_s > 0.0:
-        share, gained_rad_s = since_s / span_s, commands[1, row + 1] - commands[1, row]
-        rest_rad = commands[0, row + 1] - commands[0, row] - (wanted_rad_s + 0.5 * gained_rad_s) * span_s
-        wanted_rad += (0.5 * gained_rad_s * since_s + rest_rad) * share
-        wanted_rad_s += gained_rad_s * share
-    error_rad, cap_nm = wanted_rad - joint.angle_rad, commands[5, row]
-    gathered_nm = loop.integral_nm + loop.ki_nm_rad_s * error_rad * step_s
-    loop.integral_nm = joint.powered * min(loop.ilimit_nm, max(-loop.ilimit_nm, gathered_nm))
-    damping_nm = commands[4, row] * (wanted_rad_s - joint.speed_rad_s + joint.speed_lag_rad_s)
-    asked_nm = loop.integral_nm + commands[2, row] + commands[3, row] * error_rad + damping_nm
-    loop.torque_nm = joint.powered * min(cap_nm, max(-cap_nm, asked_nm))
+def _control(loop: PlainLoop, joint: Joint, commands: Floats, row: int, since_s: float, step_s: float) -> None:
+    gained_rad_s, seen_rad = commands[_ACCEL, row] * since_s, joint.angle_rad + joint.misread_rad
+    wanted_rad = commands[_POSITION, row] + since_s * (commands[_GLIDE, row] + 0.5 * gained_rad_s)
+    is_slowed = joint.slew_s_per_rad > 0.0
+    if anywhere(is_slowed):
+        from_rad = where((loop.followed_rad == loop.followed_rad) & (joint.powered > 0.0), loop.followed_rad, seen_rad)
+        move_rad = limited(wanted_rad - from_rad, step_s / max(joint.slew_s_per_rad, 1e-30))
+        loop.followed_rad = wanted_rad = where(is_slowed, from_rad + move_rad, wanted_rad)
+    error_rad, cap_nm = wanted_rad - seen_rad, commands[_CAP, row]
+    loop.integral_nm = joint.powered * limited(loop.integral_nm + loop.ki_nm_rad_s * error_rad * step_s, loop.ilimit_nm)
+    error_rad_s = commands[_VELOCITY, row] + gained_rad_s - joint.speed_rad_s + joint.speed_lag_rad_s
+    feedback_nm = loop.integral_nm + commands[_KP, row] * error_rad + commands[_KD, row] * error_rad_s
+    loop.torque_nm = joint.powered * limited(commands[_FEEDFORWARD, row] + feedback_nm, cap_nm)
     joint.duty = loop.torque_nm / cap_nm

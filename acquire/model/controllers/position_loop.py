@@ -3,11 +3,12 @@
 import math
 from collections.abc import Mapping
 
-from acquire.model.compilable import compilable
+from acquire.model.compilable import anywhere, compilable, limited, where
 from acquire.model.controllers.drive import Drive, regulate, release, set_winding_step
 from acquire.model.controllers.settings import torque_constant_nm_a
 from acquire.model.controllers.tracking_filter import TrackingFilter
-from acquire.model.controllers.trajectory import Trajectory, advance, clear
+from acquire.model.controllers.trajectory import Trajectory, clear
+from acquire.protocol import modes
 from acquire.protocol.encoder import POSITION_STEPS_PER_REV, encoder_facts
 
 EVERYDAY_STEP_S = 1 / 5000
@@ -21,7 +22,7 @@ class PositionLoop:
         self.stepped = stepped
         self.shift_rev = 0.0  # Set by rezeroing.
         self.control_torque_nm = self.integral_nm = 0.0
-        self.limiter, self.current_limiter = 0, 99
+        self.limiter, self.current_limiter = 0.0, 99.0
         # Of the latest command.
         self.feedforward_nm = self.max_torque_nm = 0.0
         self.kp_scale = self.kd_scale = self.ilimit_scale = 1.0
@@ -84,23 +85,33 @@ def go_limp(loop: PositionLoop) -> None:
 
 
 @compilable
-def hold_position(loop: PositionLoop, step_s: float) -> None:
+def capture(loop: PositionLoop) -> None:
+    """A setpoint that has been cleared starts from where the shaft is."""
+    path = loop.trajectory
+    is_clear = path.position_rev != path.position_rev
+    if anywhere(is_clear):
+        velocity_rev_s = loop.tracker.rotor_rev_s * loop.rev_per_rotor_rev
+        velocity_rev_s = where(abs(velocity_rev_s) >= loop.capture_rev_s, velocity_rev_s, 0.0)
+        path.position_rev = where(is_clear, position_of(loop), path.position_rev)
+        path.velocity_rev_s = where(is_clear, velocity_rev_s, path.velocity_rev_s)
+
+
+@compilable
+def follow(loop: PositionLoop, step_s: float) -> None:
+    """The setpoint, once that has been captured and moved on."""
     path, position_rev = loop.trajectory, position_of(loop)
     velocity_rev_s = loop.tracker.rotor_rev_s * loop.rev_per_rotor_rev
-    if path.position_rev != path.position_rev:
-        path.position_rev = position_rev
-        path.velocity_rev_s = velocity_rev_s if abs(velocity_rev_s) >= loop.capture_rev_s else 0.0
-    advance(path, step_s, loop.top_rev_s)
     error_rev = path.position_rev - position_rev
-    if abs(error_rev) > loop.slip_rev:
-        path.position_rev = position_rev + math.copysign(loop.slip_rev, error_rev)
-    if (path.position_rev < loop.low_stop_rev or path.position_rev > loop.high_stop_rev) and not loop.ignore_bounds:
-        path.position_rev = loop.low_stop_rev if path.position_rev < loop.low_stop_rev else loop.high_stop_rev
-        path.velocity_rev_s = 0.0
+    if anywhere(abs(error_rev) > loop.slip_rev):
+        path.position_rev = position_rev + limited(error_rev, loop.slip_rev)
+    is_under, is_over = path.position_rev < loop.low_stop_rev, path.position_rev > loop.high_stop_rev
+    if anywhere(is_under | is_over) and not loop.ignore_bounds:
+        path.position_rev = where(is_under, loop.low_stop_rev, where(is_over, loop.high_stop_rev, path.position_rev))
+        path.velocity_rev_s = where(is_under | is_over, 0.0, path.velocity_rev_s)
     error_rev = path.position_rev - position_rev
-    if loop.ilimit_nm:
-        most_nm = loop.ilimit_nm * loop.ilimit_scale
-        loop.integral_nm = min(most_nm, max(-most_nm, loop.integral_nm + loop.ki * error_rev * step_s))
+    if anywhere(loop.ilimit_nm != 0.0):
+        gathered_nm = loop.integral_nm + loop.ki * error_rev * step_s
+        loop.integral_nm = limited(gathered_nm, loop.ilimit_nm * loop.ilimit_scale)
     torque_nm = (
         loop.integral_nm
         + loop.feedforward_nm
@@ -114,22 +125,23 @@ def hold_position(loop: PositionLoop, step_s: float) -> None:
 @compilable
 def apply_torque(loop: PositionLoop, torque_nm: float, most_nm: float, position_rev: float, step_s: float) -> None:
     """Pass a torque through the limiters to the current loop. Each limiter hides those before it."""
-    limiter, rotor_rev_s = 0, loop.tracker.rotor_rev_s
-    if torque_nm < -most_nm:
-        torque_nm, limiter = -most_nm, 102  # With a negative cap, this drives the motor.
-    elif torque_nm > most_nm:
-        torque_nm, limiter = most_nm, 102
+    limiter, rotor_rev_s = 0.0, loop.tracker.rotor_rev_s
+    is_capped = abs(torque_nm) > most_nm
+    if anywhere(is_capped):  # A negative cap drives the motor.
+        torque_nm, limiter = limited(torque_nm, most_nm), where(is_capped, 102.0, limiter)
     loop.control_torque_nm = torque_nm
-    beyond_rev = position_rev - loop.high_rev if torque_nm > 0 else loop.low_rev - position_rev
-    if beyond_rev > 0.0 and not loop.ignore_bounds:
-        torque_nm *= max(0.0, 1.0 - beyond_rev / loop.derate_rev)
-        limiter = 103
+    if anywhere((position_rev > loop.high_rev) | (position_rev < loop.low_rev)) and not loop.ignore_bounds:
+        beyond_rev = where(torque_nm > 0.0, position_rev - loop.high_rev, loop.low_rev - position_rev)
+        torque_nm *= where(beyond_rev > 0.0, max(0.0, 1.0 - beyond_rev / loop.derate_rev), 1.0)
+        limiter = where(beyond_rev > 0.0, 103.0, limiter)
     current_a = torque_nm * loop.a_per_nm
     too_fast_rev_s = abs(rotor_rev_s * loop.rev_per_rotor_rev) - loop.max_rev_s
-    if too_fast_rev_s > 0.0 and current_a * rotor_rev_s > 0.0:
-        current_a *= max(0.0, 1.0 - too_fast_rev_s / _MAX_VELOCITY_FADE_REV_S)
-        limiter = 96
-    if abs(current_a) > loop.max_current_a:
-        current_a, limiter = math.copysign(loop.max_current_a, current_a), loop.current_limiter
-    regulate(loop.drive, current_a, loop.trajectory.velocity_rev_s / loop.rev_per_rotor_rev, step_s)
-    loop.limiter = 98 if loop.drive.saturated else limiter
+    is_too_fast = (too_fast_rev_s > 0.0) & (current_a * rotor_rev_s > 0.0)
+    if anywhere(is_too_fast):
+        current_a *= where(is_too_fast, max(0.0, 1.0 - too_fast_rev_s / _MAX_VELOCITY_FADE_REV_S), 1.0)
+        limiter = where(is_too_fast, 96.0, limiter)
+    is_too_much = abs(current_a) > loop.max_current_a
+    if anywhere(is_too_much):
+        current_a, limiter = limited(current_a, loop.max_current_a), where(is_too_much, loop.current_limiter, limiter)
+    lack_v2 = regulate(loop.drive, current_a, loop.trajectory.velocity_rev_s / loop.rev_per_rotor_rev, step_s)
+    loop.limiter = where(lack_v2 > 0.0, modes.VOLTAGE_LIMITER, limiter)

@@ -1,6 +1,6 @@
 """The tracking filter behind the encoder that gives the board its position."""
 
-from acquire.model.compilable import compilable
+from acquire.model.compilable import anywhere, compilable
 
 
 class TrackingFilter:
@@ -17,7 +17,7 @@ class TrackingFilter:
 @compilable
 def track(tracker: TrackingFilter, read_rev: float, step_s: float) -> None:
     natural_rad_s = tracker.stepped_rad_s
-    if not natural_rad_s:  # With the filter off, the firmware has no velocity.
+    if anywhere(natural_rad_s == 0.0):  # With the filter off, the firmware has no velocity.
         tracker.rotor_rev, tracker.rotor_rev_s = read_rev, 0.0
         return
     predicted_rev = tracker.rotor_rev + step_s * tracker.rotor_rev_s

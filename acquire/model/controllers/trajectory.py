@@ -2,7 +2,7 @@
 
 import math
 
-from acquire.model.compilable import compilable
+from acquire.model.compilable import compilable, limited, where
 
 NAN = math.nan
 
@@ -27,7 +27,6 @@ def clear(path: Trajectory) -> None:
     path.position_rev = path.velocity_rev_s = NAN
 
 
-@compilable
 def aim(
     path: Trajectory, position_rev: float, velocity_rev_s: float, velocity_limit: float, accel_limit: float
 ) -> None:
@@ -43,28 +42,30 @@ def aim(
 
 
 @compilable
-def advance(path: Trajectory, step_s: float, top_rev_s: float) -> None:
+def glide(path: Trajectory, step_s: float, top_rev_s: float) -> None:
+    """With no limits."""
+    path.velocity_rev_s, path.accel_rev_s2 = limited(path.target_rev_s, top_rev_s), 0.0
+    from_rev = where(path.target_rev == path.target_rev, path.target_rev, path.position_rev)
+    path.position_rev, path.target_rev = from_rev + path.velocity_rev_s * step_s, NAN
+
+
+def chase(path: Trajectory, step_s: float, top_rev_s: float) -> None:
+    """Within its limits."""
     before_rev_s = path.velocity_rev_s
     path.accel_rev_s2 = 0.0
-    has_target = path.target_rev == path.target_rev
-    if not path.limited:
-        if has_target:
-            path.position_rev, path.target_rev = path.target_rev, NAN
-        before_rev_s = path.velocity_rev_s = path.target_rev_s
-    elif not has_target:
+    if math.isnan(path.target_rev):
         _approach_velocity(path, step_s)
     elif math.isnan(path.accel_limit):
         _cruise(path, step_s)
         before_rev_s = path.velocity_rev_s
     else:
-        _chase(path, step_s)
+        _accelerate(path, step_s)
     if abs(path.velocity_rev_s) > top_rev_s:
         before_rev_s = path.velocity_rev_s = math.copysign(top_rev_s, path.velocity_rev_s)
     path.position_rev += (before_rev_s + path.velocity_rev_s) * 0.5 * step_s
     path.target_rev += path.target_rev_s * step_s
 
 
-@compilable
 def _approach_velocity(path: Trajectory, step_s: float) -> None:
     missing_rev_s = path.target_rev_s - path.velocity_rev_s
     if abs(missing_rev_s) > path.accel_limit * step_s:
@@ -74,7 +75,6 @@ def _approach_velocity(path: Trajectory, step_s: float) -> None:
         path.velocity_rev_s = path.target_rev_s
 
 
-@compilable
 def _cruise(path: Trajectory, step_s: float) -> None:
     gap_rev = path.target_rev - path.position_rev
     path.velocity_rev_s = path.velocity_limit * math.copysign(1.0, gap_rev)
@@ -82,8 +82,7 @@ def _cruise(path: Trajectory, step_s: float) -> None:
         _arrive(path)
 
 
-@compilable
-def _chase(path: Trajectory, step_s: float) -> None:
+def _accelerate(path: Trajectory, step_s: float) -> None:
     """Full acceleration toward the target, then full braking, as seen from the moving target."""
     limit, speed_limit = path.accel_limit, path.velocity_limit
     gap_rev = path.target_rev - path.position_rev
@@ -105,11 +104,9 @@ def _chase(path: Trajectory, step_s: float) -> None:
         path.velocity_rev_s, path.accel_rev_s2 = math.copysign(speed_limit, before_rev_s), 0.0
 
 
-@compilable
 def _near_rev(path: Trajectory, step_s: float) -> float:
     return max(abs(path.target_rev_s) * 10.0 / 30000, 4.0 * path.accel_limit * step_s * step_s)
 
 
-@compilable
 def _arrive(path: Trajectory) -> None:
     path.target_rev, path.velocity_rev_s = NAN, path.target_rev_s

@@ -1,6 +1,7 @@
 import math
 from dataclasses import dataclass
 
+from acquire.model.compilable import anywhere, where
 from acquire.model.joint import Joint
 from acquire.model.term import Parameter, Quantity, Sizes, Term, amount, scale
 
@@ -40,7 +41,7 @@ class Breakaway(Term):
     def step(self, joint: Joint, step_s: float) -> None:
         speed = abs(joint.speed_rad_s) * (1.0 / self.fading_rad_s)
         exponent, nearness = speed * (1.0 - self.bell + self.bell * speed), self.tail / (1.0 + speed * speed)
-        if exponent < _FADED:
-            nearness += (1.0 - self.tail) * math.exp(-exponent)
+        if anywhere(exponent < _FADED):
+            nearness += where(exponent < _FADED, (1.0 - self.tail) * math.exp(-exponent), 0.0)
         joint.nearness_to_rest = nearness
         joint.friction_nm += self.extra_nm * nearness

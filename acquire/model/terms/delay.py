@@ -1,11 +1,7 @@
 from dataclasses import dataclass
 
-import numpy as np
-
-from acquire.model.commands import Commands
 from acquire.model.joint import Joint
 from acquire.model.term import Exported, Parameter, Quantity, Sizes, Term, amount
-from acquire.plan.tape import Floats
 
 
 @dataclass
@@ -23,12 +19,8 @@ class Delay(Term):
         spread_s = max(0.003, 1.2 * sizes.row_s)
         return {"late_s": amount(1e-4, spread_s, spread_s / 1.5, 2 * spread_s)}
 
-    def received(self, t_s: Floats, commands: Commands) -> Commands:
-        sent_s = t_s - self.late_s
-        position_rad, velocity_rad_s, feedforward_nm = (np.interp(sent_s, t_s, each) for each in commands[:3])
-        return commands._replace(
-            position_rad=position_rad, velocity_rad_s=velocity_rad_s, feedforward_nm=feedforward_nm
-        )
+    def start(self, joint: Joint) -> None:
+        joint.late_s = self.late_s
 
     def export(self, joint: Joint) -> Exported:
         return Exported(delay_s=self.late_s)

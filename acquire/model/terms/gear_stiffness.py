@@ -2,6 +2,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from acquire.model.compilable import limited
 from acquire.model.joint import Joint, slowed
 from acquire.model.term import Parameter, Quantity, Sizes, Stage, Term, amount, scale
 from acquire.model.terms.inertia import Inertia
@@ -52,18 +53,17 @@ class GearStiffness(Term):
         joint.apart_kg_m2, joint.output_kg_m2, joint.rigid = joint.output_kg_m2, 0.0, False
 
     def step(self, joint: Joint, step_s: float) -> None:
-        twist_rad, closing_rad_s = joint.angle_rad - joint.output_rad, joint.speed_rad_s - joint.output_rad_s
-        depth_rad, through_nm = abs(twist_rad) - 0.5 * joint.play_rad, 0.0
-        if depth_rad > 0.0:
-            # A spring that would ring faster than the steps is softened to one that they can follow.
-            reduced_kg_m2 = joint.apart_kg_m2 * joint.inertia_kg_m2 / (joint.apart_kg_m2 + joint.inertia_kg_m2)
-            stiffness = reduced_kg_m2 / (self.twist_rad_per_nm * reduced_kg_m2 + step_s * step_s)
-            damping = 2.0 * self.damping_ratio * math.sqrt(stiffness * reduced_kg_m2)
-            # Only for the part of the step that is spent in contact, or the torque would jump as the teeth meet.
-            damped_rad_s = math.copysign(min(abs(closing_rad_s), 2.0 * depth_rad / step_s), closing_rad_s)
-            through_nm = stiffness * math.copysign(depth_rad, twist_rad) + damping * damped_rad_s
+        twist_rad, lever = joint.angle_rad + joint.mesh_rad - joint.output_rad, 1.0 + joint.mesh_slope
+        closing_rad_s = lever * joint.speed_rad_s - joint.output_rad_s
+        pressed_rad = twist_rad - limited(twist_rad, 0.5 * joint.play_rad)
+        # A spring that would ring faster than the steps is softened to one that they can follow.
+        reduced_kg_m2 = joint.apart_kg_m2 * joint.inertia_kg_m2 / (joint.apart_kg_m2 + joint.inertia_kg_m2)
+        stiffness = reduced_kg_m2 / (self.twist_rad_per_nm * reduced_kg_m2 + step_s * step_s)
+        damping = 2.0 * self.damping_ratio * math.sqrt(stiffness * reduced_kg_m2)
+        # Only for the part of the step that is spent in contact, or the torque would jump as the teeth meet.
+        through_nm = stiffness * pressed_rad + damping * limited(closing_rad_s, 2.0 / step_s * abs(pressed_rad))
         drag_nm, per_nm = min(self.drag_nm, joint.friction_nm), step_s / joint.apart_kg_m2
         joint.output_rad_s = slowed(joint.output_rad_s + (through_nm + joint.load_nm) * per_nm, drag_nm * per_nm)
         joint.output_rad += joint.output_rad_s * step_s
         joint.friction_nm -= drag_nm
-        joint.load_nm = -through_nm
+        joint.load_nm = -lever * through_nm

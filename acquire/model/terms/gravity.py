@@ -5,9 +5,6 @@ from typing import Self
 from acquire.model.joint import Joint
 from acquire.model.term import Exported, Parameter, Quantity, Sizes, Term
 
-# A sine costs as much as the rest of a step. Its tangent serves for this far to either side, and errs by 1e-5.
-_TANGENT_RAD = 0.005
-
 
 @dataclass
 class Gravity(Term):
@@ -44,17 +41,8 @@ class Gravity(Term):
             "cos_nm": Parameter(sizes.gravity_cos_nm, spread_nm, off=0.0),
         }
 
-    def start(self, joint: Joint) -> None:
-        self._near_rad = math.inf
-        self._pull_nm = self._slope_nm_rad = 0.0
-
     def step(self, joint: Joint, step_s: float) -> None:
-        if not abs(joint.output_rad - self._near_rad) <= _TANGENT_RAD:
-            self._near_rad = (joint.output_rad + _TANGENT_RAD) // (2 * _TANGENT_RAD) * (2 * _TANGENT_RAD)
-            sine, cosine = math.sin(self._near_rad), math.cos(self._near_rad)
-            self._pull_nm = self.sin_nm * sine + self.cos_nm * cosine
-            self._slope_nm_rad = self.sin_nm * cosine - self.cos_nm * sine
-        joint.load_nm -= self._pull_nm + self._slope_nm_rad * (joint.output_rad - self._near_rad)
+        joint.load_nm -= self.sin_nm * math.sin(joint.output_rad) + self.cos_nm * math.cos(joint.output_rad)
 
     def export(self, joint: Joint) -> Exported:
         return Exported(gravity_sin_nm=self.sin_nm, gravity_cos_nm=self.cos_nm)

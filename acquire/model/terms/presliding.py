@@ -1,6 +1,7 @@
 import math
 from dataclasses import dataclass
 
+from acquire.model.compilable import limited, where
 from acquire.model.joint import Joint
 from acquire.model.term import Parameter, Quantity, Sizes, Stage, Term, amount
 
@@ -34,13 +35,13 @@ class Presliding(Term):
         most_nm, per_nm = max(joint.friction_nm, 1e-12), step_s / joint.inertia_kg_m2
         # A contact that slides follows its friction's level with no give, or its damping would feed on the load.
         held_nm = self._held_nm + (most_nm - self._most_nm) * (self._held_nm / self._most_nm) ** 5
-        held_nm, self._most_nm = min(most_nm, max(-most_nm, held_nm)), most_nm
+        held_nm, self._most_nm = limited(held_nm, most_nm), most_nm
         free_rad_s = joint.speed_rad_s + (joint.torque_nm + joint.load_nm - joint.viscous_nm - held_nm) * per_nm
-        along_nm = held_nm if free_rad_s > 0.0 else -held_nm
+        along_nm = where(free_rad_s > 0.0, held_nm, -held_nm)
         stiffness_nm_rad = self._stiffness_nm_rad * (most_nm - self.softening * along_nm)  # Times `most_nm`.
         # At the speed that the step will end with, so that it is stable however small the give is.
         rising_nm_s = stiffness_nm_rad * free_rad_s / (most_nm + stiffness_nm_rad * (step_s + self._lead_s) * per_nm)
-        self._held_nm = min(most_nm, max(-most_nm, held_nm + rising_nm_s * step_s))
+        self._held_nm = limited(held_nm + rising_nm_s * step_s, most_nm)
         # It damps only while it gives, and so not in steady sliding.
         joint.torque_nm -= self._held_nm + (self._held_nm - held_nm) * (self._lead_s / step_s)
         joint.friction_nm = 0.0

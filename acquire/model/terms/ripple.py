@@ -1,9 +1,11 @@
+import functools
 import math
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
+from acquire.model.compilable import interpolated
 from acquire.model.joint import Joint
 from acquire.model.term import Recipe, Term
 from acquire.plan.tape import Floats
@@ -12,13 +14,20 @@ MOST_HARMONICS = 128
 TABLE_SIZE = 8192
 
 
+@functools.lru_cache(16)
+def _table_nm(waves_nm: tuple[float, ...]) -> Floats:
+    sines, cosines = np.reshape(waves_nm, (-1, 2)).T
+    turn_nm = np.fft.irfft(np.r_[0.0, cosines - 1j * sines] * TABLE_SIZE / 2, TABLE_SIZE)
+    return np.append(turn_nm, turn_nm[0])
+
+
 @dataclass
 class Ripple(Term):
     """A map of the rotor's angle. `waves_nm` holds the sine's and the cosine's size for each order from 1 up."""
 
     name, shown_by = "ripple", "slow motion"
     torque_powers = {"waves_nm": 1}
-    group = "drivetrain"
+    group, needs_ratio = "drivetrain", True
 
     waves_nm: tuple[float, ...] = ()
     output_per_rotor: float = 1.0
@@ -38,19 +47,15 @@ class Ripple(Term):
 
     def table_nm(self) -> Floats:
         """Over one turn of the rotor, with the first value again at the end."""
-        sines, cosines = np.reshape(self.waves_nm, (-1, 2)).T
-        turn_nm = np.fft.irfft(np.r_[0.0, cosines - 1j * sines] * TABLE_SIZE / 2, TABLE_SIZE)
-        return np.append(turn_nm, turn_nm[0])
+        return _table_nm(self.waves_nm)
 
     def start(self, joint: Joint) -> None:
-        self._table_nm = self.table_nm().tolist()
-        self._places_per_rad = TABLE_SIZE / (math.tau * self.output_per_rotor)
+        self._table_nm = self.table_nm().data
+        self._turns_per_rad = 1.0 / (math.tau * self.output_per_rotor)
 
     def step(self, joint: Joint, step_s: float) -> None:
-        place = joint.angle_rad * self._places_per_rad
-        whole = math.floor(place)
-        index, share = whole & (TABLE_SIZE - 1), place - whole
-        joint.torque_nm -= self._table_nm[index] * (1.0 - share) + self._table_nm[index + 1] * share
+        turns = (joint.angle_rad + joint.misread_rad) * self._turns_per_rad  # The map is of the angle as it is read.
+        joint.torque_nm -= interpolated(self._table_nm, (turns - turns // 1.0) * TABLE_SIZE, TABLE_SIZE)[0]
 
     def details(self) -> dict[str, Any]:
         keys = "order", "amplitude_nm", "phase_rad"

@@ -3,6 +3,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
+from acquire.model.compilable import anywhere, where
 from acquire.model.joint import Joint
 from acquire.model.term import Parameter, Quantity, Sizes, Stage, Term, amount
 
@@ -50,9 +51,11 @@ class Saturation(Term):
 
     def step(self, joint: Joint, step_s: float) -> None:
         over_nm = abs(joint.torque_nm) - self.knee_nm
-        if over_nm > 0.0 and self.bend_per_nm != 0.0:
-            bent = max(self.bend_per_nm * over_nm, -0.5)  # An interval may reach under 0.
-            joint.torque_nm = math.copysign(self.knee_nm + over_nm * math.log1p(bent) / bent, joint.torque_nm)
+        is_bent = (over_nm > 0.0) & (self.bend_per_nm != 0.0)
+        if anywhere(is_bent):
+            bent = where(is_bent, max(self.bend_per_nm * over_nm, -0.5), 1.0)  # An interval may reach under 0.
+            lost_nm = where(is_bent, over_nm * (1.0 - math.log1p(bent) / bent), 0.0)
+            joint.torque_nm -= math.copysign(1.0, joint.torque_nm) * lost_nm
 
     def objection(self, others: Mapping[str, Term], sizes: Sizes) -> str | None:
         return "So slight a loss may be any fault of the model" if self.lost_share < _LEAST_SHARE else None
