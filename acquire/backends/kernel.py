@@ -6,7 +6,7 @@ import sys
 import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numba
 from numba.extending import intrinsic, overload, register_jitable
@@ -33,7 +33,7 @@ _LOCK = threading.Lock()
 
 
 class Kernel:
-    """`run` takes a state of its layout, and then the other arguments of `roll_out`. It is compiled when first called."""
+    """`run` takes a state of its layout, and then the other arguments of `roll_out`. Its first call compiles it."""
 
     def __init__(self, loop: PositionLoop | PlainLoop, lanes: int) -> None:
         self.layout = Layout(loop, lanes)
@@ -86,19 +86,22 @@ def _by_lane(_: Any, lines: Any, lanes: Any) -> Any:
 
 def _in_turn(names: Sequence[str]) -> _Step:
     """By halves, since each level is optimised by itself, and a chain would take several times as long to compile."""
-    name, step = names[0], _inlined(STEPPING[names[0]].step) if len(names) == 1 else None
-    earlier, later = (None, None) if step else (_in_turn(names[: len(names) // 2]), _in_turn(names[len(names) // 2 :]))
+    name, half = names[0], len(names) // 2
+    if not half:
+        step = _inlined(STEPPING[name].step)
 
-    def one(plant: Any, step_s: float) -> None:
-        if plant[name].on:
-            step(plant[name].term, plant.joint, step_s)
+        def one(plant: Any, step_s: float) -> None:
+            if plant[name].on:
+                step(plant[name].term, plant.joint, step_s)
+
+        return cast(_Step, _inlined(one))
+    earlier, later = _in_turn(names[:half]), _in_turn(names[half:])
 
     def both(plant: Any, step_s: float) -> None:
         earlier(plant, step_s)
         later(plant, step_s)
 
-    chosen: _Step = _inlined(one if step else both)
-    return chosen
+    return cast(_Step, _inlined(both))
 
 
 @functools.cache

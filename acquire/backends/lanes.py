@@ -74,7 +74,7 @@ def _define(function: Any, emit: Callable[..., Any], arguments: int, result: Any
         given = (kind if isinstance(kind, _Mask) else Lanes(counts[0]) for kind in kinds)
         return typing.signature(result(counts[0]) if isinstance(result, type) else result, *given)
 
-    typers = {1: lambda a: typed(a), 2: lambda a, b: typed(a, b), 3: lambda a, b, c: typed(a, b, c)}
+    typers: dict[int, Any] = {1: lambda a: typed(a), 2: lambda a, b: typed(a, b), 3: lambda a, b, c: typed(a, b, c)}
     type_callable(function)(lambda _: typers[arguments])
     for first in (Lanes, _Mask):
         rest = [first if arguments == 2 else Lanes] * (arguments - 1)
@@ -85,7 +85,9 @@ def _intrinsic(name: str) -> Callable[..., Any]:
     def emit(builder: Any, *values: Any) -> Any:
         kind = values[0].type
         signature = ir.FunctionType(kind, [kind] * len(values))
-        return builder.call(cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.v{kind.count}f64"), values)
+        return builder.call(
+            cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.v{kind.count}f64"), values
+        )
 
     return emit
 
@@ -106,7 +108,9 @@ def _cos(builder: Any, x: Any, lag_turns: float = 0.0) -> Any:
 
 
 def _exp(builder: Any, x: Any) -> Any:
-    power = _polynomial(builder, builder.fmul(_max(builder, x, _like(x, -100.0)), _like(x, 0.5**_HALVINGS)), _EXPONENTIAL)
+    power = _polynomial(
+        builder, builder.fmul(_max(builder, x, _like(x, -100.0)), _like(x, 0.5**_HALVINGS)), _EXPONENTIAL
+    )
     for _ in range(_HALVINGS):
         power = builder.fmul(power, power)
     return power
@@ -188,7 +192,7 @@ def _entry(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 
 
 class ByLane(types.Array):  # type: ignore[misc]
-    """An array whose middle axis is that of the lanes."""
+    """An array whose first axis is that of the lanes."""
 
     def __init__(self, count: int) -> None:
         self.count = count
@@ -201,13 +205,15 @@ class ByLane(types.Array):  # type: ignore[misc]
 
 register_model(ByLane)(models.ArrayModel)
 type_callable(compilable.read)(lambda _: lambda lines, line, row: Lanes(lines.count))
-type_callable(compilable.write)(lambda _: lambda lines, line, row, value: types.none)
+type_callable(compilable.write)(
+    lambda _: lambda lines, line, row, value: types.none(lines, line, row, Lanes(lines.count))
+)
 
 
 def _items(context: Any, builder: Any, signature: Any, values: Any) -> list[Any]:
     line, row = (context.cast(builder, values[at], signature.args[at], types.intp) for at in (1, 2))
     lanes = map(cgutils.intp_t, range(signature.args[0].count))
-    return [_item(context, builder, signature.args[0], values[0], line, lane, row) for lane in lanes]
+    return [_item(context, builder, signature.args[0], values[0], lane, line, row) for lane in lanes]
 
 
 @lower_builtin(compilable.read, ByLane, types.Integer, types.Integer)  # type: ignore[untyped-decorator]

@@ -78,14 +78,18 @@ class Layout:
     def record_type(self, prefix: str = "") -> Any:
         """How the compiler is to see the block. Every record within it starts where the block does."""
         fields = []
-        for name in dict.fromkeys(path[len(prefix) :].split(".")[0] for path in self._fields if path.startswith(prefix)):
+        for name in dict.fromkeys(
+            path[len(prefix) :].split(".")[0] for path in self._fields if path.startswith(prefix)
+        ):
             row, kind = self._fields.get(prefix + name) or (0, self.record_type(f"{prefix}{name}."))
             fields.append((name, {"type": kind, "offset": 8 * self.lanes * row}))
         return _Record(fields, 8 * self.lanes * self._rows, aligned=False)
 
     def empty(self) -> Floats:
         spare = np.empty(self._rows * self.lanes + _CACHE_LINE)
-        state = spare[-spare.ctypes.data // 8 % _CACHE_LINE :][: self._rows * self.lanes].reshape(self._rows, self.lanes)
+        state = spare[-spare.ctypes.data // 8 % _CACHE_LINE :][: self._rows * self.lanes].reshape(
+            self._rows, self.lanes
+        )
         state[: len(STEPPING)] = 0.0
         return state
 

@@ -15,7 +15,7 @@ from acquire.model.actuator import Actuator
 from acquire.model.commands import Commands
 from acquire.model.controllers.plain import PlainLoop, PlainPD, as_received, roll_out_plain
 from acquire.model.controllers.position_loop import PositionLoop
-from acquire.model.joint import Joint
+from acquire.model.joint import Joint, begin_step
 from acquire.model.plant import Plant
 from acquire.plan.tape import Floats
 
@@ -59,7 +59,7 @@ def replay(
 ) -> Replayed:
     """`external_torque` and `state_reset` are those of `Rows`."""
     external_torques = None if external_torque is None else [external_torque]
-    return Replayed(*replay_all([actuator], log, external_torques, state_reset, rough=rough)[:, 0])
+    return Replayed(*replay_all([actuator], log, external_torques, state_reset, rough=rough)[0])
 
 
 def replay_all(
@@ -70,34 +70,29 @@ def replay_all(
     *,
     rough: bool = False,
 ) -> Floats:
-    """The lines of `Replayed`, each with a row for each twin. Those that have the same terms are stepped together."""
+    """For each twin, the lines of `Replayed`. Those that have the same terms are stepped together."""
     plants = [Plant(actuator.terms, first_joint(log)) for actuator in actuators]
     gains, alike = stiffest_gains(log.commands), collections.defaultdict(list)
     for index, (actuator, plant) in enumerate(zip(actuators, plants, strict=True)):
         names, joint = tuple(term.name for term in plant.terms), plant.joint
-        alike[names, id(actuator.controller), joint.late_s, joint.held_share].append(index)
-    replies = np.empty((len(Replayed._fields), len(actuators), len(log.t_s)))
+        alike[names, id(actuator.controller), joint.late_s].append(index)
+    torques = _with_pull(external_torques or [np.zeros((3, len(log.t_s)))] * len(actuators), actuators, log)
+    replies = np.empty((len(actuators), len(Replayed._fields), len(log.t_s)))
     for indices in alike.values():
         first = min(indices, key=lambda index: plants[index].joint.inertia_kg_m2)  # It needs the shortest steps.
         closed = closed_loop(actuators[first], plants[first].joint, gains, log.torque_follows_its_row, rough=rough)
-        rows, sampled = _rows(log, plants[first].joint, closed, state_reset)
-        for start in range(0, len(indices), LANES):
-            batch = indices[start : start + LANES]
+        playing = _Playing(log, plants[first].joint, closed, state_reset)
+        for batch in (indices[start : start + LANES] for start in range(0, len(indices), LANES)):
             kernel = kernel_of(closed.loop, LANES if batch[1:] else 1)
-            state, lanes = kernel.layout.empty(), kernel.layout.lanes
-            external_torque = np.zeros((3, lanes, len(log.t_s)))
+            state, spare = kernel.layout.empty(), kernel.layout.lanes - len(batch)
             for lane, index in enumerate(batch):
                 if isinstance(closed.loop, PositionLoop):
                     closed.loop.drive.connect(plants[index].joint)
-                # The last one also fills the lanes that are left over.
-                own = slice(lane, None if index == batch[-1] else lane + 1)
-                kernel.layout.fill(state, own, closed.loop, plants[index])
-                if external_torques is not None:
-                    external_torque[:, own] = external_torques[index][:, None]
-                if log.pulled_nm is not None:
-                    external_torque[0, own] += log.pulled_nm / actuators[index].torque_scale
-            replied = _rolled_out(functools.partial(kernel.run, state), closed, rows, sampled, external_torque, log)
-            replies[:, batch] = replied[:, : len(batch)]
+                lanes = slice(lane, None if index == batch[-1] else lane + 1)  # The last also fills the spare ones.
+                kernel.layout.fill(state, lanes, closed.loop, plants[index])
+            own_torques = [torques[index] for index in (*batch, *batch[-1:] * spare)]
+            for index, lines in zip(batch, playing(functools.partial(kernel.run, state), own_torques), strict=False):
+                np.multiply(lines, closed.per_reply, out=replies[index])
     return replies
 
 
@@ -106,45 +101,53 @@ def replay_as_python(actuator: Actuator, log: Log, plant: Plant | None = None) -
     plant = plant or Plant(actuator.terms, first_joint(log))
     closed = closed_loop(actuator, plant.joint, stiffest_gains(log.commands), log.torque_follows_its_row)
     roll_out: Any = rollout.roll_out if isinstance(closed.loop, PositionLoop) else roll_out_plain
-    external_torque = np.zeros((3, 1, len(log.t_s)))
-    external_torque[0] += 0.0 if log.pulled_nm is None else log.pulled_nm / actuator.torque_scale
-    rows, sampled = _rows(log, plant.joint, closed, None)
-    run = functools.partial(roll_out, closed.loop, plant)
-    return Replayed(*_rolled_out(run, closed, rows, sampled, external_torque, log)[:, 0])
+    playing, torques = (
+        _Playing(log, plant.joint, closed, None),
+        _with_pull([np.zeros((3, len(log.t_s)))], [actuator], log),
+    )
+    return Replayed(*playing(functools.partial(roll_out, closed.loop, plant), torques)[0] * closed.per_reply)
 
 
-def _rows(
-    log: Log, joint: Joint, closed: "ClosedLoop", state_reset: Floats | None
-) -> tuple[rollout.Rows, NDArray[np.intp] | None]:
-    """With no external torque yet. If there are more rows than the log has, also which of them are the log's."""
-    t_s, powered, sampled = log.t_s, log.powered, None
-    state_reset = state_resets(log) if state_reset is None else state_reset
-    if isinstance(closed.loop, PositionLoop):
-        commands = np.array(log.commands.delayed(t_s, joint.late_s)) * closed.per_command
-    else:
-        t_s, sampled, commands = as_received(
-            t_s, log.commands, joint.late_s, joint.held_share, is_interpolated=log.setpoint_is_interpolated
+def _with_pull(torques: Sequence[Floats], actuators: Sequence[Actuator], log: Log) -> Sequence[Floats]:
+    if log.pulled_nm is None:
+        return torques
+    pull_nm = np.outer([1.0, 0.0, 0.0], log.pulled_nm)
+    return [torque + pull_nm / actuator.torque_scale for torque, actuator in zip(torques, actuators, strict=True)]
+
+
+class _Playing:
+    """A log's rows as a loop takes them. Its arrays are used again, since fresh memory costs as much as the steps."""
+
+    def __init__(self, log: Log, joint: Joint, closed: "ClosedLoop", state_reset: Floats | None) -> None:
+        t_s, powered, state_reset = log.t_s, log.powered, state_resets(log) if state_reset is None else state_reset
+        self._sampled: slice | NDArray[np.intp] = slice(None)  # The log's own among the rows.
+        self._ahead: slice | NDArray[np.intp] = slice(None)  # For each row, the log's next.
+        if isinstance(closed.loop, PositionLoop):
+            commands = np.array(log.commands.delayed(t_s, joint.late_s)) * closed.per_command
+        else:
+            t_s, self._sampled, commands = as_received(
+                t_s,
+                log.commands,
+                joint.late_s,
+                is_held=joint.holds_setpoint,
+                is_interpolated=log.setpoint_is_interpolated,
+            )
+            self._ahead, at_samples = np.searchsorted(log.t_s, t_s), state_reset
+            state_reset = np.full((len(at_samples), len(t_s)), np.nan)
+            state_reset[:, self._sampled] = at_samples
+        self._torques, self._filled = np.empty((LANES, 3, len(t_s))), dict[int, Floats]()
+        self._rows = rollout.Rows(
+            np.diff(t_s, prepend=t_s[0]), powered[self._ahead], commands, self._torques, state_reset
         )
-        powered, at_samples = powered[np.searchsorted(log.t_s, t_s)], state_reset
-        state_reset = np.full((len(at_samples), len(t_s)), np.nan)
-        state_reset[:, sampled] = at_samples
-    return rollout.Rows(np.diff(t_s, prepend=t_s[0]), powered, commands, np.empty(0), state_reset), sampled
+        self._replies, self._steps = np.empty((LANES, len(Replayed._fields), len(t_s))), (closed.most_s, log.clock_rate)
 
-
-def _rolled_out(
-    run: Callable[..., None],
-    closed: "ClosedLoop",
-    rows: rollout.Rows,
-    sampled: NDArray[np.intp] | None,
-    external_torque: Floats,
-    log: Log,
-) -> Floats:
-    if sampled is not None:
-        external_torque = np.repeat(external_torque, np.diff(sampled, prepend=-1), axis=2)
-    replies = np.full((len(Replayed._fields), *external_torque.shape[1:]), np.nan)
-    run(rows._replace(external_torque=external_torque), closed.most_s, log.clock_rate, replies)
-    replies[:2] *= closed.per_reply[:2, None]
-    return replies if sampled is None else replies[:, :, sampled]
+    def __call__(self, roll_out: Callable[..., None], external_torques: Sequence[Floats]) -> Floats:
+        """The replies of each lane, in the loop's frame."""
+        for lane, torque in enumerate(external_torques):
+            if self._filled.get(lane) is not torque:
+                self._torques[lane], self._filled[lane] = torque[:, self._ahead], torque
+        roll_out(self._rows, *self._steps, self._replies)
+        return self._replies[: len(external_torques), :, self._sampled]
 
 
 def played(actuator: Actuator, t_s: Floats, commands: Commands, start_rad: float) -> Replayed:
@@ -164,6 +167,20 @@ def played(actuator: Actuator, t_s: Floats, commands: Commands, start_rad: float
         powered_s=np.inf,
     )
     return replay(actuator, log)
+
+
+def bench_load_nm(twin: Actuator, log: Log, angles_rad: Floats) -> Floats:
+    """The pull of the bench on a shaft at rest."""
+    joint = first_joint(log)
+    terms = Plant(twin.only(["inertia", *twin.in_groups("bench")]).terms, joint).terms
+    grid_rad, loads_nm = np.linspace(angles_rad.min(), angles_rad.max(), 200), []
+    for angle_rad in grid_rad:
+        joint.angle_rad = joint.output_rad = angle_rad
+        begin_step(joint, 0.0)
+        for term in terms:
+            term.step(joint, 0.0)
+        loads_nm.append(joint.load_nm)
+    return np.interp(angles_rad, grid_rad, loads_nm)
 
 
 class ClosedLoop(NamedTuple):
@@ -186,7 +203,14 @@ def closed_loop(
     per_command, per_reply = np.ones((len(Commands._fields), 1)), np.ones((len(Replayed._fields), 1))
     if isinstance(controller, PlainPD):
         plain = PlainLoop(controller.ki_nm_rad_s, controller.ilimit_nm, obeys_before_it_replies=obeys_before_it_replies)
-        return ClosedLoop(plain, controller.longest_step_s(inertia_kg_m2, *gains, rough=rough), per_command, per_reply)
+        return ClosedLoop(
+            plain,
+            controller.longest_step_s(
+                inertia_kg_m2, gains[0] * joint.kp_factor, gains[1] * joint.kd_factor, rough=rough
+            ),
+            per_command,
+            per_reply,
+        )
     loop = controller.position_loop(joint.angle_rad + joint.misread_rad)
     loop.drive.connect(joint)
     per_reply[rollout.POSITION] = controller.conversion.rad_per_rev

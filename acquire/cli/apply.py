@@ -15,7 +15,7 @@ from acquire.evidence.files import copy_aside
 from acquire.evidence.naming import check_writable
 from acquire.evidence.owned import OwnedFolder
 from acquire.extras import needing
-from acquire.plan.options import flag, user_path
+from acquire.plan.options import one_each, user_path
 
 if TYPE_CHECKING:
     from acquire.export.applying import Applied
@@ -41,7 +41,7 @@ def apply(
         raise BadInput(f"Give one robot, not {len(robots)}. Each twin needs a --joint of its own.")
     twins = _twins(joint)
     given = {"kp_nm_rad": kp_nm_rad, "kd_nm_s_rad": kd_nm_s_rad, "cap_nm": cap_nm}
-    gains = {name: _for_each(name, values, len(twins)) for name, values in given.items()}
+    gains = {name: one_each(name, values, len(twins), "joints") for name, values in given.items()}
     _check_out(out, robots[0])
     with needing("analysis"):
         from acquire.export.applying import applied, choices
@@ -67,12 +67,6 @@ def _twins(given: tuple[Path, ...]) -> dict[str, Path]:
             raise BadInput(f"--joint names {name} twice. Give each hinge one twin.")
         twins[name] = user_path(path)
     return twins
-
-
-def _for_each(name: str, values: tuple[float, ...], count: int) -> list[float | None]:
-    if len(values) not in (0, 1, count):
-        raise BadInput(f"{flag(name)} has {len(values)} values for {count} joints. Give one, or one for each.")
-    return [*values] if len(values) == count else [values[0] if values else None] * count
 
 
 def _check_out(out: Path, robot: Path) -> None:

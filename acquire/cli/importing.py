@@ -11,7 +11,7 @@ from acquire.errors import BadInput
 if TYPE_CHECKING:
     from acquire.data.importing.importer import Taken
 
-_FILES = ("FILE...", "Logs: a moteus CSV, any other table, BAM's JSON or PACE's .pt.")
+_FILES = ("FILE...", "Logs: a moteus CSV, any other table, BAM's JSON, tview's JSONL or PACE's .pt.")
 
 
 @command(ImportFlags, paths=_FILES)
@@ -53,4 +53,4 @@ def _show(output: Output, taken: "Taken") -> None:
         output.say(f"  This replaces an earlier import, which differs. That is kept, unread, as {names}", "yellow")
     for assumption in taken.logs[0].record["assumptions"]:
         if all(assumption in log.record["assumptions"] for log in taken.logs):
-            output.say(f"  {assumption}", "dim")
+            output.say(f"  {assumption}", "yellow" if assumption in taken.logs[0].record.get("doubts", ()) else "dim")

@@ -12,6 +12,7 @@ from acquire.data.imported import replayable
 from acquire.data.log import Log
 from acquire.data.runs import log_of, powered_before_s
 from acquire.data.split import role_of
+from acquire.data.zeros import shifted, zero_shifts_rad
 from acquire.errors import BadInput
 from acquire.evidence.record import HOLDING, jsonable
 from acquire.evidence.verdict import USABLE
@@ -54,7 +55,15 @@ class Dataset:
 
     @functools.cached_property
     def logs(self) -> dict[str, Log]:
-        """Those that can be replayed, by label. Runs are oldest first."""
+        """Those that can be replayed, by label, with one zero for all. Runs are oldest first."""
+        return {name: shifted(log, self.zero_shifts_rad.get(log.zero_set_by, 0.0)) for name, log in self._logs.items()}
+
+    @functools.cached_property
+    def zero_shifts_rad(self) -> dict[str, float]:
+        return zero_shifts_rad(self._logs)
+
+    @functools.cached_property
+    def _logs(self) -> dict[str, Log]:
         if not self.station:
             return replayable(self.usable)
         runs = [entry for entry in self.entries if not entry.copy_of]

@@ -1,5 +1,6 @@
 """Imported logs, made ready to be replayed."""
 
+import dataclasses
 import math
 from collections.abc import Container, Iterator, Sequence
 from typing import Any
@@ -7,8 +8,8 @@ from typing import Any
 import numpy as np
 import scipy
 
-from acquire.data.importing.tidying import FEWEST_ROWS
 from acquire.data.log import Log
+from acquire.data.reading import FEWEST_ROWS
 from acquire.evidence.imported import ImportedLog
 from acquire.evidence.record import Record
 from acquire.model.commands import Commands
@@ -22,6 +23,7 @@ _A_FEW_ROWS = 10
 _LEAST_STEP_SHARE = 0.02  # Of the mean time between rows.
 _FINEST_STEP_RAD = 1e-6
 _TRIFLING_ROWS = 3
+_PLAINLY_LESS = 0.5
 
 
 def replayable(usable: Sequence[Entry]) -> dict[str, Log]:
@@ -37,6 +39,7 @@ def notes_on_imports(usable: Sequence[Entry], replayed: Container[str]) -> Itera
     if others := {other for entry in usable for other in entry.record["moved_with"]}:
         yield f"It moved together with {len(others)} other joints. The twin predicts that motion, and no other."
     for label, record in ((entry.label, entry.record) for entry in usable):
+        yield from (f"{label}: {doubt}" for doubt in record.get("doubts", ()))
         if record["controller"] and label not in replayed:
             yield f"{label} is not replayed: it has another control law, or the shaft hardly moves in it."
         if not record["controller"] and record["role"] == "held_out":
@@ -69,23 +72,42 @@ def log_of_imported(imported: ImportedLog, name: str) -> Log:
     else:
         controller = PlainPD(step_rad, ratio, law.get("ki_nm_rad_s", 0.0), law.get("ilimit_nm", 0.0))
         gains = law["kp_nm_rad"], law["kd_nm_s_rad"], law["cap_nm"] or math.inf
-    has_torque = "torque_nm" in raw
-    return Log(
+    torque_nm = raw.get("torque_nm", raw.get("control_torque_nm"))  # A plain loop gives what it asks for.
+    log = Log(
         name=name,
         role=record["role"],
         controller=controller,
         rate_hz=record["timing"]["achieved_rate_hz"],
         t_s=t_s,
         position_rad=imported.position_rad,
-        torque_nm=_filled(t_s, imported.torque_nm) if has_torque else imported.torque_nm,
+        torque_nm=imported.torque_nm if torque_nm is None else _filled(t_s, torque_nm),
         commands=Commands(wanted_rad, wanted_rad_s, feedforward_nm, *(np.full(len(t_s), gain) for gain in gains)),
         powered=np.r_[powered[0], powered[:-1]],
         scored=~left_out,
         temperature_c=raw.get("temperature_c"),
         setpoint_is_interpolated=setpoint_is_interpolated,
         reset_rows=left_out | (np.arange(len(t_s)) == 0),
+        zero_set_by="" if record["source"]["format"] == "bam" else record["source"]["sha256"],
         **_carried(record["load"]),
     )
+    return dataclasses.replace(log, torque_follows_its_row=_follows_its_row(log, raw.get("control_torque_nm")))
+
+
+def _follows_its_row(log: Log, control_nm: Floats | None) -> bool:
+    """Some loggers note the torque that a row's command gives, and others the torque that it finds."""
+    if not log.has_torque:
+        return False
+    torque_nm, wanted_rad, wanted_rad_s, feedforward_nm, kp, kd, cap_nm = log.torque_nm, *log.commands
+    torque_nm = torque_nm if control_nm is None else control_nm
+    sent_nm, felt_nm = (
+        feedforward_nm + kp * wanted_rad + kd * wanted_rad_s,
+        kp * log.position_rad + kd * log.speed_rad_s,
+    )
+    misses_nm = np.array(
+        [torque_nm - np.clip(line - felt_nm, -cap_nm, cap_nm) for line in (sent_nm, np.roll(sent_nm, 1))]
+    )
+    own_nm, before_nm = np.nanmean(np.abs(misses_nm[:, log.scored & log.powered][:, 1:]), axis=1)
+    return bool(own_nm < _PLAINLY_LESS * before_nm)
 
 
 def position_step_rad(imported: ImportedLog) -> float:

@@ -33,6 +33,7 @@ class Log:
     powered_s: float = 0.0  # How long the motor had been warming up when this began.
     setpoint_is_interpolated: bool = False  # Whether the setpoint moved on between the rows.
     torque_follows_its_row: bool = False  # Whether a row's torque obeys that row's command already.
+    zero_set_by: str = ""  # Logs that differ in this may differ in where their angles count from.
     reset_rows: NDArray[np.bool_] | None = None  # At these, a twin's shaft is reset to where the real one was.
     carried_nm: float = 0.0  # A known load's true weight when level.
     carried_kg_m2: float = 0.0

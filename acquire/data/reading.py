@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from acquire.errors import BadInput
 
 LARGEST_BYTES = 300_000_000
-MOST_ROWS = 2_000_000
+FEWEST_ROWS, MOST_ROWS = 50, 2_000_000
 MOST_MOTORS = 64
 
 
@@ -22,6 +22,7 @@ class Reading:
     format: str
     channels: dict[str, NDArray[Any]]
     assumptions: list[str] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)  # Assumptions that a reader should check.
     joint: int | str | None = None  # Its number or its name, in a file that holds several.
     moved_with: list[int] = field(default_factory=list)  # The other joints that were told to move alike.
     voltage_law: dict[str, float] | None = None  # `duty_per_rad`, `supply_v` and `most_duty`.

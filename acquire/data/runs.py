@@ -41,12 +41,12 @@ def powered_before_s(records: Sequence[Record]) -> Iterator[float]:
 def log_of(run: Run, name: str, role: str, powered_s: float = 0.0) -> Log:
     """A command whose reply was lost is taken to have arrived."""
     raw, sent = run.raw, run.raw["cmd_mode"] == modes.POSITION
-    held = _latest(sent)
+    held, controller = _latest(sent), controller_of(run.record)
     others = run.cmd_velocity_rad_s, run.cmd_feedforward_nm, run.cmd_kp_nm_rad, run.cmd_kd_nm_s_rad
     return Log(
         name=name,
         role=role,
-        controller=controller_of(run.record),
+        controller=controller,
         rate_hz=run.record["rate_hz"],
         t_s=sampled_s(run),
         position_rad=run.position_rad,
@@ -60,6 +60,8 @@ def log_of(run: Run, name: str, role: str, powered_s: float = 0.0) -> Log:
         origin_rad=run.origin_rad,
         clock_rate=_clock_rate(run),
         powered_s=powered_s,
+        # A geared board wakes within one turn of its rotor, and its power may be cycled between two commands.
+        zero_set_by=run.record["command_id"] if controller.output_per_rotor < 1 else "",
     )
 
 

@@ -92,7 +92,7 @@ class Hook:
         self._sent, self._sent_s = collections.deque([command] * remembered, remembered), step_s * np.arange(remembered)
         state_reset = np.array([[0.0, np.nan], [0.0, np.nan], [NO_NOISE] * 2, [NO_NOISE] * 2])
         commands = np.zeros((len(command) + 2, 2))  # A plain loop also takes how its setpoint moves on.
-        self._rows = rollout.Rows(np.array([0.0, step_s]), np.ones(2, bool), commands, np.zeros((3, 1, 2)), state_reset)
+        self._rows = rollout.Rows(np.array([0.0, step_s]), np.ones(2, bool), commands, np.zeros((1, 3, 2)), state_reset)
 
     def _carry(self, output_kg_m2: float, load_nm: float) -> None:
         rigid = {"joint.inertia_kg_m2": self._motor_kg_m2 + output_kg_m2, "joint.output_kg_m2": output_kg_m2}
@@ -102,14 +102,14 @@ class Hook:
 
     def _advance(self, angle_rad: float, speed_rad_s: float, command: list[float]) -> Replayed:
         """From where MuJoCo has the joint. Each figure is that at the end of the step."""
-        rows, closed, replies = self._rows, self._closed, np.full((len(Replayed._fields), 1, 2), np.nan)
+        rows, closed, replies = self._rows, self._closed, np.empty((1, len(Replayed._fields), 2))
         self._sent.append(command)
         received = Commands(*np.array(self._sent).T).delayed(self._sent_s, self._late_s)
         rows.commands[: len(command)] = np.array(received)[:, -1:] * closed.per_command
         rows.commands[len(command)] = received.velocity_rad_s[-1]
         rows.state_reset[:2, 0] = angle_rad, speed_rad_s
         self._kernel.run(self._state, rows, closed.most_s, 1.0, replies)
-        return Replayed(*(replies[:, 0] * closed.per_reply)[:, 1])
+        return Replayed(*(replies[0] * closed.per_reply)[:, 1])
 
 
 def _mounted_actuator(model: mujoco.MjModel, joint: str) -> int:

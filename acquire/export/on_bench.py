@@ -1,6 +1,7 @@
 """A reduced twin back on its bench, stepped by plain MuJoCo. That is how it is fitted, and how it is scored."""
 
 import dataclasses
+import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,13 +14,14 @@ from acquire.backends.mounting import mount
 from acquire.backends.plain_mujoco import Hinge, replay_hinges, set_stepping
 from acquire.backends.replay import Replayed, first_joint
 from acquire.backends.scene import JOINT, Scene, bench_spec
+from acquire.data.excerpts import excerpts
 from acquire.data.log import Log
 from acquire.model.actuator import Actuator
 from acquire.plan.tape import Floats
 from acquire.twin.reduced import Arm, Law, Reduced, Stepping
 
 _MOST_TRAINING_S = 240.0
-_NUDGE, _MOST_TRIALS = 0.05, 5  # Stick-slip roughens the error, so its slopes are taken over long steps.
+_NUDGE, _MOST_TRIALS = 0.05, 4  # Stick-slip roughens the error, so its slopes are taken over long steps.
 # The armature must stay near the truth, since the robot's load is another than the bench's. With this pull, moving it
 # by a fifth costs as much as 1% of the error.
 _MOST_ARMATURE_FACTOR, _ARMATURE_PULL = 1.5, 0.7
@@ -51,7 +53,7 @@ class OnBench:
 
     def refitted(self, training: Sequence[Log]) -> "OnBench":
         """The armature, damping and friction that replay these logs best. Each log counts by its own error."""
-        if not (logs := newest_training(training)):
+        if not (logs := excerpts(newest_training(training))):
             return self
         stiffest = stiffest_law(logs).times(self.twin.torque_scale)
         least_kg_m2 = self.stepping.least_inertia_kg_m2(stiffest.kp_nm_rad, stiffest.kd_nm_s_rad)
@@ -65,24 +67,22 @@ class OnBench:
             armature, damping, friction = np.maximum(start + (scaled - 1) * units, 0.0).tolist()
             return dataclasses.replace(self, reduced=Reduced(armature, damping, friction, self.reduced.delay_steps))
 
-        def misses_rad(scaled: Floats) -> list[Floats]:
-            misses = ((trial(scaled).replay(log).position_rad - log.position_rad)[log.scored] for log in logs)
+        @functools.cache
+        def misses_rad(*scaled: float) -> list[Floats]:
+            misses = ((trial(np.array(scaled)).replay(log).position_rad - log.position_rad)[log.scored] for log in logs)
             return [np.nan_to_num(miss, nan=1.0) for miss in misses]
 
-        norms_rad = [np.linalg.norm(miss) or 1.0 for miss in misses_rad(np.ones(3))]
+        norms_rad = [np.linalg.norm(miss) or 1.0 for miss in misses_rad(1.0, 1.0, 1.0)]
         lows = np.r_[1 / _MOST_ARMATURE_FACTOR, 1 - (start / units)[1:] - _NUDGE]
 
         def residuals(scaled: Floats) -> Floats:
-            shares = (miss / norm for miss, norm in zip(misses_rad(scaled), norms_rad, strict=True))
+            shares = (miss / norm for miss, norm in zip(misses_rad(*scaled), norms_rad, strict=True))
             return np.hstack([*shares, _ARMATURE_PULL * math.sqrt(len(logs)) * (scaled[0] - 1)])
 
+        slopes = scipy.optimize.approx_fprime(np.ones(3), residuals, _NUDGE)  # They change little on the way.
+        bounds = lows, [_MOST_ARMATURE_FACTOR, np.inf, np.inf]
         best = scipy.optimize.least_squares(
-            residuals,
-            np.ones(3),
-            bounds=(lows, [_MOST_ARMATURE_FACTOR, np.inf, np.inf]),
-            diff_step=_NUDGE,
-            ftol=0.01,
-            max_nfev=_MOST_TRIALS,
+            residuals, np.ones(3), lambda _: slopes, bounds, ftol=0.01, max_nfev=_MOST_TRIALS
         )
         return trial(best.x)
 

@@ -9,10 +9,10 @@ from pathlib import Path
 
 from acquire.data.log import Log
 from acquire.data.saved_logs import unpacked
+from acquire.data.signals import ranges_of
 from acquire.errors import BadInput
 from acquire.evidence.swap import settle_for_reading
 from acquire.export.on_bench import OnBench
-from acquire.identify.signals import ranges_of
 from acquire.review.results import MALFORMED, read_json
 from acquire.twin.migration import migrated
 from acquire.twin.reduced import Reduced, Stepping

@@ -12,6 +12,7 @@ from acquire.backends.replay import replay_all
 from acquire.data.log import Log
 from acquire.export.on_bench import newest_training
 from acquire.model.actuator import Actuator
+from acquire.model.rollout import POSITION
 from acquire.plan.tape import Floats
 from acquire.twin.draws import draws
 from acquire.twin.schema import ParameterCovariance, Variation
@@ -41,7 +42,7 @@ def variation_of(twin: Actuator, covariance: ParameterCovariance, training: Sequ
 
 def _angles_rad(twins: Sequence[Actuator], logs: Sequence[Log]) -> Floats:
     with ThreadPoolExecutor(cores()) as threads:
-        by_log = threads.map(lambda log: replay_all(twins, log)[0][:, log.scored], logs)
+        by_log = threads.map(lambda log: replay_all(twins, log)[:, POSITION, log.scored], logs)
         return np.hstack([np.zeros((len(twins), 0)), *by_log])
 
 

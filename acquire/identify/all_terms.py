@@ -10,7 +10,7 @@ from acquire.identify.direct.terms import direct_terms
 from acquire.identify.fit import Fit
 from acquire.identify.hard_stop import stop_terms
 from acquire.review.ledger import Entry
-from acquire.twin.measurement import Measurement, is_torque
+from acquire.twin.measurement import Measurement, Objection, is_torque
 from acquire.twin.reduced import Arm
 
 _FIRST = "inertia", "actuator_inertia", "gravity", "gravity_bottom", "spring", "coulomb", "viscous", "ripple"
@@ -19,10 +19,16 @@ _IN_VOLTS = "With no known load, this is in volts and not in N·m", "import logs
 
 
 def all_terms(
-    dataset: Dataset, fit: Fit, filmed: Mapping[str, Measurement], links_kg_m2: float | None
+    dataset: Dataset,
+    fit: Fit,
+    filmed: Mapping[str, Measurement],
+    links_kg_m2: float | None,
+    objection: Objection | None,
 ) -> tuple[dict[str, Measurement], Arm]:
     station, training = dataset.station, in_role(dataset.entries, "train")
     terms = {name: term for name, term in fit.terms.items() if name != "weight"}  # In true torque, that is 1.
+    if objection:
+        terms |= {name: term.refused(objection.finding, "") for name, term in terms.items() if term.value is not None}
     uncommanded = [entry.load_imported() for entry in training if entry.is_imported and not entry.record["controller"]]
     for name, term in direct_terms(uncommanded).items():
         if name not in terms or terms[name].status == "not_run" or (term.measured and not terms[name].measured):

@@ -1,6 +1,7 @@
 """One motor's twin and its terms, from its training logs."""
 
 import dataclasses
+import math
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 
@@ -9,24 +10,28 @@ import numpy as np
 from acquire.backends.replay import Replayed
 from acquire.backends.warming import warmed
 from acquire.data.log import Log
+from acquire.data.signals import Signals, even_signals
 from acquire.identify.electrical.terms import electrical_terms
 from acquire.identify.lag import lag_term
 from acquire.identify.measure import Basis, Measuring, without_training
 from acquire.identify.search import Solution, search
 from acquire.identify.setting import Setting
-from acquire.identify.signals import Signals, even_signals
-from acquire.identify.start import inertia_from_gains, rough_sizes
+from acquire.identify.start import inertia_from_gains, start_of
 from acquire.identify.structure import structure_notes
 from acquire.model.actuator import Actuator
 from acquire.model.term import Term
 from acquire.model.terms import known_terms
+from acquire.model.terms.gain_error import GainError
 from acquire.model.terms.inertia import Inertia
-from acquire.twin.measurement import Measurement
+from acquire.twin.measurement import Measurement, Objection
 from acquire.twin.schema import ParameterCovariance, SavedActuator
 from acquire.uncertainty.estimate import EXACTLY_ONE, Estimate
 
 _MOST_UNEXPLAINED = 0.9  # Of the tracking error.
-_UNEXPLAINED = "The twin follows these runs no better than their commands do, as when the encoder is too coarse"
+_UNEXPLAINED = Objection(
+    "The twin follows its training runs no better than their commands do",
+    "Check the gains, and any feedforward. Train on faster motion, or at softer gains if the encoder is coarse.",
+)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -38,6 +43,7 @@ class Fit:
     covariance: ParameterCovariance = field(default_factory=ParameterCovariance)
     torque_scale: Estimate = EXACTLY_ONE
     notes: tuple[str, ...] = ()
+    objection: Objection | None = None
     trained_on: tuple[str, ...] = ()
 
 
@@ -80,20 +86,21 @@ def identify(
     logs, known = warmed(logs, electrical.known), [*known, *electrical.known]
     setting = setting.with_more(electrical.to_try, electrical.declared)
     signals = [even_signals(log) for log in logs]
-    sizes, delay_s = rough_sizes(logs, signals)
-    solution = search(logs, signals, sizes, setting, known, on_progress)
+    start = start_of(logs, signals)
+    solution = search(logs, signals, start, setting, known, on_progress)
     problem, measuring = solution.problem, Measuring(solution, setting)
 
     actuator, ripple = (
         problem.actuator(solution.scaled_parameters, solution.chosen),
         problem.ripple(solution.scaled_parameters),
     )
-    replays = problem.for_each(lambda run: Replayed(*run.replays([actuator], ripple)[:, 0]))
+    replays = problem.for_each(lambda run: Replayed(*run.replays([actuator], ripple)[0]))
     notes = list(structure_notes(problem, replays))
     if confused := " from ".join(sorted(solution.confused)):
         notes.insert(0, f"The runs cannot tell {confused}. Both are refused, and the twin keeps their sum.")
-    if not _explains_the_motion(logs, replays):
-        measuring.refuse_all(_UNEXPLAINED)
+    objection = _of_wrong_gains(solution.gain_error) or (None if _explains_the_motion(logs, replays) else _UNEXPLAINED)
+    if objection:
+        measuring.refuse_all(objection.finding)
     if "ripple" in solution.chosen:
         actuator = dataclasses.replace(actuator, terms=(*actuator.terms, ripple))
     if measuring.terms["torque_scale"].measured:
@@ -101,16 +108,27 @@ def identify(
 
     terms = measuring.terms | _lag(signals, setting)
     terms |= {name: figure for name, figure in electrical.figures.items() if name not in terms}
-    terms["inertia"] = dataclasses.replace(terms["inertia"], details={"regression_delay_s": delay_s})
+    terms["inertia"] = dataclasses.replace(terms["inertia"], details={"regression_delay_s": start.delay_s})
     return FreshFit(
         actuator=actuator,
         terms=terms,
         covariance=_covariance(solution).beside(electrical.covariance),
         torque_scale=measuring.scale,
         notes=tuple(notes),
+        objection=objection,
         trained_on=tuple(log.name for log in logs),
         solution=solution,
         bases=measuring.bases,
+    )
+
+
+def _of_wrong_gains(error: GainError | None) -> Objection | None:
+    if not error:
+        return None
+    factors = f"{math.exp(error.kp_log):.2f} times the kp, and {math.exp(error.kd_log):.2f} times the kd"
+    return Objection(
+        f"The logs contradict their stated gains: they move as with {factors}",
+        "Import them again with the gains that the joint really had, and with any feedforward and commanded velocity.",
     )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from acquire.identify.signals import Signals
+from acquire.data.signals import Signals
 from acquire.twin.measurement import Measurement
 from acquire.uncertainty.bootstrap import block_counts, block_sums, effective_blocks, lowest_of_parabola
 from acquire.uncertainty.estimate import Estimate, TermSpec, too_loose

@@ -134,11 +134,15 @@ class Measuring:
 
     def _measured(self, term: type[Term], quantity: Quantity) -> Measurement:
         solution, spec, name = self._solution, self._specs[quantity.name], term.name
+        if name not in solution.covariances:
+            return spec.refused(_NO_HELP)
         is_first, is_chosen = quantity is term.quantities[0], name in solution.chosen
         fitted = self._term_at(name, solution.scaled_parameters)
         if not is_chosen and term.rival in solution.chosen:
             return spec.refused(f"The pull is that of {term.rival}, and this adds nothing")
-        if not is_chosen and not (is_first and not term.needs and math.isfinite(quantity.value(fitted))):
+        if not is_chosen and not (
+            is_first and not (term.needs or term.is_learned) and math.isfinite(quantity.value(fitted))
+        ):
             return spec.refused(_NO_HELP)
         with np.errstate(all="ignore"):
             basis = self._estimate(name, lambda scaled: quantity.value(self._term_at(name, scaled)))

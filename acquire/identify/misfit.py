@@ -82,13 +82,18 @@ class Misfit:
         if not self._latest_ripple or self._latest_ripple[0] != ripple:
             before_rad = np.r_[self._angle_rad[0], self._angle_rad[:-1]]
             stiffness_nm_rad = self._shapes.stiffness_nm_rad(ripple, self.rotor_rad)
-            self._latest_ripple = ripple, np.array([-mean_ripple_nm(ripple, self.rotor_rad), before_rad, stiffness_nm_rad])
+            self._latest_ripple = (
+                ripple,
+                np.array([-mean_ripple_nm(ripple, self.rotor_rad), before_rad, stiffness_nm_rad]),
+            )
         return self._latest_ripple[1]
 
     @functools.cached_property
     def _shape_torques(self) -> list[Floats]:
         """How that changes with each N·m of each smooth shape."""
-        ripples = (Ripple(tuple(shape), self.log.controller.output_per_rotor) for shape in self._shapes.waves.T.tolist())
+        ripples = (
+            Ripple(tuple(shape), self.log.controller.output_per_rotor) for shape in self._shapes.waves.T.tolist()
+        )
         return [self._external_torque(ripple) * [[1.0], [0.0], [1.0]] for ripple in ripples]
 
     def replays(self, actuators: Sequence[Actuator], ripple: Ripple) -> Floats:
@@ -98,8 +103,10 @@ class Misfit:
 
     def _misses(self, replays: Floats) -> Floats:
         """Twin less real: by twin, then in rad and in N·m, by bin."""
-        by_row = (replays[:2].swapaxes(0, 1) - self._measured) * self._counted
-        return sum(by_row[..., start :: self._bin_rows][..., : len(self._firsts)] for start in range(self._bin_rows))
+        by_row = replays[:, :2] - self._measured
+        by_row *= self._counted
+        parts = (by_row[..., start :: self._bin_rows][..., : len(self._firsts)] for start in range(self._bin_rows))
+        return functools.reduce(np.add, parts)
 
     def weigh_by(self, replays: Floats, usual: Floats | None = None) -> None:
         """Where a little more friction changes much, as in stick-slip, no twin can be right, and errors count less.
@@ -156,13 +163,22 @@ class Misfit:
                 taken = _SQUARE_TAKEN * along
                 yield int(fold), part.T @ part - taken.T @ along, (scores - taken[:, :1] * along)[:, 1:]
 
-    def _slopes(self, base: Actuator, ripple: Ripple, nudges: Sequence[Nudge], wave_nm: float) -> tuple[Floats, Replayed, Floats]:
+    def _slopes(
+        self, base: Actuator, ripple: Ripple, nudges: Sequence[Nudge], wave_nm: float
+    ) -> tuple[Floats, Replayed, Floats]:
         """By bin, then position or torque: the misfit and its slopes. Also the replay, and the slope against a miss."""
-        shifts = [0.0 if nudge.shape is None else nudge.step * wave_nm * self._shape_torques[nudge.shape] for nudge in nudges]
+        shifts = [
+            0.0 if nudge.shape is None else nudge.step * wave_nm * self._shape_torques[nudge.shape] for nudge in nudges
+        ]
         own = self._external_torque(ripple)
-        torques = [own, *(own if nudge.shape is None else own + shift for nudge, shift in zip(nudges, shifts, strict=True))]
-        replays = replay_all([base, *(nudge.actuator for nudge in nudges)], self.log, torques, self._state_reset, rough=True)
-        exact = replays[:, :1] if self.rough else self.replays([base], ripple)
+        torques = [
+            own,
+            *(own if nudge.shape is None else own + shift for nudge, shift in zip(nudges, shifts, strict=True)),
+        ]
+        replays = replay_all(
+            [base, *(nudge.actuator for nudge in nudges)], self.log, torques, self._state_reset, rough=True
+        )
+        exact = replays[:1] if self.rough else self.replays([base], ripple)
         values, slopes = self._softened(self._misses(exact)[0])
         table = self._misses(replays)
         table[1:] -= table[0]
@@ -173,7 +189,7 @@ class Misfit:
         slopes *= np.minimum(1.0, _STEEPEST * np.quantile(sizes, 0.9, axis=1, keepdims=True) / sizes)
         table *= slopes
         table[0] = values
-        return table.T, Replayed(*exact[:, 0]), slopes
+        return table.T, Replayed(*exact[0]), slopes
 
     def _with_waves(self, part: Floats, base: Actuator, responses: Floats, first_bin: int, state: Floats) -> Floats:
         """The waves' slopes are modelled, but for their smooth shapes, which are the part's last columns."""

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from acquire.backends.kernel import compiled
-from acquire.identify.signals import Signals
+from acquire.data.signals import Signals
 from acquire.model.actuator import Actuator, Controller
 from acquire.model.joint import Joint
 from acquire.model.plant import Plant

@@ -64,7 +64,7 @@ class LeftOut:
 
 
 def least_within(curvature: Floats, slope: Floats, low: Floats, high: Floats) -> Floats:
-    factor = scipy.linalg.cholesky(curvature + np.diag(1e-9 * np.diag(curvature)))
+    factor = scipy.linalg.cholesky(curvature + np.diag(1e-9 * np.diag(curvature)), check_finite=False)
     wanted = -scipy.linalg.solve_triangular(factor, slope, trans="T")
     least: Floats = scipy.optimize.lsq_linear(factor, wanted, (low, high), "bvls").x
     return least

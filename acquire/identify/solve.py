@@ -9,6 +9,7 @@ import scipy
 
 from acquire.identify.prior import Prior
 from acquire.identify.problem import Linearisation, Problem
+from acquire.model.terms import known_terms
 from acquire.plan.tape import Floats
 
 _SMALL_GAIN = 1e-3  # Of the cost. A step that gains less ends the search.
@@ -39,12 +40,13 @@ class Solved(NamedTuple):
 def solve(
     problem: Problem, scaled: Floats, names: Collection[str], prior: Prior, most_steps: int, *, impacts: bool = False
 ) -> Solved:
-    """With `impacts`, the error is too rough to refine the ripple on, and that is held.
+    """With `impacts`, the error is too rough to refine the ripple or a learned map on, and those are held.
 
     The solver needs only the products of the residual and its slopes. So it is given their Cholesky factor, in which
     the residual is its own length and then zeros.
     """
-    free = problem.space.indices(set(names) - {"ripple"} if impacts else names)
+    maps = {name for name in names if name == "ripple" or known_terms()[name].is_learned}
+    free = problem.space.indices(set(names) - maps if impacts else names)
     low, high = (bound[free] for bound in problem.space.bounds())
     start = np.clip(scaled[free], low + _INSIDE, high - _INSIDE)
     # The solver's first step may be as long as the vector that it starts from, so it is given one of a useful length.

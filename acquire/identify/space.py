@@ -95,6 +95,14 @@ class Space:
         """With these terms off."""
         return np.where(np.isin(np.arange(len(self)), self.amounts(names)), 0.0, scaled)
 
+    def start_of(self, sizes: Sizes) -> Floats:
+        """Where the fit would start if it had these sizes."""
+        starts = {
+            name: known_terms()[name].parameters(sizes) for name in {dimension.term for dimension in self.dimensions}
+        }
+        scaled = [dimension.scaled(starts[dimension.term][dimension.field].start) for dimension in self.dimensions]
+        return np.clip(np.array(scaled + [0.0] * self.waves, np.float64), *self.bounds())
+
     def start(self) -> Floats:
         return np.clip(self._vector("start", 0.0), *self.bounds())
 

@@ -12,13 +12,14 @@ from acquire.backends.replay import replay
 from acquire.data.dataset import Dataset
 from acquire.data.log import Log
 from acquire.data.repeats import repeats
+from acquire.data.signals import ranges_of
 from acquire.data.sittings import sittings
 from acquire.data.split import role_of
-from acquire.identify.signals import ranges_of
 from acquire.judge.classes import SOFT, Classifier, classes_for
 from acquire.judge.floor import FULL_REPEATS, Floor, floor_of
 from acquire.model.actuator import Actuator
 from acquire.review.ledger import Entry
+from acquire.twin.measurement import Objection
 from acquire.twin.schema import ErrorSize, Gate, Ranges, Schema
 
 TWIN_GRADE = 1.5  # Multiples of the floor.
@@ -94,16 +95,17 @@ class HeldOut:
     expected: list[str]  # The classes.
     floor: Floor
     drifted: bool
+    objection: Objection | None
 
     @classmethod
-    def of(cls, dataset: Dataset, pooled: Mapping[str, Log], drifted: bool) -> Self:
+    def of(cls, dataset: Dataset, pooled: Mapping[str, Log], drifted: bool, objection: Objection | None = None) -> Self:
         logs, classifier = {name: log for name, log in pooled.items() if log.role == "held_out"}, Classifier.of(dataset)
         floor = floor_of([entry for entry in dataset.entries if entry.label in pooled or role_of(entry) == "stop"])
         entries = [entry for entry in dataset.entries if entry.label in logs]
         tests = tests_among(entries, lambda entry: classifier.class_of(entry, logs[entry.label]), floor)
         has_one_gain = not dataset.station and len({log.commands.kp_nm_rad.max() for log in pooled.values()}) < 2
         expected = [name for name in classes_for(dataset.station) if not (name == SOFT and has_one_gain)]
-        return cls(logs, tests, expected, floor, drifted)
+        return cls(logs, tests, expected, floor, drifted, objection)
 
     @property
     def not_tested(self) -> list[str]:
@@ -119,7 +121,7 @@ class HeldOut:
 
     def summary(self, errors_mrad: Mapping[str, float]) -> Summary:
         if not (classes := self.classes(errors_mrad)):
-            return Summary(gate="fail" if self.drifted else None)
+            return Summary(gate="fail" if self.drifted or self.objection else None)
         multiples = {name: found.floor_multiple for name, found in classes.items() if found.floor_multiple is not None}
         worst, gates = (
             max(multiples, key=multiples.__getitem__, default=None),
@@ -131,10 +133,10 @@ class HeldOut:
             floor_multiple=median_mrad / self.floor.floor_mrad if self.floor.floor_mrad else None,
             worst_class=worst,
             worst_multiple=multiples[worst] if worst else None,
-            gate="fail" if self.drifted or "fail" in gates else "pass" if gates == {"pass"} else None,
+            gate="fail" if self.drifted or self.objection or "fail" in gates else "pass" if gates == {"pass"} else None,
         )
 
     def shown_to_hold(self, classes: Mapping[str, ClassResult], torque_scale: float) -> Ranges | None:
         """Over the runs of the classes that pass."""
         passed = [self.logs[run] for found in classes.values() if found.gate == "pass" for run in found.runs]
-        return ranges_of(passed, torque_scale)
+        return None if self.objection else ranges_of(passed, torque_scale)

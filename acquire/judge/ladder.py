@@ -29,7 +29,7 @@ _RUNGS = {
     "ripple": ("ripple",),
     "backlash": ("backlash", "gear_stiffness"),
 }
-# But for the first two, these act through the current loop alone.
+# But for the first two, these act through the controller alone.
 _ON_EVERY_RUNG = (
     "torque_scale",
     "inertia",
@@ -39,6 +39,8 @@ _ON_EVERY_RUNG = (
     "modulation",
     "winding_rth",
     "housing_rth",
+    "setpoint_hold",
+    "torque_hold",
 )
 
 

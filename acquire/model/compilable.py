@@ -39,12 +39,12 @@ def entry(table: Sequence[float], index: float) -> float:
 
 
 def read(lines: Floats, line: int, row: int) -> float:
-    """The array's middle axis is that of the twins."""
-    return float(lines[line, 0, row])
+    """The array's first axis is that of the twins."""
+    return float(lines[0, line, row])
 
 
 def write(lines: Floats, line: int, row: int, value: float) -> None:
-    lines[line, 0, row] = value
+    lines[0, line, row] = value
 
 
 @compilable

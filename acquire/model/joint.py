@@ -14,8 +14,10 @@ class Joint:
         self.speed_rad_s = self.output_rad_s = 0.0
         self.powered_s = powered_s  # Before this run.
         self.carried_nm = self.carried_kg_m2 = 0.0  # A known load: its true weight when level, and its inertia.
-        self.late_s = self.held_share = 0.0  # How late a command acts, and how far its position then stands still.
+        self.late_s = 0.0  # How late a command acts.
+        self.holds_setpoint = self.holds_torque = False  # Of a plain loop, from one command to the next.
         self.slew_s_per_rad = 0.0  # How slowly a plain loop's setpoint must move.
+        self.kp_factor = self.kd_factor = 1.0  # A plain loop's gains, over those of its commands.
         self.misread_rad = 0.0  # What the encoder adds to the angle.
         self.mesh_rad = self.mesh_slope = 0.0  # What the gear adds to it, and how that rises with the angle.
         self.powered, self.duty = 1.0, 0.0  # Of a plain loop. The duty is the share of its cap that it gives.

@@ -1,5 +1,6 @@
 """Learned maps: straight lines between a few evenly spaced weights, which fall to zero beyond the outermost."""
 
+import statistics
 from collections.abc import Sequence
 
 from acquire.model.term import Parameter
@@ -15,3 +16,8 @@ def table_of(values: Sequence[float], count: int) -> list[float]:
     if values and len(values) != count:
         raise ValueError(f"a map needs {count} values, and has {len(values)}")
     return [0.0, *(values or [0.0] * count), 0.0]
+
+
+def spread_of(table: Sequence[float]) -> float:
+    """The RMS of its own values about their mean, which some physical term could as well have."""
+    return statistics.pstdev(table[1:-1])

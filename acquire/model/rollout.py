@@ -31,7 +31,7 @@ class Rows(NamedTuple):
 
 @compilable
 def roll_out(loop: PositionLoop, plant: Plant, rows: Rows, most_s: float, clock_rate: float, replies: Floats) -> None:
-    """In steps of at most `most_s`. The board counts `clock_rate` seconds to a true one. A twin that blows up replies NaN."""
+    """In steps of at most `most_s`. The board counts `clock_rate` seconds to a true one."""
     joint, drive, commands = plant.joint, loop.drive, rows.commands
     rev_per_rad, nm_per_rotor_nm = joint.rotor_rev_per_rad, math.tau * joint.rotor_rev_per_rad
     sound = 1.0
@@ -54,6 +54,7 @@ def roll_out(loop: PositionLoop, plant: Plant, rows: Rows, most_s: float, clock_
                 follow(loop, step_s * clock_rate)
         sound = reply(replies, row, joint, position_of(loop), drive.current_a * loop.nm_per_a, sound)
         if not anywhere(sound == 1.0):
+            give_up(replies, row)
             return
         if not math.isnan(rows.state_reset[0, row]):
             by_rad, by_rad_s = reset_state(joint, loop.tracker.rotor_rev / rev_per_rad, rows.state_reset[:, row])
@@ -75,6 +76,13 @@ def reply(replies: Floats, row: int, joint: Joint, position: float, torque_nm: f
     write(replies, SPEED_RAD_S, row, sound * joint.speed_rad_s)
     write(replies, GEAR_NM, row, sound * joint.gear_nm)
     return sound
+
+
+@compilable
+def give_up(replies: Floats, first_row: int) -> None:
+    for line in range(GEAR_NM + 1):
+        for row in range(first_row, replies.shape[2]):
+            write(replies, line, row, math.nan)
 
 
 @compilable

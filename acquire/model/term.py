@@ -13,6 +13,9 @@ Showing = Literal["speeds", "slow motion", "travel", "high frequencies", "rests"
 Group = Literal["friction", "capture", "drivetrain", "driver", "bench"]  # The bench's terms stay out of a robot.
 
 
+_USUAL_LAG_RAD = 1e-3
+
+
 class Stage(enum.IntEnum):
     """The order of the terms within a step."""
 
@@ -42,7 +45,13 @@ class Sizes:
     centre_rad: float
     travel_rad: float
     row_s: float = 0.0  # The longest usual time between rows.
+    kp_nm_rad: float = 0.0  # The stiffest.
     carried_nm: float = 0.0  # The mean true weight of the known loads, to which the gravity above belongs.
+
+    @property
+    def fineness(self) -> float:
+        """1 for a robot's joint. Less where friction makes the loop lag by far less, and so all that gives must too."""
+        return min(1.0, self.friction_nm / (self.kp_nm_rad * _USUAL_LAG_RAD)) if self.kp_nm_rad else 1.0
 
     @property
     def span_rad(self) -> tuple[float, float]:

@@ -9,7 +9,7 @@ import numbers
 import os
 import types
 import typing
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -43,6 +43,16 @@ class Common:
 
 def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
+
+
+def one_each(name: str, values: Sequence[float], count: int, things: str) -> list[float | None]:
+    """Of an option that takes one value for all, or one for each. None, where it was not given."""
+    if len(values) not in (0, 1, count):
+        remedy = "Give one, or one for each" if count > 1 else "Give one, with a point as the decimal mark"
+        raise BadInput(
+            f"{flag(name)} has {len(values)} values for {count} {things[:-1] if count == 1 else things}. {remedy}."
+        )
+    return [*values] if len(values) == count else [values[0] if values else None] * count
 
 
 def user_path(given: str | Path) -> Path:

@@ -20,18 +20,21 @@ def decoded(content: bytes) -> str:
     return (text or "").replace("\r\n", "\n").replace("\r", "\n")
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, *, may_be_torn: bool = False) -> str:
+    """A file that was being written when the power failed `may_be_torn`: NULs then end its last line."""
     try:
         text = decoded(path.read_bytes())
     except OSError as error:
         raise BadInput(f"{path} cannot be read: {error.strerror}. Check the path.") from error
+    if may_be_torn and text.endswith("\0"):
+        text = text[: text.rfind("\n") + 1] or text
     if "\0" in text:
         raise BadInput(f"{path} is not a text file. Save it as UTF-8 text.")
     return text
 
 
-def read_lines(path: Path) -> Iterator[str]:
-    return (line[0] for line in re.finditer(".*\n|.+", read_text(path)))
+def read_lines(path: Path, *, may_be_torn: bool = False) -> Iterator[str]:
+    return (line[0] for line in re.finditer(".*\n|.+", read_text(path, may_be_torn=may_be_torn)))
 
 
 def toml_text(path: Path) -> str:

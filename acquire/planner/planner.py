@@ -9,10 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from acquire.data.log import Log
+from acquire.data.signals import even_signals
 from acquire.identify.fit import FreshFit
 from acquire.identify.problem import Problem
 from acquire.identify.search import PIECE_S
-from acquire.identify.signals import even_signals
 from acquire.identify.start import highest_frequency_hz
 from acquire.model.terms import known_terms
 from acquire.plan.station import Station

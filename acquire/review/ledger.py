@@ -27,6 +27,7 @@ from acquire.evidence.record import (
     read_record,
 )
 from acquire.evidence.run import Run, read_run
+from acquire.evidence.same_motion import share_motion
 from acquire.evidence.verdict import USABLE, Verdict, judge
 from acquire.review.discovery import discover, holds_our_data
 from acquire.review.overlap import overlaps
@@ -251,8 +252,16 @@ def _mark_reimported(entries: Sequence[Entry]) -> None:
     """Rows that were imported twice would make a perfect repeat, or a test of what the twin was taught."""
     kept: list[Entry] = []
     for entry in sorted(entries, key=lambda entry: entry.record["role"] != "train"):
-        entry.copy_of = next((each.label for each in kept if share_rows(each.record, entry.record)), None)
+        entry.copy_of = next((each.label for each in kept if _is_copy(entry, each)), None)
         kept += [entry] if entry.has_data and not entry.copy_of else []
+
+
+def _is_copy(entry: Entry, of: Entry) -> bool:
+    is_rival = entry.has_data and entry.record["role"] != of.record["role"]
+    is_rival = is_rival and entry.record["source"]["sha256"] != of.record["source"]["sha256"]
+    return share_rows(of.record, entry.record) or (
+        is_rival and share_motion(of.load_imported().raw, entry.load_imported().raw)
+    )
 
 
 def _mark_filmed(entries: Sequence[Entry]) -> None:

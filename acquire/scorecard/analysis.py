@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -10,17 +11,18 @@ from acquire.data.dataset import Dataset
 from acquire.data.imported import notes_on_imports
 from acquire.data.log import Log
 from acquire.data.split import in_role
+from acquire.data.zeros import notes_on_zeros
 from acquire.export.on_bench import OnBench, stiffest_law
 from acquire.identify.all_terms import all_terms
-from acquire.identify.fit import FreshFit
-from acquire.judge.delayed_command import delayed_command
+from acquire.identify.fit import Fit, FreshFit
+from acquire.judge.delayed_command import DELAYED_COMMAND, delayed_command, no_better_than
 from acquire.judge.gate import HeldOut, Summary
 from acquire.judge.ladder import MUJOCO, Model, cad_model, ladder
 from acquire.model.terms.backlash import Backlash
 from acquire.scorecard import notes, stages
 from acquire.scorecard.fitting import Pooled, pooled_fit
 from acquire.scorecard.result import TwinInertia
-from acquire.twin.measurement import Measurement
+from acquire.twin.measurement import Measurement, Objection
 from acquire.twin.reduced import Law, Reduced, Stepping
 from acquire.twin.schema import Ranges, Variation
 
@@ -61,16 +63,16 @@ def analysed(dataset: Dataset, stem: str, earlier: Sequence[FreshFit], tell: sta
         runs = [entry for entry in dataset.usable if entry.filmed_by]
         filmed = stages.filmed(runs, station.can_id, tell=during(0.0, 0.0))
     fit, _, logs, apart = pooled = _fitted(dataset, limb.logs, filmed, earlier, during(0.0, 0.7))
-    terms, arm = all_terms(dataset, fit, filmed.terms, limb.links_kg_m2)
-    training, held_out = [log for log in logs.values() if log.role == "train"], HeldOut.of(dataset, logs, bool(apart))
+    training, tests = ([log for log in logs.values() if log.role == role] for role in ("train", "held_out"))
+    rival = cad_model(fit.actuator, station, dataset.folder, tests) if station else delayed_command(training or tests)
+    held_out = HeldOut.of(dataset, logs, bool(apart), _objection(fit, list(logs.values()), rival))
+    terms, arm = all_terms(dataset, fit, filmed.terms, limb.links_kg_m2, held_out.objection)
     on_bench, variation, inertia = None, Variation(), TwinInertia(None, None)
     if twin := fit.actuator:
         plain = OnBench(twin, arm, _law(dataset, logs), Stepping(), Reduced.of(twin, arm, Stepping()))
         reduced, variation = stages.exported(plain, fit.covariance, training, tell=during(0.7, 0.8))
         on_bench = dataclasses.replace(plain, reduced=reduced)
         inertia = TwinInertia(twin.exported().inertia_kg_m2, _CHOSEN_BECAUSE.get(terms["inertia"].status))
-    tests = list(held_out.logs.values())
-    rival = cad_model(twin, station, dataset.folder, tests) if station else delayed_command(training or tests)
     export = Model(MUJOCO, f"as acquire apply exports it, at {Stepping().timestep_s * 1e3:g} ms", "export", on_bench)
     models = {model.name: model for model in ladder(twin, fit.terms, export, rival)}
     chirps = [entry for entry in dataset.entries if entry.label in logs and entry.record.get("kind") == "chirp"]
@@ -82,7 +84,9 @@ def analysed(dataset: Dataset, stem: str, earlier: Sequence[FreshFit], tell: sta
         stem, models, logs, apart, floor_mrad, arm, chirps, filmed.curves, limits, tell=during(0.8, 1.0)
     )
     said = [
+        *notes.on_objection(held_out.objection),
         *notes.on_drift(pooled),
+        *notes_on_zeros(dataset.logs, dataset.zero_shifts_rad),
         *notes.on_judging(dataset, held_out, scores.errors_mrad),
         *notes.on_models(dataset, models, scores.models),
         *(() if station else notes_on_imports(dataset.usable, dataset.logs)),
@@ -92,6 +96,18 @@ def analysed(dataset: Dataset, stem: str, earlier: Sequence[FreshFit], tell: sta
     ]
     summary = held_out.summary(scores.errors_mrad)
     return Analysis(dataset, stem, filmed, pooled, terms, on_bench, variation, held_out, scores, summary, inertia, said)
+
+
+def _objection(fit: Fit, logs: Sequence[Log], rival: Model) -> Objection | None:
+    if fit.objection or not (fit.actuator and fit.trained_on):
+        return fit.objection
+    if rival.name != DELAYED_COMMAND:
+        return stages.changed_load(fit.actuator, logs)
+    # Nothing tells in which order two files were taken, or that they had the same load.
+    files = itertools.groupby(sorted(logs, key=lambda log: log.name), lambda log: log.zero_set_by or log.name)
+    changes = (stages.changed_load(fit.actuator, list(parts)) for _, parts in files)
+    tests = [log for log in logs if log.role == "held_out"]
+    return next(filter(None, changes), None) or no_better_than(rival, fit.actuator, tests or logs)
 
 
 def _fitted(

@@ -40,6 +40,7 @@ def findings(analysis: Analysis, **more: Any) -> Findings:
         classes_not_tested=held_out.not_tested,
         shown_to_hold=analysis.shown_to_hold,
         drift={"sittings": sittings} if held_out.drifted else None,
+        objection=held_out.objection,
         frame_by_camera=ratio.details.get("verdict") if ratio else None,
         part=station.datasheet.part if station and station.datasheet else None,
         board=board,

@@ -13,7 +13,12 @@ from acquire.judge.scoring import ModelResult
 from acquire.planner.for_a_class import how_to_run, how_to_start
 from acquire.scorecard.fitting import Pooled
 from acquire.scorecard.result import TwinInertia
-from acquire.twin.measurement import Measurement
+from acquire.twin.measurement import Measurement, Objection
+
+
+def on_objection(objection: Objection | None) -> Iterator[str]:
+    if objection:
+        yield f"{objection.finding}. So the twin fails, and its terms are refused. {objection.remedy}"
 
 
 def on_drift(pooled: Pooled) -> Iterator[str]:
@@ -63,7 +68,11 @@ def on_terms(fit: Fit, terms: Mapping[str, Measurement], inertia: TwinInertia) -
     in_twin = fit.actuator.by_name if fit.actuator else {}
     if in_twin and "coulomb" not in in_twin:
         yield "The twin has no friction, since none was measured."
-    if refused := [name for name in in_twin if name != "inertia" and name in terms and not terms[name].measured]:
+    if refused := [
+        name
+        for name, term in in_twin.items()
+        if name != "inertia" and not term.is_learned and name in terms and not terms[name].measured
+    ]:
         yield f"These are refused, and yet in the twin, since it predicts better with them: {', '.join(refused)}."
     yield from fit.notes
     if terms["backlash"].measured and terms["backlash"].details.get("lower_bound"):

@@ -13,7 +13,7 @@ from acquire.judge.limb import LimbTest
 from acquire.judge.scoring import ModelResult
 from acquire.scorecard.board_facts import BoardFacts
 from acquire.scorecard.datasheet import Comparison
-from acquire.twin.measurement import Measurement
+from acquire.twin.measurement import Measurement, Objection
 from acquire.twin.schema import Identity, Json, Ranges, Schema
 
 Outcome = Literal["passed", "failed", "undecided", "not_run"]
@@ -88,6 +88,7 @@ class Findings(Summary, Identity):
     classes_not_tested: list[str]
     shown_to_hold: Ranges | None
     drift: dict[Literal["sittings"], list[Sitting]] | None
+    objection: Objection | None = None
     frame_by_camera: str | None
     notes: list[str]
     part: str | None

@@ -13,7 +13,9 @@ from acquire.export.variation import variation_of
 from acquire.identify.fit import Fit, FreshFit, identify
 from acquire.identify.setting import Setting
 from acquire.judge.ladder import FULL, Model, Modelled, Staged
+from acquire.judge.load_change import load_change
 from acquire.judge.scoring import ModelResult, Scoring
+from acquire.model.actuator import Actuator
 from acquire.model.term import Term
 from acquire.plan.station import Station
 from acquire.planner.remedies import with_remedies
@@ -21,12 +23,13 @@ from acquire.review.ledger import Entry
 from acquire.review.results import stamped
 from acquire.scorecard.cache import stage
 from acquire.scorecard.curves.friction import friction_curves
+from acquire.scorecard.curves.learned import learned_curves
 from acquire.scorecard.curves.limits import limit_curves
 from acquire.scorecard.curves.physics import response_curves, tag_curves
 from acquire.scorecard.curves.traces import traces
 from acquire.tags.terms import motor_terms, mounts
 from acquire.tags.witness import witness
-from acquire.twin.measurement import Measurement
+from acquire.twin.measurement import Measurement, Objection
 from acquire.twin.reduced import Arm, Reduced
 from acquire.twin.schema import Json, ParameterCovariance, RunHashes, Variation
 
@@ -77,6 +80,11 @@ def fitted(
 
 
 @stage
+def changed_load(twin: Actuator, logs: Sequence[Log]) -> Objection | None:
+    return load_change(twin, logs)
+
+
+@stage
 def exported(
     plain: OnBench, covariance: ParameterCovariance, training: Sequence[Log], *, tell: Tell
 ) -> tuple[Reduced, Variation]:
@@ -107,6 +115,7 @@ def scored(
     scoring.replay_all(scale, tell)
     results, replays = {name: scoring.result_of(model) for name, model in models.items()}, scoring.replays
     physics = (friction_curves(twin, logs, replays) | response_curves(chirps, replays) if twin else {}) | tag
+    physics |= learned_curves(twin) if twin else {}
     physics |= limit_curves(twin, list(logs.values()), *limits) if twin and limits else {}
     return Scores(
         results,

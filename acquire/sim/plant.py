@@ -27,7 +27,16 @@ _WANDER_TIME_S = 0.5
 _STOP_DAMPING_RATIO = 0.3
 _OUTPUT_SHARE = 0.2  # Of the inertia, what lies behind the backlash.
 _TEETH_DAMPING_RATIO = 0.7
-_NOT_OF_A_BOARD = ("sag", "speed_filter", "weight")
+_NOT_OF_A_BOARD = (
+    "sag",
+    "speed_filter",
+    "weight",
+    "gain_error",
+    "setpoint_hold",
+    "torque_hold",
+    "slew_limit",
+    "torque_delay",
+)
 _ANY_SIZES = Sizes(**{field.name: 1.0 for field in dataclasses.fields(Sizes)})
 
 

@@ -58,6 +58,14 @@ class Measurement:
         return fields | details
 
 
+@dataclass(frozen=True)
+class Objection:
+    """Why no figure of a twin can be believed."""
+
+    finding: str  # With no full stop.
+    remedy: str
+
+
 def is_torque(unit: str) -> bool:
     """Whether a figure in this unit grows with the scale of torque."""
     return "N·m" in unit or "kg" in unit

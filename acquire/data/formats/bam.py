@@ -3,11 +3,13 @@
 import array
 import json
 import math
+import re
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from acquire.data.formats import tview
 from acquire.data.import_flags import ImportFlags
 from acquire.data.reading import Reading, check_rows
 from acquire.errors import BadInput
@@ -29,11 +31,14 @@ _MOTORS = {
     "xl320": (0.05048, 1.0, 7.5),
     "mx64": (0.158, 0.9625, 15.0),
     "mx106": (0.158, 0.9625, 15.0),
+    "sts3215": (0.166, 0.97, 7.4),
 }
+_MOST_APART = 0.15  # Of the supply. It sags under load, but not by this much for most of a log.
+_LEAST_V, _MOST_V = 3.0, 60.0
 
 
 def recognises(start: bytes) -> bool:
-    return decoded(start).lstrip().startswith("{")
+    return decoded(start).lstrip().startswith("{") and not tview.recognises(start)
 
 
 def read(path: Path, flags: ImportFlags) -> list[Reading]:
@@ -46,7 +51,7 @@ def read(path: Path, flags: ImportFlags) -> list[Reading]:
     if "powered" in channels:
         channels["powered"] = ~(channels["powered"] <= 0.5)
     reading = Reading("bam", channels)
-    reading.voltage_law = _voltage_law(top, path, flags, reading.assumptions)
+    reading.voltage_law = _voltage_law(top, path, flags, reading)
     arm_key = next((key for key in ("arm_mass", "arm-mass") if key in top), None)
     arm_mass_kg = _number(top, arm_key, path, may_be_zero=True) if arm_key else 0.0
     mass_kg, arm_m = (_number(top, key, path, may_be_zero=True) for key in ("mass", "length"))
@@ -89,14 +94,22 @@ def _number(top: dict[str, Any], key: str, path: Path, *, may_be_zero: bool = Fa
     raise BadInput(f"{path} has no {key} that is a positive number. Add it at the top of the file.")
 
 
-def _voltage_law(top: dict[str, Any], path: Path, flags: ImportFlags, assumptions: list[str]) -> dict[str, float]:
+def _voltage_law(top: dict[str, Any], path: Path, flags: ImportFlags, reading: Reading) -> dict[str, float]:
     motor = str(top.get("motor", "")).lower()
-    gain, most_duty, usual_v = _MOTORS.get(motor, (None, 1.0, None))
+    gain, most_duty, usual_v = next(
+        (law for name, law in _MOTORS.items() if name in re.sub(r"[-\s]", "", motor).split("_")), (None, 1.0, None)
+    )
     if not (gain := flags.duty_per_rad or gain):
         raise BadInput(
             f"{path} is of the motor {motor!r}, and only the control laws of {', '.join(_MOTORS)} are known. "
             "If it is a voltage-mode P controller too, give --duty-per-rad."
         )
     supply_v = usual_v if usual_v and "vin" not in top else _number(top, "vin", path)
-    assumptions.append(f"The duty is kp × {gain:.4g} for each rad of error, up to {most_duty:g}, of {supply_v:g} V.")
+    logged_v = float(np.nanmedian(reading.channels.get("voltage_v", 0.0)))
+    if _LEAST_V < logged_v < _MOST_V and abs(logged_v - supply_v) > _MOST_APART * supply_v:
+        reading.doubts.append(f"Its vin is {supply_v:g} V, but the servo logged {logged_v:.3g} V, and that is used.")
+        supply_v = logged_v
+    reading.assumptions.append(
+        f"The duty is kp × {gain:.4g} for each rad of error, up to {most_duty:g}, of {supply_v:g} V."
+    )
     return {"duty_per_rad": gain * _number(top, "kp", path), "supply_v": supply_v, "most_duty": most_duty}

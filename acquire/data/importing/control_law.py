@@ -6,12 +6,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from acquire.data.import_flags import ImportFlags
 from acquire.data.reading import Reading
 from acquire.errors import BadInput
 from acquire.evidence.record import Record
 from acquire.model.controllers.settings import torque_constant_nm_a
+from acquire.plan.options import one_each
+from acquire.plan.tape import Floats
 from acquire.plan.textfile import read_lines
 
 _GAINS = ("servo.pid_position.kp", "servo.pid_position.kd")
@@ -20,6 +23,8 @@ _MOST_UNEXPLAINED = 0.15  # Of the torque's RMS.
 _MOST_APART = 0.2
 _TRIFLING_S = 0.002  # Of kd over kp.
 _FEWEST_AT_THE_CAP = 3
+_PLAINLY_BETTER = 0.7
+_LONGEST_DELAY_S, _MOST_DELAY_ROWS = 0.03, 30
 _ASK = "Give --kp-nm-rad and --kd-nm-s-rad at the joint, or a moteus board's dump with --config."
 
 
@@ -49,7 +54,20 @@ def read_dump(path: Path) -> Dump:
     return Dump(kp / math.tau, kd / math.tau, ki / math.tau, ilimit_nm, cap_nm if cap_nm > 0 else None, ratio)
 
 
-def controller_of(reading: Reading, path: Path, flags: ImportFlags, dump: Dump | None) -> Record | None:
+class Stated(NamedTuple):
+    """By the flags, for one motor."""
+
+    kp_nm_rad: float | None
+    kd_nm_s_rad: float | None
+    cap_nm: float | None
+
+
+def stated_laws(flags: ImportFlags, motors: int) -> list[Stated]:
+    columns = (one_each(name, getattr(flags, name), motors, "motors") for name in Stated._fields)
+    return [Stated(*figures) for figures in zip(*columns, strict=True)]
+
+
+def controller_of(reading: Reading, path: Path, flags: Stated, dump: Dump | None) -> Record | None:
     """With no command there is no replay, and so no need of one."""
     if "cmd_position_rad" not in reading.channels:
         reading.assumptions.append("No command was logged, so it cannot be replayed.")
@@ -68,8 +86,11 @@ def controller_of(reading: Reading, path: Path, flags: ImportFlags, dump: Dump |
         basis, gains = "regressed", regressed
         reading.assumptions.append(f"The gains are regressed from the control torque: {_in_words(*gains)}.")
     else:
-        cause = "it does not say its gains, and lacks the velocity or the control torque to regress them from"
-        raise BadInput(f"{path} cannot be replayed: {cause}. {_ASK}")
+        has_torque = "control_torque_nm" in reading.channels
+        cause = (
+            "its control torque follows no PD law" if has_torque else "it has no control torque to regress them from"
+        )
+        raise BadInput(f"{path} cannot be replayed: it does not say its gains, and {cause}. {_ASK}")
     if regressed and not np.allclose(gains, regressed, _MOST_APART, _TRIFLING_S * regressed[0]):
         raise BadInput(
             f"{path}: its control torque follows {_in_words(*regressed)}, and not the {_in_words(*gains)} from the "
@@ -98,7 +119,7 @@ def _lack_of_a_law(reading: Reading, *, is_told: bool) -> str | None:
         return None
     if not (reading.rests_unless_told or "cmd_velocity_rad_s" in channels):
         return "The setpoint's velocity was not logged (--command-velocity-column names it)"
-    if not is_told and {"control_torque_nm", "velocity_rad_s"} <= channels:
+    if not is_told and "control_torque_nm" in channels:
         return "The control torque follows no PD law (--kp-nm-rad and --kd-nm-s-rad give one)"
     return None
 
@@ -114,18 +135,32 @@ def _seen_cap_nm(reading: Reading) -> float | None:
 
 
 def _regressed(reading: Reading) -> tuple[float, float] | None:
-    channels = reading.channels
-    if not {"control_torque_nm", "velocity_rad_s"} <= channels.keys():
+    """The loop may have had its commands some rows late, and a quieter speed than the one that was logged."""
+    channels, t_s = reading.channels, reading.channels["t_s"]
+    if "control_torque_nm" not in channels:
         return None
-    asked_nm = channels["control_torque_nm"] - np.nan_to_num(channels.get("cmd_feedforward_nm", 0.0))
-    errors = np.column_stack(
-        [
-            channels["cmd_position_rad"] - channels["position_rad"],
-            channels.get("cmd_velocity_rad_s", 0.0) - channels["velocity_rad_s"],
-        ]
-    )
+    speeds_rad_s = [channels[name] for name in ("velocity_rad_s",) if name in channels]
+    speeds_rad_s.append(np.gradient(channels["position_rad"], t_s))
     free = np.abs(channels["control_torque_nm"]) < (_seen_cap_nm(reading) or math.inf)
-    rows = free & np.isfinite(errors).all(axis=1) & channels.get("powered", True)
-    (kp, kd), unexplained, *_ = np.linalg.lstsq(errors[rows], asked_nm[rows])
-    is_explained = len(unexplained) and unexplained[0] < _MOST_UNEXPLAINED**2 * np.sum(asked_nm[rows] ** 2)
-    return (float(kp), max(0.0, float(kd))) if is_explained and kp > 0 else None
+    rows = np.flatnonzero(free & channels.get("powered", True))
+    rows, best = rows[:: 1 + len(rows) // 50_000], (_MOST_UNEXPLAINED, 0.0, 0.0)
+    for late in range(1 + min(_MOST_DELAY_ROWS, round(_LONGEST_DELAY_S * len(t_s) / t_s[-1]))):
+        for speed_rad_s in speeds_rad_s:
+            found = _law_of(channels, speed_rad_s, rows[rows >= late], late)
+            best = found if found[0] < (_PLAINLY_BETTER if best[1] else 1.0) * best[0] and found[1] > 0 else best
+    return (best[1], max(0.0, best[2])) if best[1] else None
+
+
+def _law_of(
+    channels: dict[str, Floats], speed_rad_s: Floats, rows: NDArray[np.intp], late: int
+) -> tuple[float, float, float]:
+    """The share of the torque's RMS that is left unexplained, and the gains."""
+    wanted_rad, wanted_rad_s, feedforward_nm = (
+        channels[name][rows - late] if name in channels else 0.0
+        for name in ("cmd_position_rad", "cmd_velocity_rad_s", "cmd_feedforward_nm")
+    )
+    asked_nm = channels["control_torque_nm"][rows] - np.nan_to_num(feedforward_nm)
+    errors = np.column_stack([wanted_rad - channels["position_rad"][rows], wanted_rad_s - speed_rad_s[rows]])
+    known = np.isfinite(errors).all(axis=1)
+    (kp, kd), unexplained, *_ = np.linalg.lstsq(errors[known], asked_nm[known])
+    return math.sqrt(unexplained[0] / np.sum(asked_nm[known] ** 2)) if len(unexplained) else 1.0, float(kp), float(kd)

@@ -11,12 +11,13 @@ import numpy as np
 
 from acquire.data.formats import read_file
 from acquire.data.import_flags import ImportFlags
-from acquire.data.importing.control_law import controller_of, read_dump
+from acquire.data.importing.agreement import check_agreement
+from acquire.data.importing.control_law import Stated, controller_of, read_dump, stated_laws
 from acquire.data.importing.folder import LogFolder, NewLog, StoredLog
 from acquire.data.importing.left_out import leave_out
-from acquire.data.importing.reimport import check_replaceable, earlier_imports, holds
-from acquire.data.importing.tidying import FEWEST_ROWS, tidy
-from acquire.data.reading import Reading, naming_the_motor
+from acquire.data.importing.reimport import check_not_seen, check_replaceable, earlier_imports, holds
+from acquire.data.importing.tidying import tidy
+from acquire.data.reading import FEWEST_ROWS, Reading, naming_the_motor
 from acquire.errors import BadInput
 from acquire.evidence.files import file_sha256
 from acquire.evidence.naming import check_name, check_writable
@@ -61,9 +62,9 @@ class Importer(contextlib.ExitStack):
             with np.errstate(all="ignore"):  # What overflows is refused for its size.
                 readings = read_file(path, self._flags)
                 source = {"file": path.name, "sha256": file_sha256(path), "bytes": path.stat().st_size}
-                for reading in readings:
+                for reading, law in zip(readings, stated_laws(self._flags, len(readings)), strict=True):
                     with naming_the_motor(reading):
-                        logs += self._parts(reading, path, source)
+                        logs += self._parts(reading, law, path, source)
         except BadInput:
             raise
         except (ArithmeticError, LookupError, MemoryError, OSError, ValueError) as error:
@@ -75,6 +76,7 @@ class Importer(contextlib.ExitStack):
         same = [next((old for old in earlier if holds(old, log)), None) for log in logs]
         outdated = [old for old in earlier if old not in same]
         check_replaceable(outdated, logs, path)
+        check_not_seen(logs, [old for old in folder.logs if old not in earlier], path)
         if rival := next((self._given[old.files.name] for old in outdated if old.files.name in self._given), None):
             raise BadInput(f"{path} is the same recording as {rival}, with other values. Import only the right one.")
         new, kept = folder.change([log for log, old in zip(logs, same, strict=True) if not old], outdated)
@@ -83,10 +85,11 @@ class Importer(contextlib.ExitStack):
         self._given |= {log.files.name: path for log in stored}
         return Taken(stored, new, kept)
 
-    def _parts(self, reading: Reading, path: Path, source: Record) -> Iterator[NewLog]:
+    def _parts(self, reading: Reading, law: Stated, path: Path, source: Record) -> Iterator[NewLog]:
         flags, tick_s = self._flags, tidy(reading, path)
         if not {"cmd_position_rad", "torque_nm"} & reading.channels.keys():
             raise BadInput(f"{path} has neither a command nor a torque, and so says nothing of the motor. Log one.")
+        check_agreement(reading, path)
         motor = _joint_name(flags.name, reading.joint)
         if flags.mass_kg and flags.arm_m:
             reading.load = (reading.load or {"arm_mass_kg": 0.0}) | {"mass_kg": flags.mass_kg, "arm_m": flags.arm_m}
@@ -95,7 +98,7 @@ class Importer(contextlib.ExitStack):
         source = source | {"format": reading.format, "joint": reading.joint, "fingerprint_rad": reading.fingerprint_rad}
         shared = {
             "motor": motor,
-            "controller": controller_of(reading, path, flags, self._dump),
+            "controller": controller_of(reading, path, law, self._dump),
             "load": reading.load,
             "output_per_rotor": ratio,
             "moved_with": [_joint_name(flags.name, joint) for joint in reading.moved_with],
@@ -115,7 +118,8 @@ class Importer(contextlib.ExitStack):
                 "fault": reading.fault if rows.stop is None else None,
                 "left_out": leave_out(part, is_replayed=bool(shared["controller"])),
                 "tracking": {"error_rms_rad": _tracking_error_rad(part)},
-                "assumptions": reading.assumptions,
+                "assumptions": [*reading.doubts, *reading.assumptions],
+                "doubts": reading.doubts,
             }
             yield NewLog(f"{motor}_{stem}{suffix}", jsonable(record), part.channels)
 

@@ -17,11 +17,12 @@ _LONGEST_GAP_S, _LONGEST_GAP_ROWS = 0.1, 10
 def leave_out(reading: Reading, *, is_replayed: bool) -> Record:
     """Adds the channel `left_out`. Returns how many stretches and rows there are for each cause."""
     channels, t_s = reading.channels, reading.channels["t_s"]
-    causes = {}
+    causes, in_another_mode = {}, channels.pop("in_another_mode", np.zeros(len(t_s), bool))
     if is_replayed:
         steps_s = np.diff(t_s, prepend=0.0)
         causes = {
             "the torque falls short of its command": _widened(t_s, _falls_short(reading)),
+            "the board was in a mode that damps, brakes or drives": _widened(t_s, in_another_mode),
             "no command was logged": np.isnan(channels["cmd_position_rad"]) & channels.get("powered", True),
             "rows are missing before them": steps_s > max(_LONGEST_GAP_S, _LONGEST_GAP_ROWS * np.median(steps_s)),
         }

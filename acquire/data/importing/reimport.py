@@ -1,5 +1,6 @@
 """What becomes of the logs in a folder when their recording is imported again."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,6 +14,7 @@ from acquire.errors import BadInput
 from acquire.evidence.imported import read_imported, same_recording, share_rows
 from acquire.evidence.integrity import damaged_files
 from acquire.evidence.record import Record
+from acquire.evidence.same_motion import share_motion
 
 _DECIDED = ("role", "controller", "load", "output_per_rotor", "moved_with", "fault")
 _GIVEN_BY = {"load": "--mass-kg and --arm-m", "output_per_rotor": "--gear-ratio or --config"}
@@ -60,6 +62,17 @@ def check_replaceable(outdated: Sequence[StoredLog], new: Sequence[NewLog], path
             f"{path} was imported before as {old.files.json}, {cause}. "
             "To replace it, move that file and its .npz elsewhere first."
         )
+
+
+def check_not_seen(new: Sequence[NewLog], others: Sequence[StoredLog], path: Path) -> None:
+    """A copy that was rounded, cut or thinned is still what the twin was taught."""
+    for log, old in itertools.product(new, others):
+        is_rival = old.record["motor"] == log.record["motor"] and old.record["role"] != log.record["role"]
+        if is_rival and (channels := _channels(old)) and share_motion(channels, log.channels):
+            raise BadInput(
+                f"{path} holds the same motion as {old.files.json}, which has another role. A twin cannot be tested "
+                "on what it was taught, so give another recording."
+            )
 
 
 def _is_lost(key: str, records: Sequence[Record]) -> bool:

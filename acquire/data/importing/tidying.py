@@ -1,39 +1,33 @@
 """From a reading's rows as they were logged, to rows that are whole and in order."""
 
-import math
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from acquire.data.reading import Reading
+from acquire.data.importing.angles import mend_angles
+from acquire.data.reading import FEWEST_ROWS, Reading
 from acquire.errors import BadInput
 from acquire.plan.tape import Floats
 
-FEWEST_ROWS = 50
 _LEAST_RATE_HZ, _MOST_RATE_HZ = 10.0, 50_000.0
 _LONGEST_S = 24 * 3600.0
 _LARGEST_VALUE = 1e9
-_LEAP_STEPS, _LEAST_LEAP_RAD = 30.0, 0.2
+_LONGEST_GAP_ROWS = 10
 _FINGERPRINT_STEP_S = 0.2
 
 
 def tidy(reading: Reading, path: Path) -> float:
     """Returns the tick of the clock if that is coarser than the rows, and otherwise 0."""
     channels = reading.channels
+    if "position_rad" not in channels:
+        _integrate_speed(reading)
+    _join_commands(reading)
     whole = np.isfinite(channels["t_s"]) & np.isfinite(channels["position_rad"])
-    if whole.sum() < FEWEST_ROWS:
-        ended = " before its fault" if reading.fault else ""
-        raise BadInput(
-            f"{path} has {whole.sum()} rows with a time and a position{ended}. Give a log of {FEWEST_ROWS} or more."
-        )
+    _keep(reading, whole, path)
     if not whole.all():
         reading.assumptions.append(f"{np.sum(~whole)} rows lack a time or a position, and were dropped.")
-    whole[whole] = ~_mend_angles(reading, whole)
-    for name in list(channels):
-        channels[name] = channels[name][whole]
-        if not np.isfinite(channels[name]).any():
-            del channels[name]
+    _keep(reading, mend_angles(reading, path), path)
     reading.fingerprint_rad = _fingerprint_rad(channels["t_s"], channels["position_rad"])
     t_s = channels["t_s"] = channels["t_s"] - channels["t_s"][0]
     if len(back := np.flatnonzero(np.diff(t_s) < 0)):
@@ -52,22 +46,48 @@ def tidy(reading: Reading, path: Path) -> float:
     return tick_s
 
 
-def _mend_angles(reading: Reading, rows: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """Unwraps them. Returns which of these rows leap far away, and straight back."""
-    channels, angle_rad = reading.channels, reading.channels["position_rad"][rows]
-    if np.ptp(angle_rad) <= 1.001 * math.tau and np.abs(np.diff(angle_rad)).max() > 0.9 * math.tau:
-        unwrapped_rad = channels["position_rad"] = channels["position_rad"].copy()
-        unwrapped_rad[rows] = angle_rad = np.unwrap(angle_rad)
-        if "cmd_position_rad" in channels:
-            error_rad = (channels["cmd_position_rad"] - unwrapped_rad + math.pi) % math.tau - math.pi
-            channels["cmd_position_rad"] = unwrapped_rad + error_rad
-        reading.assumptions.append("The position wraps once a turn, and was unwrapped.")
-    steps_rad = np.diff(angle_rad)
-    is_leap = np.abs(steps_rad) > max(_LEAP_STEPS * np.quantile(np.abs(steps_rad), 0.95), _LEAST_LEAP_RAD)
-    is_spike = np.pad(is_leap[1:] & is_leap[:-1] & (steps_rad[1:] * steps_rad[:-1] < 0), 1)
-    if is_spike.any():
-        reading.assumptions.append(f"In {is_spike.sum()} rows the position leaps away and back. They were dropped.")
-    return is_spike
+def _keep(reading: Reading, rows: NDArray[np.bool_], path: Path) -> None:
+    if rows.sum() < FEWEST_ROWS:
+        ended = " before its fault" if reading.fault else ""
+        raise BadInput(
+            f"{path} has {rows.sum()} rows with a time and a position{ended}. Give a log of {FEWEST_ROWS} or more."
+        )
+    for name, values in list(reading.channels.items()):
+        reading.channels[name] = values[rows]
+        if not np.isfinite(values[rows]).any():
+            del reading.channels[name]
+
+
+def _integrate_speed(reading: Reading) -> None:
+    t_s, speed_rad_s = reading.channels["t_s"], reading.channels["velocity_rad_s"]
+    known, angle_rad = np.isfinite(t_s + speed_rad_s), np.full(len(t_s), np.nan)
+    steps_rad = np.diff(t_s[known]) * (speed_rad_s[known][1:] + speed_rad_s[known][:-1]) / 2
+    angle_rad[known] = np.r_[0.0, np.cumsum(steps_rad)][: known.sum()]
+    reading.channels["position_rad"] = angle_rad
+    reading.assumptions.append("No position was logged, so it is the sum of the velocity.")
+
+
+def _join_commands(reading: Reading) -> None:
+    """Where commands and states have rows of their own, as two ROS topics do. A command holds until the next."""
+    channels, t_s = reading.channels, reading.channels["t_s"]
+    is_sent = np.isfinite(t_s + channels.get("cmd_position_rad", np.nan))
+    is_seen = np.isfinite(t_s + channels["position_rad"])
+    if not is_seen.any() or np.sum(is_sent & ~is_seen) <= is_sent.sum() / 2:
+        return
+    rows = np.arange(len(t_s))
+    for name, values in channels.items():
+        if name != "t_s" and (known := np.isfinite(values)).any() and not known.all():
+            held = values[np.maximum.accumulate(np.where(known, rows, 0))]
+            channels[name] = held if name.startswith("cmd_") else _between(t_s, values, known & np.isfinite(t_s))
+    reading.assumptions.append("Commands and states have rows of their own. Each command holds until the next.")
+
+
+def _between(t_s: Floats, values: Floats, known: NDArray[np.bool_]) -> Floats:
+    """But not across a wrap or a gap, where the rows are then dropped."""
+    is_smooth = np.abs(np.diff(values[known])) <= np.ptp(values[known]) / 2
+    is_smooth &= np.diff(t_s[known]) <= _LONGEST_GAP_ROWS * np.median(np.diff(t_s[known]))
+    is_within = np.r_[False, is_smooth, False][np.cumsum(known)]
+    return np.where(known, values, np.where(is_within, np.interp(t_s, t_s[known], values[known]), np.nan))
 
 
 def _fingerprint_rad(t_s: Floats, angle_rad: Floats) -> list[float]:

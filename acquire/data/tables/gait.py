@@ -12,8 +12,9 @@ import numpy as np
 
 from acquire.data.import_flags import ImportFlags, TableFlags
 from acquire.data.reading import Reading
-from acquire.data.tables.moteus_csv import is_moteus_header, read_moteus_csv
-from acquire.data.tables.named_columns import CHANNELS, read_columns
+from acquire.data.tables.log_columns import CHANNELS
+from acquire.data.tables.moteus_csv import has_registers, read_moteus_csv
+from acquire.data.tables.named_columns import read_columns
 from acquire.errors import BadInput
 from acquire.plan.tables.headings import ROLES, UNITS, naming_words, parse_heading, split_camel_case
 from acquire.plan.tables.table_file import Table, table_parts
@@ -57,7 +58,7 @@ def read_gaits(path: Path, flags: TableFlags) -> tuple[list[Gait], list[str]]:
         raise BadInput(
             f"{path} has no header with rows of numbers under it. Give a table of t_s, torque_nm and speed_rad_s."
         )
-    if is_moteus_header(first.headings) and "TORQUE" in map(str.upper, first.headings) and not flags.position_unit:
+    if has_registers(first.headings) and "TORQUE" in map(str.upper, first.headings) and not flags.position_unit:
         readings = read_moteus_csv(first, parts, ImportFlags(name="", out=Path(), **vars(flags)))
         return [_gait(path, "", reading, reading.channels) for reading in readings], []
     joints = _columns(first, flags)

@@ -9,64 +9,88 @@ import numpy as np
 
 from acquire.data.import_flags import ImportFlags
 from acquire.data.reading import Reading, naming_the_motor
-from acquire.data.tables.named_columns import CHANNELS, read_columns
+from acquire.data.tables.dates import has_dates
+from acquire.data.tables.log_columns import CHANNELS, log_column
+from acquire.data.tables.named_columns import read_columns
 from acquire.errors import BadInput
 from acquire.plan.tables.headings import UNITS, parse_heading
 from acquire.plan.tables.table_file import Table
-from acquire.plan.tables.tape_columns import Column, required_column
+from acquire.plan.tables.tape_columns import Column
 from acquire.plan.tape import Floats
 from acquire.protocol import modes
 
-_REGISTERS = {
-    "POSITION": ("position_rad", math.tau),
-    "VELOCITY": ("velocity_rad_s", math.tau),
-    "TORQUE": ("torque_nm", 1.0),
-    "CONTROL_POSITION": ("cmd_position_rad", math.tau),
-    "CONTROL_VELOCITY": ("cmd_velocity_rad_s", math.tau),
-    "CONTROL_TORQUE": ("control_torque_nm", 1.0),
-    "COMMAND_FEEDFORWARD_TORQUE": ("cmd_feedforward_nm", 1.0),
-    "VOLTAGE": ("voltage_v", 1.0),
-    "TEMPERATURE": ("temperature_c", 1.0),
-    "MODE": ("mode", 1.0),
-    "FAULT": ("fault", 1.0),
+REGISTERS = {
+    "POSITION": "position_rad",
+    "VELOCITY": "velocity_rad_s",
+    "TORQUE": "torque_nm",
+    "CONTROL_POSITION": "cmd_position_rad",
+    "CONTROL_VELOCITY": "cmd_velocity_rad_s",
+    "CONTROL_TORQUE": "control_torque_nm",
+    "COMMAND_FEEDFORWARD_TORQUE": "cmd_feedforward_nm",
+    "VOLTAGE": "voltage_v",
+    "TEMPERATURE": "temperature_c",
+    "MODE": "mode",
+    "FAULT": "fault",
 }
-# In small letters, "position" and "torque" could be anybody's, and in any unit. These could not.
-_OURS_ALONE = {"Q_CURRENT", "D_CURRENT", "CONTROL_POSITION", "CONTROL_VELOCITY", "TRAJECTORY_COMPLETE"}
+_IN_TVIEW = {"TORQUE_NM": "TORQUE", "BUS_V": "VOLTAGE", "FET_TEMP_C": "TEMPERATURE"}
+# "POSITION" and "TORQUE" could be anybody's, and in any unit. These could not.
+_OURS_ALONE = {
+    "Q_CURRENT",
+    "D_CURRENT",
+    "CONTROL_POSITION",
+    "CONTROL_VELOCITY",
+    "TRAJECTORY_COMPLETE",
+    "TRAJECTORY_DONE",
+    "Q_A",
+}
 _BOARD_UNITS = {"position": "rev", "velocity": "rev s", "torque": "nm"}
+AT_THE_OUTPUT = "Positions are in turns and torques in N·m, at the board's output, which is taken as the joint."
 _LONGEST_STEP_S, _SHORTEST_STEP_NS = 0.2, 1e5
 
 
-def _register(heading: str) -> str:
-    return re.sub(r"[ -]", "_", heading.upper())
+def register_of(heading: str) -> str:
+    name = re.sub(r"[ -]", "_", heading.upper())
+    return _IN_TVIEW.get(name, name)
 
 
-def is_moteus_header(cells: list[str]) -> bool:
-    names = set(map(_register, cells))
-    is_plain = "POSITION" in cells and len(_REGISTERS.keys() & set(cells)) > 1
+def has_registers(cells: list[str]) -> bool:
+    names = set(map(register_of, cells))
+    is_plain = "POSITION" in cells and len(REGISTERS.keys() & set(cells)) > 1
     return is_plain or ("POSITION" in names and bool(names & _OURS_ALONE))
 
 
 def read_moteus_csv(first: Table, rest: Iterator[Table], flags: ImportFlags) -> list[Reading]:
-    names = list(map(_register, first.headings))
-    if twice := [name for name in _REGISTERS if names.count(name) > 1]:
+    names = list(map(register_of, first.headings))
+    if twice := [name for name in REGISTERS if names.count(name) > 1]:
         raise first.refusal(first.header_line, f"two columns are called {twice[0]}. Keep one board in a file.")
-    columns = {
-        channel: Column(names.index(name), factor) for name, (channel, factor) in _REGISTERS.items() if name in names
-    }
+    if not (_OURS_ALONE & set(names) or flags.position_unit or flags.counts_per_turn):
+        raise first.refusal(
+            first.header_line,
+            "'POSITION' names no unit, and nothing shows that a moteus board wrote it. "
+            "Give --position-unit rev if one did, and otherwise rad or deg.",
+        )
+    angle = flags.position_unit or "rev"
+    units = _BOARD_UNITS | {"position": angle, "velocity": f"{angle} s"}
+    columns = {channel: Column(names.index(name), 1.0) for name, channel in REGISTERS.items() if name in names}
     for channel, (quantity, flag) in CHANNELS.items():
         if quantity != "time" and (wanted := getattr(flags, f"{flag}_column")):
-            columns[channel] = required_column(first, quantity, wanted, _BOARD_UNITS[quantity], flag.replace("_", "-"))
+            columns[channel] = log_column(first, channel, wanted, flags, units[quantity])
+        elif quantity in ("position", "velocity") and channel in columns:
+            unit = (getattr(flags, f"{quantity}_unit") or units[quantity]).replace("/", " ")
+            factor = math.tau / flags.counts_per_turn if flags.counts_per_turn else UNITS[quantity][unit]
+            columns[channel] = Column(columns[channel].index, factor)
     columns["t_s"], has_unit = _time_column(first, flags)
     readings = read_columns("moteus_csv", first, rest, columns)
     for reading in readings:
         with naming_the_motor(reading):
-            _interpret(reading, first.path, names, has_unit)
+            reading.assumptions += [AT_THE_OUTPUT] if angle == "rev" and not flags.counts_per_turn else []
+            interpret(reading, first.path, names, has_unit)
     return readings
 
 
-def _interpret(reading: Reading, path: Path, registers: list[str], has_time_unit: bool) -> None:
+def interpret(reading: Reading, path: Path, registers: list[str], has_time_unit: bool) -> None:
+    """Its modes and its faults, and a time that has no unit."""
     channels, assumptions, reading.rests_unless_told = reading.channels, reading.assumptions, False
-    assumptions.append("Positions are in turns and torques in N·m, at the board's output, which is taken as the joint.")
     if not has_time_unit:
         unit = _time_unit(path, channels["t_s"])
         channels["t_s"] = channels["t_s"] * UNITS["time"][unit]
@@ -80,6 +104,9 @@ def _interpret(reading: Reading, path: Path, registers: list[str], has_time_unit
         channels["powered"] = np.isnan(mode) | (mode == modes.POSITION)
         if not channels["powered"].any():
             raise BadInput(f"{path}: the board was never in position mode, but in mode {mode[-1]:.0f}. Log it there.")
+        # A board that has timed out damps, and one in another mode brakes or drives, by settings that no log has.
+        if (is_other := (mode > modes.CALIBRATED) & (mode != modes.POSITION)).any():
+            channels["in_another_mode"] = is_other
     _end_at_fault(reading, path, channels.pop("fault", np.zeros(0)))
 
 
@@ -88,7 +115,8 @@ def _time_column(table: Table, flags: ImportFlags) -> tuple[Column, bool]:
     headings = [parse_heading(text) for text in table.headings]
     times = [heading for heading in headings if heading.text == flags.time_column or heading.quantity == "time"]
     has_unit = bool(flags.time_unit or any(heading.unit for heading in times))
-    return required_column(table, "time", flags.time_column, flags.time_unit if has_unit else "s"), has_unit
+    column = log_column(table, "t_s", flags.time_column, flags, "s")
+    return column, has_unit or has_dates(table, column.index)
 
 
 def _time_unit(path: Path, times: Floats) -> str:

@@ -8,34 +8,19 @@ import numpy as np
 
 from acquire.data.import_flags import ImportFlags
 from acquire.data.reading import Reading, check_rows
+from acquire.data.tables.dates import dates_taken_out, has_dates
+from acquire.data.tables.log_columns import chosen_columns
 from acquire.data.tables.motor_ids import MotorIds
 from acquire.errors import BadInput
-from acquire.plan.tables.headings import parse_heading
-from acquire.plan.tables.table_file import Table
-from acquire.plan.tables.tape_columns import Column, required_column
+from acquire.plan.tables.table_file import Table, is_number
+from acquire.plan.tables.tape_columns import Column
 
-# Each channel's quantity, and the word before -column in its flag.
-CHANNELS = {
-    "t_s": ("time", "time"),
-    "position_rad": ("position", "position"),
-    "cmd_position_rad": ("position", "command"),
-    "velocity_rad_s": ("velocity", "velocity"),
-    "cmd_velocity_rad_s": ("velocity", "command_velocity"),
-    "torque_nm": ("torque", "torque"),
-    "control_torque_nm": ("torque", "control_torque"),
-}
 _REQUIRED = ("t_s", "position_rad")
+_NO_HEADER = "With no header, each column that no flag gives a unit is taken to be in s, rad, rad/s or N·m."
 
 
 def read_table(first: Table, rest: Iterator[Table], flags: ImportFlags) -> list[Reading]:
-    columns = {}
-    for channel, (quantity, flag) in CHANNELS.items():
-        wanted, unit = getattr(flags, f"{flag}_column"), getattr(flags, f"{quantity}_unit")
-        if wanted or channel in _REQUIRED:
-            if flag != quantity and parse_heading(wanted).unit:  # The flag is then for the measured column alone.
-                unit = None
-            unit = unit and unit.replace("/", " ")
-            columns[channel] = required_column(first, quantity, wanted, unit, flag.replace("_", "-"))
+    columns = chosen_columns(first, flags)
     taken = [column.index for column in columns.values()]
     if twice := [first.headings[index] for index in taken if taken.count(index) > 1]:
         raise first.refusal(first.header_line, f"{twice[0]!r} is named for two purposes. Check the flags.")
@@ -46,29 +31,40 @@ def read_table(first: Table, rest: Iterator[Table], flags: ImportFlags) -> list[
             f"with --command-column, or its torques with --torque-column. The other columns are {unread or 'none'}."
         )
     readings = read_columns("table", first, rest, columns)
-    for reading in readings if unread else ():
-        reading.assumptions.append(f"These columns were not read: {unread}.")
+    for reading in readings:
+        reading.assumptions += [f"These columns were not read: {unread}."] if unread else []
+        reading.doubts += [] if first.header_line else [_NO_HEADER]
     return readings
+
+
+def _ends_torn(part: Table, indices: list[int]) -> bool:
+    """A logger that is killed may stop anywhere in a row, and within a number."""
+    if len(part.rows) < 2:
+        return False
+    before, last = (row.cells for row in part.rows[-2:])
+    is_begun = len(last) - 1 in indices and is_number(last[-1] + "0") and not is_number(last[-1]) and bool(last[-1])
+    return len(last) < len(before) or is_begun
 
 
 def read_columns(format: str, first: Table, rest: Iterator[Table], columns: Mapping[str, Column]) -> list[Reading]:
     """A reading for each motor that has rows."""
     indices, parts, rows, is_cut = [column.index for column in columns.values()], [], 0, False
-    ids = MotorIds(first, indices)
+    ids, is_dated = MotorIds(first, indices), has_dates(first, columns["t_s"].index)
     for part, following in itertools.pairwise(itertools.chain([first], rest, [None])):
         assert part
         part = part.without_comments([columns[name].index for name in _REQUIRED if name in columns])
-        # A logger that is killed may stop within a number.
-        if is_cut := not following and len(part.rows) > 1 and len(part.rows[-1].cells) < len(part.rows[-2].cells):
+        part, dates_s = dates_taken_out(part, columns["t_s"].index) if is_dated else (part, [])
+        if is_cut := not following and _ends_torn(part, indices):
             part = replace(part, rows=part.rows[:-1])
         check_rows(first.path, rows := rows + len(part.rows))
-        parts.append(part.numbers(indices, with_gaps=True))
+        parts.append(dict(zip(columns, part.numbers(indices, with_gaps=True), strict=True)))
+        if is_dated:
+            parts[-1]["t_s"] = np.array(dates_s[: len(part.rows)], float)
         ids.add(part)
     if not rows:
         raise BadInput(f"{first.path} has a header and no rows under it. Log it again, or leave it out.")
     channels = {
-        name: np.concatenate([part[place] for part in parts]) * column.factor
-        for place, (name, column) in enumerate(columns.items())
+        name: np.concatenate([part[name] for part in parts]) * column.factor for name, column in columns.items()
     }
     assumptions = ["The last row is cut short, and was dropped."] if is_cut else []
     return [

@@ -1,5 +1,6 @@
 """Friction, from torque against speed."""
 
+import dataclasses
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,6 +12,8 @@ from acquire.uncertainty.estimate import Estimate, TermSpec, too_loose
 
 _METHOD = "torque against speed while sliding, with inertia and gravity free; blocks resampled"
 _REMEDY = "import a slow ramp of speed, both ways"
+_REVERSED = "It comes out negative, so the torque's sign is reversed against the position's"
+_REVERSE = "negate the torque's column, and import the log again"
 _SLOWEST_SHARE = 0.05  # Of the top speed. Below it, the shaft may stick.
 _SLOWEST_RAD_S = 0.02
 _LEAST_SPREAD = 0.3  # Of the speeds, as a share of the top speed.
@@ -35,7 +38,7 @@ def sliding_terms(logs: Sequence[TorqueSamples]) -> dict[str, Measurement]:
 
 def _of_one_log(samples: TorqueSamples) -> dict[str, Measurement]:
     coulomb, viscous = TermSpec("N·m", _METHOD, _REMEDY), TermSpec("N·m·s/rad", _METHOD, _REMEDY)
-    angle_rad, speed_rad_s, accel_rad_s2, torque_nm = samples[1:]
+    angle_rad, speed_rad_s, accel_rad_s2, torque_nm = samples[1:5]
     top_rad_s = np.quantile(np.abs(speed_rad_s), 0.95)
     rows = np.abs(speed_rad_s) > max(_SLOWEST_SHARE * top_rad_s, _SLOWEST_RAD_S)
     if rows.sum() < _FEWEST_ROWS:
@@ -49,11 +52,14 @@ def _of_one_log(samples: TorqueSamples) -> dict[str, Measurement]:
         return {"coulomb": coulomb.refused(words), "viscous": viscous.refused(words)}
 
     def fits(*first: Floats) -> Floats:
-        columns = np.column_stack([np.sign(speed_rad_s), *first, np.sin(angle_rad), np.cos(angle_rad)])
-        return resampled_fits(columns[rows], torque_nm[rows], samples.rate_hz)
+        rough = samples.smooth(np.column_stack([np.sign(speed_rad_s), np.sin(angle_rad), np.cos(angle_rad), torque_nm]))
+        table = np.column_stack([rough[:, 0], *first, rough[:, 1:]])[rows]
+        return resampled_fits(table[:, :-1], table[:, -1], samples.rate_hz)
 
-    def answer(spec: TermSpec, drawn: Floats, **details: float) -> Measurement:
-        estimate = Estimate(float(drawn[0]), float(drawn[1:].std()), DOF).widened(_CURVED_SHARE * drawn[0])
+    def answer(spec: TermSpec, drawn: Floats, of_timing: float = 0.0, **details: float) -> Measurement:
+        estimate = Estimate(float(drawn[0]), float(drawn[1:].std()), DOF).widened(_CURVED_SHARE * drawn[0], of_timing)
+        if estimate.value < -estimate.half_width and samples.torque_nm[rows] @ speed_rad_s[rows] < 0:
+            return dataclasses.replace(spec, remedy=_REVERSE).answer(estimate, _REVERSED, **details)
         return spec.answer(estimate, too_loose(estimate), **details)
 
     low_rad_s, usual_rad_s, high_rad_s = np.quantile(np.abs(speed_rad_s[rows]), [0.05, 0.5, 0.95]).tolist()
@@ -62,4 +68,7 @@ def _of_one_log(samples: TorqueSamples) -> dict[str, Measurement]:
         both = answer(TermSpec("N·m", _METHOD, ""), fits()[:, 0], speed_rad_s=usual_rad_s)
         return {"coulomb": coulomb.refused(words), "viscous": viscous.refused(words), "friction_at_speed": both}
     drawn = fits(speed_rad_s, accel_rad_s2)
-    return {"coulomb": answer(coulomb, drawn[:, 0]), "viscous": answer(viscous, drawn[:, 1])}
+    # A torque that is logged a little early or late turns some of the inertia into damping.
+    changing_nm_s = np.gradient(samples.smooth(torque_nm))[rows] * samples.rate_hz
+    of_timing = samples.tick_s / 4 * (changing_nm_s @ speed_rad_s[rows]) / np.sum(speed_rad_s[rows] ** 2)
+    return {"coulomb": answer(coulomb, drawn[:, 0]), "viscous": answer(viscous, drawn[:, 1], float(of_timing))}

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from acquire.data.importing.tidying import FEWEST_ROWS
+from acquire.data.reading import FEWEST_ROWS
 from acquire.evidence.imported import ImportedLog
 from acquire.identify.direct.locked import is_locked, locked_terms
 from acquire.identify.direct.regression import TorqueSamples

@@ -11,7 +11,7 @@ from acquire.model.commands import Commands
 from acquire.model.compilable import anywhere, compilable, limited, where
 from acquire.model.joint import Joint
 from acquire.model.plant import Plant, turn
-from acquire.model.rollout import Rows, external_torque_nm, reply, reset_state
+from acquire.model.rollout import Rows, external_torque_nm, give_up, reply, reset_state
 from acquire.plan.tape import Floats
 
 _STEP_S, _ROUGH_STEP_S, _SHORTEST_STEP_S = 0.0005, 0.001, 2e-5
@@ -23,6 +23,7 @@ class PlainLoop:
         self.ki_nm_rad_s, self.ilimit_nm = ki_nm_rad_s, ilimit_nm
         self.obeys_before_it_replies = obeys_before_it_replies
         self.integral_nm = self.torque_nm = 0.0
+        self.ahead_rad = 0.0  # A step moves the joint at its last speed and not its mean one, and so this much too far.
         self.followed_rad = math.nan  # The setpoint, after any limit on its speed.
 
 
@@ -31,7 +32,13 @@ class PlainPD:
     """Its gains and its cap are in the commands. It gives the torque that it asks for, at once."""
 
     law: ClassVar[str] = "pd"
-    own_terms: ClassVar[tuple[str, ...]] = ("speed_filter", "torque_delay", "setpoint_hold", "slew_limit")
+    own_terms: ClassVar[tuple[str, ...]] = (
+        "speed_filter",
+        "torque_delay",
+        "setpoint_hold",
+        "torque_hold",
+        "slew_limit",
+    )
     torque_unit: ClassVar[str] = "N·m"
 
     position_step_rad: float
@@ -56,12 +63,12 @@ class VoltageP(PlainPD):
 
 
 def as_received(
-    t_s: Floats, commands: Commands, late_s: float, held_share: float, *, is_interpolated: bool
+    t_s: Floats, commands: Commands, late_s: float, *, is_held: bool, is_interpolated: bool
 ) -> tuple[Floats, NDArray[np.intp], Floats]:
     """A command acts from the moment at which it arrives, so each such moment becomes a row among the log's own.
 
     Returns the times of all the rows, which of them are the log's, and the commands with how their setpoint moves on:
-    at its velocity, or if it `is_interpolated`, to the next row's.
+    at its velocity, or if it `is_interpolated`, to the next row's, unless it `is_held`.
     """
     wanted_rad, wanted_rad_s = commands[:2]
     glide_rad_s, accel_rad_s2 = wanted_rad_s, np.zeros(len(t_s))
@@ -73,7 +80,7 @@ def as_received(
     times_s = np.union1d(t_s, arrived_s[arrived_s < t_s[-1]])
     latest = np.maximum(np.searchsorted(arrived_s, times_s, "right") - 1, 0)
     since_s = np.maximum(times_s - arrived_s[latest], 0.0)
-    moving = (1 - held_share) * np.array([glide_rad_s, accel_rad_s2])
+    moving = (not is_held) * np.array([glide_rad_s, accel_rad_s2])
     lines = np.vstack([commands, moving])[:, latest]
     lines[_POSITION] += since_s * (lines[_GLIDE] + since_s * lines[_ACCEL] / 2)
     lines[[_VELOCITY, _GLIDE]] += since_s * lines[_ACCEL]
@@ -91,20 +98,34 @@ def roll_out_plain(loop: PlainLoop, plant: Plant, rows: Rows, most_s: float, _: 
         steps = math.ceil(span_s / most_s)
         step_s = span_s / max(1, steps)
         for step in range(steps):
-            _control(loop, joint, commands, before, step * step_s, step_s)
+            if not joint.holds_torque:
+                _control(loop, joint, commands, before, (step + 0.5) * step_s, 0.5 * step_s, step_s)
+            elif step == 0:
+                _control(loop, joint, commands, before, 0.0, 0.0, span_s)
+            before_rad_s = joint.speed_rad_s
             turn(plant, loop.torque_nm + external_nm, step_s)
+            loop.ahead_rad += 0.5 * step_s * (joint.speed_rad_s - before_rad_s)
         at_row, since_s = (row, 0.0) if loop.obeys_before_it_replies else (before, span_s)
-        _control(loop, joint, commands, at_row, since_s, 0.0)
-        sound = reply(replies, row, joint, joint.angle_rad + joint.misread_rad, loop.torque_nm, sound)
+        _control(loop, joint, commands, at_row, since_s, 0.0, 0.0)
+        seen_rad = joint.angle_rad + joint.misread_rad - loop.ahead_rad
+        sound = reply(replies, row, joint, seen_rad, loop.torque_nm, sound)
         if not anywhere(sound == 1.0):
+            give_up(replies, row)
             return
         if not math.isnan(rows.state_reset[0, row]):
-            reset_state(joint, joint.angle_rad + joint.misread_rad, rows.state_reset[:, row])
+            ahead_rad = 0.5 * step_s * reset_state(joint, seen_rad, rows.state_reset[:, row])[1]
+            joint.angle_rad += ahead_rad
+            joint.output_rad += ahead_rad
+            loop.ahead_rad += ahead_rad
 
 
 @compilable
-def _control(loop: PlainLoop, joint: Joint, commands: Floats, row: int, since_s: float, step_s: float) -> None:
-    gained_rad_s, seen_rad = commands[_ACCEL, row] * since_s, joint.angle_rad + joint.misread_rad
+def _control(
+    loop: PlainLoop, joint: Joint, commands: Floats, row: int, since_s: float, ahead_s: float, step_s: float
+) -> None:
+    """For the moment that is `since_s` after this row, and `ahead_s` after the joint's."""
+    seen_rad = joint.angle_rad + joint.misread_rad - loop.ahead_rad + ahead_s * joint.speed_rad_s
+    gained_rad_s = commands[_ACCEL, row] * since_s
     wanted_rad = commands[_POSITION, row] + since_s * (commands[_GLIDE, row] + 0.5 * gained_rad_s)
     is_slowed = joint.slew_s_per_rad > 0.0
     if anywhere(is_slowed):
@@ -114,6 +135,7 @@ def _control(loop: PlainLoop, joint: Joint, commands: Floats, row: int, since_s:
     error_rad, cap_nm = wanted_rad - seen_rad, commands[_CAP, row]
     loop.integral_nm = joint.powered * limited(loop.integral_nm + loop.ki_nm_rad_s * error_rad * step_s, loop.ilimit_nm)
     error_rad_s = commands[_VELOCITY, row] + gained_rad_s - joint.speed_rad_s + joint.speed_lag_rad_s
-    feedback_nm = loop.integral_nm + commands[_KP, row] * error_rad + commands[_KD, row] * error_rad_s
+    kp_nm_rad, kd_nm_s_rad = commands[_KP, row] * joint.kp_factor, commands[_KD, row] * joint.kd_factor
+    feedback_nm = loop.integral_nm + kp_nm_rad * error_rad + kd_nm_s_rad * error_rad_s
     loop.torque_nm = joint.powered * limited(commands[_FEEDFORWARD, row] + feedback_nm, cap_nm)
     joint.duty = loop.torque_nm / cap_nm

@@ -5,6 +5,7 @@ from acquire.model.compilable import anywhere, where
 from acquire.model.joint import Joint
 from acquire.model.term import Parameter, Quantity, Sizes, Term, amount, scale
 
+_USUAL_RAD_S = 1.0
 _FADED = 25.0  # An exponent beyond which nothing is left.
 
 
@@ -30,10 +31,10 @@ class Breakaway(Term):
 
     @staticmethod
     def parameters(sizes: Sizes) -> dict[str, Parameter]:
-        friction_nm = sizes.friction_nm
+        friction_nm, slowness = sizes.friction_nm, min(1.0, sizes.speed_rad_s / _USUAL_RAD_S)
         return {
             "extra_nm": amount(0.1 * friction_nm, 0.5 * friction_nm, 0.3 * friction_nm, 0.7 * friction_nm),
-            "fading_rad_s": scale(0.08, 0.01, 0.35, 0.03, 0.2),
+            "fading_rad_s": scale(*(slowness * rad_s for rad_s in (0.08, 0.01, 0.35, 0.03, 0.2))),
             "bell": Parameter(0.5, 0.5, 0.0, 1.0),
             "tail": Parameter(0.4, 0.5, 0.0, 1.0),
         }

@@ -25,7 +25,7 @@ class Capture(Term):
         return {
             "extra_nm": amount(0.05 * sizes.friction_nm, 0.4 * sizes.friction_nm, 0.3 * sizes.friction_nm),
             "dwell_s": scale(0.8, 0.15, 5.0),
-            "slip_rad": scale(0.003, 2e-4, 0.04, 0.001, 0.01),
+            "slip_rad": scale(*(sizes.fineness * rad for rad in (0.003, 2e-4, 0.04, 0.001, 0.01))),
         }
 
     def start(self, joint: Joint) -> None:

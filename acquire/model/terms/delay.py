@@ -17,7 +17,8 @@ class Delay(Term):
     @staticmethod
     def parameters(sizes: Sizes) -> dict[str, Parameter]:
         spread_s = max(0.003, 1.2 * sizes.row_s)
-        return {"late_s": amount(1e-4, spread_s, spread_s / 1.5, 2 * spread_s)}
+        tries_s = (rows * spread_s / 1.2 for rows in (0.5, 1.5, 2.5))  # A logged torque shows only whole rows of delay.
+        return {"late_s": amount(1e-4, spread_s, *tries_s, 4 * spread_s)}
 
     def start(self, joint: Joint) -> None:
         joint.late_s = self.late_s

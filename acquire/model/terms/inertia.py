@@ -1,4 +1,4 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from acquire.model.joint import Joint
 from acquire.model.term import Exported, Parameter, Quantity, Sizes, Term, scale
@@ -18,9 +18,10 @@ class Inertia(Term):
 
     @staticmethod
     def parameters(sizes: Sizes) -> dict[str, Parameter]:
-        rough = sizes.inertia_kg_m2
+        rough = sizes.inertia_kg_m2  # A regression errs mostly on the light side.
+        tries = (factor * rough for factor in (1 / 3, 0.6, 1.6, 3))
         return {
-            "kg_m2": scale(rough, rough / 30, rough * 30, rough / 3, rough * 0.6, rough * 1.6, rough * 3),
+            "kg_m2": replace(scale(rough, rough / 30, rough * 30, *tries), high=rough * 1000),
             "output_share": Parameter(0.5, 0.4, 0.03, 0.97, tries=(0.25, 0.75)),
         }
 

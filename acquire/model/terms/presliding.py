@@ -21,7 +21,7 @@ class Presliding(Term):
     @staticmethod
     def parameters(sizes: Sizes) -> dict[str, Parameter]:
         return {
-            "give_rad": amount(2e-4, 2e-3, 2e-5, 1e-3, 3e-3),
+            "give_rad": amount(*(sizes.fineness * rad for rad in (2e-4, 2e-3, 2e-5, 1e-3, 3e-3))),
             "softening": Parameter(0.5, 0.5, 0.0, 1.0),
             "damping_ratio": Parameter(0.2, 0.5, 0.0, 2.0),
         }

@@ -1,10 +1,11 @@
+import math
 from dataclasses import dataclass
 from typing import Self
 
 from acquire.model.compilable import interpolated
 from acquire.model.joint import Joint
-from acquire.model.maps import table_of, weights
-from acquire.model.term import Parameter, Sizes, Term
+from acquire.model.maps import spread_of, table_of, weights
+from acquire.model.term import Parameter, Quantity, Sizes, Term
 
 BROAD, FINE = 5, 33
 _MOST_LOST = 0.8  # Of the inertia behind the gear.
@@ -12,7 +13,7 @@ _MOST_LOST = 0.8  # Of the inertia behind the gear.
 
 @dataclass
 class ResidualLoad(Term):
-    """A pull and an inertia that vary with the angle, as behind a linkage, or with a cable that snags. They are learned.
+    """A pull and an inertia that are learned against the angle, as of a linkage, or of a cable that snags.
 
     Both only store energy, and give back no more than they were given.
     """
@@ -21,6 +22,7 @@ class ResidualLoad(Term):
     torque_powers = dict.fromkeys(("broad_pull_nm", "fine_pull_nm", "inertia_kg_m2"), 1)
     group = "bench"
     least_gain = 0.08
+    quantities = (Quantity("residual_load", "N·m", "the RMS of the pull that was learned", lambda term: term.size_nm),)
 
     broad_pull_nm: tuple[float, ...] = ()  # Each is from `low_rad` to `high_rad`.
     fine_pull_nm: tuple[float, ...] = ()
@@ -28,13 +30,19 @@ class ResidualLoad(Term):
     low_rad: float = -1.0
     high_rad: float = 1.0
 
+    @property
+    def size_nm(self) -> float:
+        return math.hypot(spread_of(table_of(self.broad_pull_nm, BROAD)), spread_of(table_of(self.fine_pull_nm, FINE)))
+
     @classmethod
     def unfitted(cls, sizes: Sizes) -> Self:
         return cls(low_rad=sizes.span_rad[0], high_rad=sizes.span_rad[1])
 
     @staticmethod
     def parameters(sizes: Sizes) -> dict[str, Parameter]:
-        pulls = weights("broad_pull_nm", BROAD, 0.1 * sizes.torque_nm) | weights("fine_pull_nm", FINE, 0.03 * sizes.torque_nm)
+        pulls = weights("broad_pull_nm", BROAD, 0.1 * sizes.torque_nm) | weights(
+            "fine_pull_nm", FINE, 0.03 * sizes.torque_nm
+        )
         return pulls | weights("inertia_kg_m2", BROAD, 0.2 * sizes.inertia_kg_m2)
 
     def start(self, joint: Joint) -> None:

@@ -1,7 +1,7 @@
 from dataclasses import dataclass
 
 from acquire.model.joint import Joint
-from acquire.model.term import Parameter, Quantity, Sizes, Term
+from acquire.model.term import Term
 
 
 @dataclass
@@ -10,15 +10,6 @@ class SetpointHold(Term):
 
     name, shown_by, is_general = "setpoint_hold", "speeds", False
     group = "driver"
-    quantities = (
-        Quantity("setpoint_hold", "1", "1 if the setpoint stands still between commands", lambda term: term.share),
-    )
-
-    share: float = 0.0
-
-    @staticmethod
-    def parameters(sizes: Sizes) -> dict[str, Parameter]:
-        return {"share": Parameter(0.0, 1.0, 0.0, 1.0, off=0.0, tries=(1.0,))}
 
     def start(self, joint: Joint) -> None:
-        joint.held_share = self.share
+        joint.holds_setpoint = True

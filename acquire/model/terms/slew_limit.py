@@ -14,7 +14,9 @@ class SlewLimit(Term):
     name, shown_by, is_general = "slew_limit", "speeds", False
     group = "driver"
     least_gain = 0.1  # It can stand in for a little damping.
-    quantities = (Quantity("slew_limit", "rad/s", "the top speed of the servo's setpoint", lambda term: term.top_rad_s),)
+    quantities = (
+        Quantity("slew_limit", "rad/s", "the top speed of the servo's setpoint", lambda term: term.top_rad_s),
+    )
 
     s_per_rad: float = 0.0
 
@@ -24,7 +26,9 @@ class SlewLimit(Term):
 
     @staticmethod
     def parameters(sizes: Sizes) -> dict[str, Parameter]:
-        return {"s_per_rad": amount(0.0, 1 / sizes.speed_rad_s, *(share / sizes.speed_rad_s for share in _TRIED_SHARES))}
+        return {
+            "s_per_rad": amount(0.0, 1 / sizes.speed_rad_s, *(share / sizes.speed_rad_s for share in _TRIED_SHARES))
+        }
 
     def start(self, joint: Joint) -> None:
         joint.slew_s_per_rad = self.s_per_rad

@@ -78,6 +78,12 @@ class Heading:
         return is_named or self.unit in _TORQUES or bool(_TORQUE_WORDS & words)
 
 
+def is_unit(text: str) -> bool:
+    """Whether it is one that we know, and nothing else."""
+    spelled = " ".join(word for word, _ in _words(text))
+    return any(spelled in units for units in UNITS.values())
+
+
 def split_camel_case(text: str) -> str:
     return re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text)
 

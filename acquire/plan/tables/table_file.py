@@ -18,6 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acquire.errors import BadInput
+from acquire.plan.tables.headings import is_unit, parse_heading
 
 _SPACES = " "
 _DELIMITERS = (";", "\t", ",", "|", _SPACES)
@@ -45,7 +46,12 @@ class TableRow(NamedTuple):
 
     @property
     def number_count(self) -> int:
-        return sum(map(_is_number, self.cells))
+        return sum(map(is_number, self.cells))
+
+    @property
+    def holds_units(self) -> bool:
+        """As under the headings that a spreadsheet or a data logger writes."""
+        return not self.number_count and sum(map(is_unit, self.cells)) > 1
 
 
 @dataclass(frozen=True)
@@ -58,7 +64,7 @@ class Table:
     read_as: Sequence[str] = ()  # If given, what each heading is to be taken for. Messages still quote the file.
 
     def refusal(self, line: int, words: str) -> BadInput:
-        return BadInput(f"{self.path}, line {line}: {words}")
+        return BadInput(f"{self.path}, line {line}: {words}" if line else f"{self.path}: {words}")
 
     def without_comments(self, columns: Sequence[int]) -> Self:
         """A line that starts with # is a comment, unless it has numbers in the columns that are to be read."""
@@ -68,7 +74,7 @@ class Table:
         rows = []
         for row in self.rows:
             if row.starts_with_hash:
-                filled = [_is_number(row.cell(column)) for column in columns]
+                filled = [is_number(row.cell(column)) for column in columns]
                 if 0 in columns or not (all(filled) or (any(filled) and len(row.cells) == len(self.headings))):
                     continue
                 if numbered or not row.cell(0)[1:2].isdigit():  # Among words, "#1 peak" is plainly a label.
@@ -122,7 +128,7 @@ class Table:
             return "nan"
         if not cell:
             raise self.refusal(row.line, f"{heading} is empty. Fill it in, or remove the row.")
-        if not _is_number(cell) or not math.isfinite(float(cell.replace(",", "."))):
+        if not is_number(cell) or not math.isfinite(float(cell.replace(",", "."))):
             raise self.refusal(row.line, f"{heading} is {cell!r}. Write a plain number, with no unit or grouping.")
         return cell
 
@@ -146,30 +152,55 @@ def parse_table(text: str, path: Path, is_header: IsHeader) -> Table | None:
     return replace(parts[0], rows=[row for part in parts for row in part.rows]) if parts else None
 
 
-def table_parts(lines: Iterator[str], path: Path, is_header: IsHeader) -> Iterator[Table]:
+def table_parts(
+    lines: Iterator[str], path: Path, is_header: IsHeader, *, may_lack_header: bool = False
+) -> Iterator[Table]:
     """The table under the line that `is_header` accepts, or else under the words above the first numbers.
 
     It comes in parts, so that a long one is never held whole. With no table, there is no part.
     """
     head = list(itertools.islice(lines, _HEAD_LINES))
     tops = {mark: list(itertools.islice(_rows(head, path, mark), _HEADER_WITHIN_ROWS)) for mark in _DELIMITERS}
-    found = _accepted_header(tops, is_header) or _header_above_numbers(tops, is_header)
+    plain = {mark: [row for row in top if row is top[0] or not row.holds_units] for mark, top in tops.items()}
+    found = _accepted_header(plain, is_header) or _header_above_numbers(plain, is_header)
+    found = found or (_numbered_header(tops) if may_lack_header else None)
     if found is None:
         for delimiter, top in tops.items():
             _check_quotes(top, path, delimiter)
         return
     header, delimiter = found
     headings = [header.cells[0].lstrip("# ") or header.cells[0], *header.cells[1:]]
+    under = next((row for row in tops[delimiter] if row.line > header.line), None)
+    units = under if under and under.holds_units else header
+    read_as = [] if units is header else [_with_unit(text, units.cell(column)) for column, text in enumerate(headings)]
     every_row = _rows(itertools.chain(head, lines), path, delimiter)
     while rows := list(itertools.islice(every_row, _PART_ROWS)):
         _check_quotes(rows, path, delimiter)
-        table = Table(path, header.line, headings, [row for row in rows if row.line > header.line], delimiter)
+        table = Table(path, header.line, headings, [row for row in rows if row.line > units.line], delimiter, read_as)
         _check_one_table(table, [row for row in rows if row.line < header.line], is_header)
         yield table
 
 
-def _is_number(cell: str) -> bool:
+def is_number(cell: str) -> bool:
     return bool(_NUMBER.fullmatch(cell))
+
+
+def _with_unit(heading: str, unit: str) -> str:
+    """A heading may have its unit already, and a dash stands for none."""
+    is_new = (
+        any(map(str.isalpha, unit.replace("°", "deg")))
+        and parse_heading(heading).unit != parse_heading(f"({unit})").unit
+    )
+    return f"{heading} ({unit})" if is_new else heading
+
+
+def _numbered_header(tops: dict[str, list[TableRow]]) -> tuple[TableRow, str] | None:
+    """For rows of numbers with no words above them. It stands in line 0."""
+    for delimiter, top in tops.items():
+        first = next((row for row in top if not row.starts_with_hash), None)
+        if first and first.number_count > 1:
+            return TableRow(0, [f"column {number + 1}" for number in range(len(first.cells))]), delimiter
+    return None
 
 
 def _rows(lines: Iterable[str], path: Path, delimiter: str) -> Iterator[TableRow]:
@@ -232,7 +263,7 @@ def _check_quotes(rows: list[TableRow], path: Path, delimiter: str) -> None:
     for row in rows:
         for cell in row.cells if row.spans_lines else ():
             pieces = cell.replace("\n", delimiter).split(delimiter)
-            if delimiter in cell and sum(_is_number(piece.strip(' "')) for piece in pieces) > 1:
+            if delimiter in cell and sum(is_number(piece.strip(' "')) for piece in pieces) > 1:
                 raise BadInput(
                     f"{path}, line {row.line}: a quote opens here and takes in the rows below. "
                     "Close it on this line, or remove it."

@@ -59,7 +59,7 @@ def choose_columns(table: Table, flags: ColumnFlags) -> dict[str, Column]:
 
 
 def _played_columns(table: Table, time: Column, flags: ColumnFlags) -> dict[str, Column]:
-    headings = _headings(table)
+    headings = headings_of(table)
     position = required_column(table, "position", flags.position_column, flags.position_unit)
     if time.index == position.index:
         raise _refusal(table, f"{table.headings[time.index]!r} cannot be both the time and the position.")
@@ -79,9 +79,9 @@ def _played_columns(table: Table, time: Column, flags: ColumnFlags) -> dict[str,
 
 
 def _for_its_owner(table: Table, owner: Owner, time: Column) -> Table:
-    texts = ["" if index == time.index else text for index, text in enumerate(table.headings)]
+    texts = ["" if index == time.index else text for index, text in enumerate(table.read_as or table.headings)]
     table = replace(table, read_as=owner.headings(texts))
-    if (count := len(_candidates(_headings(table), "position"))) != 1:
+    if (count := len(_candidates(headings_of(table), "position"))) != 1:
         raise _refusal(
             table,
             f"{'more than one' if count else 'no'} column gives the position of this station. {listing(table)} "
@@ -97,14 +97,14 @@ def _for_its_owner(table: Table, owner: Owner, time: Column) -> Table:
     return table
 
 
-def _headings(table: Table) -> list[Heading]:
+def headings_of(table: Table) -> list[Heading]:
     pairs = zip(table.read_as or table.headings, table.headings, strict=True)
     return [replace(parse_heading(plain), text=text if plain else "") for plain, text in pairs]
 
 
-def required_column(table: Table, quantity: str, wanted: str | None, unit: str | None, flag: str = "") -> Column:
+def found_column(table: Table, quantity: str, wanted: str | None, flag: str = "") -> tuple[int, Heading]:
     """`flag` is the word before -column in the flag that names it, if that is not the quantity."""
-    headings = _headings(table)
+    headings = headings_of(table)
     found = _candidates(headings, quantity) if wanted is None else _named(table.headings, wanted)
     if len(found) != 1:
         if wanted is None:
@@ -115,13 +115,16 @@ def required_column(table: Table, quantity: str, wanted: str | None, unit: str |
     heading = headings[found[0]]
     if heading.quantity not in (None, quantity):
         raise _refusal(table, f"{heading.text!r} is a {heading.quantity}, not a {quantity}. {listing(table)}")
+    return found[0], heading
+
+
+def required_column(table: Table, quantity: str, wanted: str | None, unit: str | None, flag: str = "") -> Column:
+    index, heading = found_column(table, quantity, wanted, flag)
     if heading.text.lower() == _PLOTJUGGLER_TIME:
         unit = unit or "s"
     if _JOINT_STATE_POSITION.fullmatch(heading.text.lower()) and not heading.unit:
         unit = unit or "rad"
-    return Column(
-        found[0], _factor(table, heading, quantity, unit, by_flag=wanted is not None, named=wanted is not None)
-    )
+    return Column(index, _factor(table, heading, quantity, unit, by_flag=wanted is not None, named=wanted is not None))
 
 
 def _refusal(table: Table, words: str) -> BadInput:

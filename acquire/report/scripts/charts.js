@@ -112,6 +112,10 @@ async function drawRounds(element, _, motor) {
 const PHYSICS = {
   friction_by_speed: ["Friction against speed", "speed, rad/s", "torque, N·m", "No run slides for long enough, with a logged torque."],
   friction_by_load: ["Friction against load", "the bench's load, N·m", "friction, N·m", "No load was seen on the bench."],
+  learned_by_angle: ["Against angle", "the joint's angle, rad", "torque, N·m"],
+  learned_by_speed: ["Against speed", "speed, rad/s", "friction, N·m"],
+  learned_by_load: ["Against load", "torque through the gear, N·m", "friction, N·m"],
+  learned_inertia: ["Inertia against angle", "the joint's angle, rad", "inertia, kg·m²"],
   gain_db: ["Frequency response", "frequency, Hz", "gain, dB", "There is no chirp."],
   phase_deg: ["Its phase", "frequency, Hz", "phase, degrees"],
   ripple: ["Ripple", "the rotor's angle, rad", "torque, N·m", "There is too little slow motion."],
@@ -128,11 +132,12 @@ async function drawPhysics(element, _, motor) {
   if (!curves) return sayInstead(element, `${title}: not drawn. ${lack}`);
   const values = Object.entries(curves).flatMap(([whose, { x, y }]) => x.map((_, at) => ({ whose, x: x[at], y: y[at] })));
   const names = Object.keys(curves);
-  const isLine = (whose) => whose.startsWith("twin");
+  const isLearned = name.startsWith("learned");
+  const isLine = (whose) => isLearned || whose.startsWith("twin");
   const encoding = {
     x: axis("x", xTitle, xTitle.includes("Hz") ? onLogScale : { scale: { zero: false } }),
     y: axis("y", yTitle, { scale: { zero: name !== "heating" } }),
-    color: series("whose", names, name === "tag" ? ["soft", "real", "twin"] : names.map((whose) => (whose === "twin" ? "twin" : isLine(whose) ? "soft" : "real"))),
+    color: series("whose", names, name === "tag" ? ["soft", "real", "twin"] : isLearned ? ["twin", "real"] : names.map((whose) => (whose === "twin" ? "twin" : isLine(whose) ? "soft" : "real"))),
   };
   const of = (whose, mark) => ({ transform: [{ filter: { field: "whose", equal: whose } }], mark });
   await embed(element, {

@@ -12,11 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy
 
-from acquire.backends.replay import Replayed, first_joint
+from acquire.backends.replay import Replayed, bench_load_nm, first_joint
 from acquire.data.log import Log
-from acquire.identify.signals import even_signals
+from acquire.data.signals import even_signals
 from acquire.model.actuator import Actuator
-from acquire.model.joint import begin_step
 from acquire.model.plant import Plant
 from acquire.plan.tape import Floats
 
@@ -78,7 +77,7 @@ def _sliding(twin: Actuator, log: Log) -> Floats:
     signals, joint = even_signals(log), first_joint(log)
     Plant(twin.terms, joint)  # It gives the joint its inertia.
     speed_rad_s, accel_rad_s2 = signals.speed_rad_s, signals.accel_rad_s2
-    load_nm = signals.smooth(_bench_load_nm(twin, log, signals.angle_rad))
+    load_nm = signals.smooth(bench_load_nm(twin, log, signals.angle_rad))
     friction_nm = twin.torque_scale * signals.smooth(signals.torque_nm) + load_nm - joint.inertia_kg_m2 * accel_rad_s2
     rotor_rad = (signals.angle_rad / log.controller.output_per_rotor + math.pi) % math.tau - math.pi
     is_powered = np.interp(np.arange(len(signals)) * signals.step_s, *_stiffness(log)) > 0
@@ -89,19 +88,6 @@ def _sliding(twin: Actuator, log: Log) -> Floats:
 def _stiffness(log: Log) -> tuple[Floats, Floats]:
     t_s = log.t_s[log.scored]
     return t_s - t_s[0], log.commands.kp_nm_rad[log.scored]
-
-
-def _bench_load_nm(twin: Actuator, log: Log, angles_rad: Floats) -> Floats:
-    joint = first_joint(log)
-    terms = Plant(twin.only(twin.in_groups("bench")).terms, joint).terms
-    grid_rad, loads_nm = np.linspace(angles_rad.min(), angles_rad.max(), 500), []
-    for angle_rad in grid_rad:
-        joint.angle_rad = joint.output_rad = angle_rad
-        begin_step(joint, 0.0)
-        for term in terms:
-            term.step(joint, 0.0)
-        loads_nm.append(joint.load_nm)
-    return np.interp(angles_rad, grid_rad, loads_nm)
 
 
 def _binned(x: Floats, y: Floats, edges: Floats) -> dict[str, list[float]]:

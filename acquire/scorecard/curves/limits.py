@@ -7,8 +7,8 @@ import numpy as np
 
 from acquire.backends.warming import longest_heatings, rises_k
 from acquire.data.log import Log
+from acquire.data.signals import even_signals
 from acquire.identify.electrical.bins import binned
-from acquire.identify.signals import even_signals
 from acquire.model.actuator import Actuator
 from acquire.model.envelope import Envelope, Warmth
 from acquire.model.heat import ROOM_C

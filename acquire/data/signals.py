@@ -1,7 +1,9 @@
 """A log's signals on an even grid, for filtering, and how far they reach."""
 
+import functools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import scipy
@@ -12,7 +14,9 @@ from acquire.plan.tape import Floats
 from acquire.twin.schema import Ranges
 
 _WINDOW_S = 0.008  # The σ of a Gaussian, and never under a row.
+_WINDOW_RAD, _LONGEST_WINDOW_S = 0.15, 0.04  # Of a cycle of the motion.
 _LONGEST_GAP_ROWS = 3.5
+_SLIDING_RAD_S = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,21 +26,49 @@ class Signals:
     torque_nm: Floats
     cmd_rad_s: Floats
     sound: NDArray[np.bool_]  # Within the planned motion, and not near a long gap.
+    window_s: float = _WINDOW_S
 
     def __len__(self) -> int:
         return len(self.angle_rad)
 
     def smooth(self, values: Floats) -> Floats:
-        smoothed: Floats = scipy.ndimage.gaussian_filter1d(values, max(1.0, _WINDOW_S / self.step_s), 0, mode="nearest")
+        smoothed: Floats = scipy.ndimage.gaussian_filter1d(
+            values, max(1.0, self.window_s / self.step_s), 0, mode="nearest"
+        )
         return smoothed
 
-    @property
+    @functools.cached_property
     def speed_rad_s(self) -> Floats:
         return self.smooth(np.gradient(self.angle_rad, self.step_s))
 
     @property
     def accel_rad_s2(self) -> Floats:
         return self.smooth(np.pad(np.diff(self.angle_rad, 2), 1) / self.step_s**2)
+
+    @property
+    def sliding_rad_s(self) -> float:
+        """Below about this, the shaft may stick."""
+        return min(_SLIDING_RAD_S, 0.1 * float(np.quantile(np.abs(self.speed_rad_s), 0.99))) + 1e-12
+
+    def for_regression(self) -> Self:
+        """Smoothed as far as its motion allows, since noise in the acceleration would pass for a small inertia."""
+        slow = replace(self, window_s=_LONGEST_WINDOW_S / 3)
+        turning_rad_s = np.linalg.norm(slow.accel_rad_s2) / (np.linalg.norm(slow.speed_rad_s) + 1e-12) + 1e-12
+        window_s = float(np.clip(_WINDOW_RAD / turning_rad_s, _WINDOW_S, _LONGEST_WINDOW_S))
+        reach = 1 + round(3 * max(1.0, window_s / self.step_s))
+        sound = scipy.ndimage.minimum_filter1d(self.sound, 2 * reach + 1, mode="constant")
+        return replace(self, window_s=window_s, sound=sound if sound.any() else self.sound)
+
+    def dynamics(self, weight: float = 1.0) -> tuple[Floats, Floats]:
+        """What torque goes with: acceleration, speed, its sign, and the `weight` of a load's sine and cosine.
+
+        Also how much each row counts. At rest, friction is whatever it needs to be, and so says nothing.
+        """
+        speed_rad_s, loads = self.speed_rad_s, weight * np.array([np.sin(self.angle_rad), np.cos(self.angle_rad)])
+        columns = np.column_stack(
+            [self.accel_rad_s2, speed_rad_s, self.smooth(np.vstack([np.sign(speed_rad_s), loads]).T)]
+        )
+        return columns, self.sound * self.step_s * speed_rad_s**2 / (speed_rad_s**2 + self.sliding_rad_s**2)
 
 
 def even_signals(log: Log) -> Signals:

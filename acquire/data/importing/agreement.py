@@ -1,0 +1,60 @@
+"""Whether a log's channels agree with each other. Where they do not, one has a wrong sign, unit or scale."""
+
+from pathlib import Path
+
+import numpy as np
+
+from acquire.data.reading import Reading
+from acquire.errors import BadInput
+from acquire.plan.tape import Floats
+
+_WINDOW_S = 0.08  # Longer than a velocity filter's lag, and than the tick of a coarse clock.
+_ALIKE = 0.9  # A correlation.
+_MOST_VELOCITY_FACTOR, _MOST_COMMAND_FACTOR = 1.25, 5.0
+_LEAST_WORK_SHARE = 0.2
+
+
+def check_agreement(reading: Reading, path: Path) -> None:
+    channels = reading.channels
+    t_s, position_rad = channels["t_s"], channels["position_rad"]
+    edges_s = np.arange(0.0, t_s[-1], max(_WINDOW_S, 2 * t_s[-1] / len(t_s)))
+    moves_rad = np.diff(np.interp(edges_s, t_s, position_rad))
+
+    def sums(values: Floats) -> Floats:
+        """Over the time of each window."""
+        areas = np.diff(t_s) * np.nan_to_num(values[1:] + values[:-1]) / 2
+        totals: Floats = np.interp(edges_s, t_s, np.append(0.0, np.cumsum(areas)))
+        return np.diff(totals)
+
+    if "velocity_rad_s" in channels:
+        factor = _factor(sums(channels["velocity_rad_s"]), moves_rad)
+        if factor and not 1 / _MOST_VELOCITY_FACTOR < factor < _MOST_VELOCITY_FACTOR:
+            raise BadInput(
+                f"{path}: its velocity is {factor:.3g} times the slope of its position. Check the sign and the unit of "
+                "both, the unit of the time, and that both are of the joint and not of the rotor."
+            )
+    if "cmd_position_rad" in channels:
+        is_sent = np.isfinite(channels["cmd_position_rad"]) & channels.get("powered", True)
+        wanted_rad, reached_rad = channels["cmd_position_rad"][is_sent], position_rad[is_sent]
+        _check_command(_factor(reached_rad - reached_rad.mean(), wanted_rad - wanted_rad.mean()), path)
+    if "torque_nm" in channels:
+        works = sums(channels["torque_nm"]) * moves_rad
+        if works.sum() < -_LEAST_WORK_SHARE * np.abs(works).sum():
+            reading.doubts.append(
+                "Its torque takes energy out of the shaft: the torque's sign is reversed, or something else drove it."
+            )
+
+
+def _factor(values: Floats, others: Floats) -> float | None:
+    """How many times the others they are, if they go together."""
+    sizes = np.linalg.norm(values), np.linalg.norm(others)
+    if not all(sizes) or abs(values @ others) < _ALIKE * sizes[0] * sizes[1]:
+        return None
+    return float(np.copysign(sizes[0] / sizes[1], values @ others))
+
+
+def _check_command(factor: float | None, path: Path) -> None:
+    if factor and factor < 0:
+        raise BadInput(f"{path}: its position goes against its command, so one of them has the wrong sign. Reverse it.")
+    if factor and not 1 / _MOST_COMMAND_FACTOR < factor < _MOST_COMMAND_FACTOR:
+        raise BadInput(f"{path}: its position moves {factor:.3g} times as far as its command. Check the unit of each.")
