@@ -10,14 +10,22 @@ from acquire.data.reading import FEWEST_ROWS
 from acquire.model.commands import Commands
 from acquire.plan.tape import Floats
 
-_ENOUGH_S, _STRETCH_S = 50.0, 1.5
+_ENOUGH_S, _STRETCH_S = 45.0, 1.5
 _SETTLING_S = 0.06  # At the start of each, the twin is led along and not scored.
 
 
 def excerpts(logs: Sequence[Log]) -> list[Log]:
     """Logs that are short enough stay whole."""
     share = _ENOUGH_S / sum(log.duration_s for log in logs) if logs else 1.0
-    return list(logs) if share > 0.7 else [_excerpt(log, share) for log in logs]
+    if share > 0.7:
+        return list(logs)
+    shaking = max(logs, key=_turning_rad_s)  # A resonance shows for only a moment of it.
+    return [log if log is shaking and log.duration_s < _ENOUGH_S / 3 else _excerpt(log, share) for log in logs]
+
+
+def _turning_rad_s(log: Log) -> float:
+    speeds_rad_s = log.setpoint_rad_s[log.scored]
+    return float(np.linalg.norm(np.diff(speeds_rad_s)) * log.rate_hz / (np.linalg.norm(speeds_rad_s) + 1e-12))
 
 
 def _setpoint_rad(log: Log) -> Floats:

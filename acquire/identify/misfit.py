@@ -32,6 +32,7 @@ _SQUARE_TAKEN = 0.84  # Of the wander. Not all of it, since the level of frictio
 _RESET_NOISES = 4.0  # Multiples of the measured position's noise.
 _MOST_DAMPING_LOST = 0.7
 _BLOWN_UP = 1e3
+_TRIFLING_SHARE = 0.005  # Of the torque.
 _MOST_BLOCKS = 4  # At a time, so that their table stays in the processor's cache.
 
 
@@ -56,7 +57,10 @@ class Misfit:
         self._firsts, self._bin_rows = np.arange(0, len(log.t_s) - rows_per_bin + 1, rows_per_bin), rows_per_bin
         self._counted = np.array([[1.0], [log.has_torque]]) * log.scored / rows_per_bin
         self._usual = self._wander = np.ones((2, len(self._firsts)))
-        self.usual_miss = np.ones(2)  # In rad and in N·m.
+        self.usual_miss, self._bin_cost = np.ones(2), 0.0  # The first is in rad and in N·m.
+        trifle_nm = _TRIFLING_SHARE * math.sqrt(np.nanmean(log.counted_nm[log.scored] ** 2)) + 1e-9
+        trifle_rad = trifle_nm / log.commands.kp_nm_rad.max() if log.commands.kp_nm_rad.any() else 0.0
+        self._least_miss = np.array([max(log.controller.position_step_rad / 4, trifle_rad), trifle_nm])
         self._state_reset = np.full((4, len(log.t_s)), np.nan)
         # For white noise, the median third difference is 3 σ.
         noise_rad = max(np.median(np.abs(np.diff(self._angle_rad, 3))) / 3, log.controller.position_step_rad / 3)
@@ -118,7 +122,9 @@ class Misfit:
         changes = scipy.ndimage.uniform_filter1d(wander[0] ** 2, max(1, round(_AROUND_S / self.bin_s))).clip(0.0)
         friction_sensitivity = np.sqrt(1 + changes / (2 * np.median(changes) + 0.01 * changes.mean() + 1e-300))
         usual = np.sqrt(np.mean((misses / friction_sensitivity) ** 2, axis=1)) if usual is None else usual
-        self.usual_miss = np.maximum(usual, [self.log.controller.position_step_rad / 4, 1e-6])
+        self.usual_miss = np.maximum(usual, self._least_miss)
+        # A log with hardly any noise must not let every trifle pass for a term.
+        self._bin_cost = self.bin_s * float(self._counted.any(axis=1) @ (1 - (usual / self.usual_miss) ** 2))
         self._usual = friction_sensitivity * self.usual_miss[:, None]
         wander /= self._usual
         norms = np.sqrt(self._block_sums(wander**2)) + 1e-150
@@ -132,7 +138,7 @@ class Misfit:
         values = self._softened(self._misses(replays))[0]
         explained = _SQUARE_TAKEN * self._block_sums(values * self._wander) ** 2
         costs: Floats = (self._block_sums(values**2) - explained).sum(axis=-1)
-        return costs
+        return costs + self._bin_cost * len(self._firsts)
 
     def _softened(self, misses: Floats) -> tuple[Floats, Floats]:
         """The values whose squares are the soft L1 loss, and their slopes against the misses."""
@@ -161,7 +167,9 @@ class Misfit:
                 spans = [slice(*span) for span in itertools.pairwise(2 * (starts - starts[0]))]
                 scores, along = np.array([[part[span, 0], wander[span]] @ part[span] for span in spans]).swapaxes(0, 1)
                 taken = _SQUARE_TAKEN * along
-                yield int(fold), part.T @ part - taken.T @ along, (scores - taken[:, :1] * along)[:, 1:]
+                gram = part.T @ part - taken.T @ along
+                gram[0, 0] += self._bin_cost * (starts[-1] - starts[0])
+                yield int(fold), gram, (scores - taken[:, :1] * along)[:, 1:]
 
     def _slopes(
         self, base: Actuator, ripple: Ripple, nudges: Sequence[Nudge], wave_nm: float

@@ -16,6 +16,7 @@ _OVERFITTED = 2.0  # A few hundred waves take up much of the noise that they mee
 _TAIL_DOF = 3.0  # Most harmonics are small and a few are large, as in Student's t.
 _SHRINKING_ROUNDS = 12
 _NEAR_ORDERS = 14  # The usual size of a harmonic is that of its neighbours.
+_FRESH_SPREAD = 0.1
 _LEAST_MAP_SPREAD = 0.05  # A map that has shrunk to nothing could never grow again.
 _SLOW_CYCLES, _MOST_SLOW_ORDERS = 2.0, 2  # Within the travel. An eccentric rotor gives the first two orders.
 
@@ -53,6 +54,11 @@ class Prior:
         waves = spreads[problem.space.ripple]
         slow = slice(2 * min(_MOST_SLOW_ORDERS, int(_SLOW_CYCLES * math.tau / max(high_rad - low_rad, 1e-9))))
         waves[slow] = np.maximum(waves[slow], waves.max(initial=0.0))
+        return replace(self, spreads=spreads)
+
+    def with_ripple_afresh(self, space: Space) -> Self:
+        spreads = self.spreads.copy()
+        spreads[space.ripple] = np.maximum(spreads[space.ripple], _FRESH_SPREAD)
         return replace(self, spreads=spreads)
 
     def narrowed(self, dimensions: Indices, share: float) -> Self:

@@ -63,7 +63,8 @@ class Problem:
         self._logs = np.repeat(np.arange(len(logs)), [run.blocks for run in self.misfits])
         # With few runs, leaving one out would take away a whole kind of motion. Stretches are left out instead.
         has_many = len(logs) >= _FEWEST_FOLDS
-        folds = self._logs % _MOST_FOLDS if has_many else np.arange(len(self._logs)) // _STRETCH_BLOCKS % _FEWEST_FOLDS
+        stretch = np.clip(len(self._logs) // _FEWEST_FOLDS, 1, _STRETCH_BLOCKS)
+        folds = self._logs % _MOST_FOLDS if has_many else np.arange(len(self._logs)) // stretch % _FEWEST_FOLDS
         self._folds = {run: folds[self._logs == index] for index, run in enumerate(self.misfits)}
         self._fold_count = folds.max() + 1
 

@@ -33,6 +33,8 @@ _RIVAL_COST = 1.5  # A timing that costs less than this many times the best one 
 _LESS_LIKELY = 1.15  # What one that is not the likeliest must gain.
 _MOST_GAIN_FACTOR, _PLAINLY_BETTER = 1.3, 0.5
 _PLAIN = {"coulomb", "viscous", "weight", "back_emf"}  # No map may take their place.
+_BEATEN_SHARE = 0.15  # Of a pull, what may be its rival's, where the data cannot say.
+_LEAST_TO_LEARN_S = 15.0  # With less, what is left out in turn is too like the rest.
 _UNHELPFUL_SHARE = 0.25  # Of its usual size, what a term that does not help may still have.
 _FEWEST_RUNS, _LEAST_LATE_GAIN, _PLAIN_GAIN = 3, 0.02, 0.1
 
@@ -80,7 +82,7 @@ def search(
 
     begin("fitting the load and the friction", 0.0)
     state.start((_FIRST | {term.name for term in known}) & every, start.others, setting.timings or [()])
-    every -= timed - state.names
+    every -= timed - state.names - {"delay"}
     kept |= {switch.name for switch in switches} & state.names
     gain_error = state.try_other_gains() if setting.gains_are_stated else None
     begin("fitting every term", 0.1)
@@ -89,7 +91,8 @@ def search(
     kept |= state.try_learned(learned)
 
     begin("fitting the terms that help", 0.4)
-    state.fit(state.whole, 1)
+    state.prior = state.prior.with_ripple_afresh(space)  # The sample hid its weaker harmonics.
+    state.fit(state.whole, 2)
     state.select(kept - late)
     state.fit(state.whole, 1, rough=False)
     if state.select(kept - late):  # Terms that stood in for each other have had to part by now.
@@ -182,11 +185,17 @@ class _Search:
     def try_every_term(self, every: set[str]) -> None:
         for name in sorted(every - self.names):
             self._add({name})
-        self.fit(self.sample, 3)
-        self.fit(self.sample, 3)
+        self._settle(6)
+
+    def _settle(self, steps: int) -> None:
+        self.fit(self.sample, steps // 2, holds_maps=True)
+        self.fit(self.sample, 1)
+        self.fit(self.sample, steps // 2, holds_maps=True)
 
     def try_learned(self, learned: set[str]) -> set[str]:
         """Returns the terms that must now stay, since a map might take their place."""
+        if sum(run.log.duration_s for run in self.whole.misfits) < _LEAST_TO_LEARN_S:
+            return set()
         free = self._space.indices(self.names | learned)
         linear = self.sample.around(self.scaled_parameters, self.names, free)
         prior = self.prior.updated(linear, self._space)
@@ -194,7 +203,9 @@ class _Search:
             return set()
         self.other_fits.append(self.scaled_parameters)  # What the maps take from a term stays in doubt.
         self.names, self.prior = self.names | maps, prior
-        self.fit(self.sample, 4)
+        self.fit(self.sample, 1)
+        self._add(self.names)  # In the larger error, the tries of the finer terms said little.
+        self._settle(4)
         return self.names & _PLAIN
 
     def select(self, kept: set[str]) -> bool:
@@ -207,11 +218,11 @@ class _Search:
             self.scaled_parameters = reduced(problem, self.linear, prior, self.names)[0]
         return self.names != before
 
-    def fit(self, problem: Problem, most_steps: int, *, rough: bool = True) -> None:
+    def fit(self, problem: Problem, most_steps: int, *, rough: bool = True, holds_maps: bool = False) -> None:
         most_steps *= 1 if self._has_torque and self._is_sampled else _MORE_STEPS
         problem.prepare(self.scaled_parameters, self.names, self._piece_s, rough=rough)
         self.scaled_parameters, self.linear, self.prior = solve(
-            problem, self.scaled_parameters, self.names, self.prior, most_steps
+            problem, self.scaled_parameters, self.names, self.prior, most_steps, holds_maps=holds_maps
         )
 
     def try_late(self, name: str, *, is_known: bool) -> dict[str, Covariance]:
@@ -223,13 +234,16 @@ class _Search:
         names, scaled, amounts = self.names | {name, needed}, self.scaled_parameters.copy(), space.amounts({needed})
         scaled[amounts] = space.start()[amounts]
         self.sample.prepare(self.scaled_parameters, self.names, self._piece_s, rough=False)
-        scaled = best_tries(self.sample, scaled, names, {name})
-        scaled = best_tries(self.sample, scaled, names, {needed, "inertia"})
+        for tried in ({name}, {needed, "inertia"}, {name}):
+            scaled = best_tries(self.sample, scaled, names, tried)
         scaled = solve(self.sample, scaled, names, self.prior, 3, impacts=True).scaled_parameters
         before = self.whole.costs([self.scaled_parameters], self.names)[:, 0]
-        if not is_known and self.whole.cost(scaled, names) > before.sum():
+        loss = self.whole.cost(scaled, names) / before.sum() - 1
+        if not is_known and loss > _PLAIN_GAIN / 2:
+            is_needed = np.isin(np.arange(len(space)), amounts)
+            self.other_fits += [np.where(is_needed, scaled, self.scaled_parameters)] if loss < 2 * _PLAIN_GAIN else []
             return {}
-        scaled, linear, prior = solve(self.whole, scaled, names, self.prior, 1, impacts=True)
+        scaled, linear, prior = solve(self.whole, scaled, names, self.prior, 2, impacts=True)
         gains = before - self.whole.costs([scaled], names)[:, 0]
         gain = gains.sum() / before.sum()
         self.other_fits.append(scaled)
@@ -257,5 +271,9 @@ class _Search:
         linear = self.whole.around(self.scaled_parameters, self.names | unhelpful, free)
         prior = self.prior.updated(linear, space)
         narrowed = prior.narrowed(space.indices(unhelpful), _UNHELPFUL_SHARE)
+        for name in (name for name in self.names if known_terms()[name].rival in unhelpful):
+            size = float(np.linalg.norm(self.scaled_parameters[space.amounts({name})]))  # Rivals are scaled alike.
+            beaten = space.indices({known_terms()[name].rival or name})
+            narrowed = narrowed.narrowed(beaten, min(1.0, _BEATEN_SHARE * size / _UNHELPFUL_SHARE))
         inside, outside = Covariance(linear, narrowed, free), Covariance(linear, prior, free)
         return dict.fromkeys(self.names, inside) | dict.fromkeys(unhelpful, outside)

@@ -1,7 +1,7 @@
 """Which terms enter the twin: those that help on training data that is left out in turn."""
 
 import functools
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 import numpy as np
 import scipy
@@ -82,6 +82,7 @@ def helpful_terms(
     optional, point = sorted(names - {"ripple", *kept}), linear.scaled_parameters
     costs_without = problem.costs([point, *(space.without(point, {name}) for name in optional)], names).sum(axis=0)
     at_most = dict(zip(optional, costs_without[1:] / costs_without[0] - 1, strict=True))
+    chosen -= _idle_pairs(problem, linear, prior, names, at_most)
     while True:
         covariance = Covariance(linear, prior, space.indices(chosen), absent=space.amounts(names - chosen))
         optional = sorted(chosen - {"ripple", *kept})
@@ -110,6 +111,19 @@ def helpful_terms(
     # Its slopes are only modelled, so a linear step can underrate it. No map of noise gains this much.
     is_plain = problem.cost(flat, names) > (1 + 2 * _SURE_GAIN) * linear.gram[0, 0]
     return chosen if is_plain or gain >= terms["ripple"].least_gain else chosen - {"ripple"}
+
+
+def _idle_pairs(
+    problem: Problem, linear: Linearisation, prior: Prior, names: set[str], at_most: Mapping[str, float]
+) -> set[str]:
+    """Two pulls that cancel each other only draw a curve, which a slow wave of the ripple may draw as well."""
+    idle, point = set(), linear.scaled_parameters
+    for pair in {frozenset((name, rival)) for name in at_most if (rival := known_terms()[name].rival) in at_most}:
+        with_both, with_neither = problem.costs([point, problem.space.without(point, pair)], names).sum(axis=0)
+        do_cancel = with_neither / with_both - 1 < min(at_most[name] for name in pair)
+        if do_cancel and reduced(problem, linear, prior, names - pair)[1] < (1 + _SURE_GAIN) * with_both:
+            idle |= pair
+    return idle
 
 
 def helpful_maps(space: Space, linear: Linearisation, prior: Prior, names: set[str], learned: set[str]) -> set[str]:

@@ -27,6 +27,9 @@ def best_tries(problem: Problem, scaled: Floats, names: Collection[str], tried: 
         if dimension.term in tried and (values := dimension.parameter.tries):
             points = np.tile(scaled, (1 + len(values), 1))
             points[1:, index] = list(map(dimension.scaled, values))
+            for term, field, value in dimension.parameter.tried_with:
+                other = problem.space.index_of(term, field)
+                points[1:, other] = problem.space.dimensions[other].scaled(value)
             scaled = points[problem.costs(list(points), names).sum(axis=0).argmin()]
     return scaled
 
@@ -38,15 +41,15 @@ class Solved(NamedTuple):
 
 
 def solve(
-    problem: Problem, scaled: Floats, names: Collection[str], prior: Prior, most_steps: int, *, impacts: bool = False
+    problem: Problem, scaled: Floats, names: Collection[str], prior: Prior, most_steps: int, *, impacts: bool = False, holds_maps: bool = False
 ) -> Solved:
-    """With `impacts`, the error is too rough to refine the ripple or a learned map on, and those are held.
+    """It takes far less time if it `holds_maps`: the ripple and the learned ones. `impacts` are too rough for them.
 
     The solver needs only the products of the residual and its slopes. So it is given their Cholesky factor, in which
     the residual is its own length and then zeros.
     """
     maps = {name for name in names if name == "ripple" or known_terms()[name].is_learned}
-    free = problem.space.indices(set(names) - maps if impacts else names)
+    free = problem.space.indices(set(names) - maps if impacts or holds_maps else names)
     low, high = (bound[free] for bound in problem.space.bounds())
     start = np.clip(scaled[free], low + _INSIDE, high - _INSIDE)
     # The solver's first step may be as long as the vector that it starts from, so it is given one of a useful length.

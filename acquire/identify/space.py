@@ -79,6 +79,9 @@ class Space:
         own = [index for index, dimension in enumerate(self.dimensions) if dimension.term in names]
         return np.array([*own, *range(len(self.dimensions), len(self) if "ripple" in names else 0)], np.intp)
 
+    def index_of(self, term: str, field: str) -> int:
+        return [(dimension.term, dimension.field) for dimension in self.dimensions].index((term, field))
+
     def amounts(self, names: Collection[str]) -> NDArray[np.intp]:
         return np.array(
             [i for i in self.indices(names) if i >= len(self.dimensions) or self.dimensions[i].is_amount], np.intp

@@ -73,6 +73,7 @@ class Parameter:
     off: float | None = None
     log: bool = False
     tries: tuple[float, ...] = ()  # Other starts, where the error has several minima.
+    tried_with: tuple[tuple[str, str, float], ...] = ()  # Other terms, fields and values that go with each try.
     unseen_share: float = 0.0  # Of the spread, what stays in doubt, since a slight fault of the model looks alike.
 
 

@@ -95,7 +95,7 @@ def roll_out_plain(loop: PlainLoop, plant: Plant, rows: Rows, most_s: float, _: 
         span_s, before = float(rows.span_s[row]), max(0, row - 1)
         external_nm = external_torque_nm(rows, row, joint.angle_rad)
         joint.powered = 1.0 if rows.powered[row] else 0.0
-        steps = math.ceil(span_s / most_s)
+        steps = math.ceil(span_s / most_s - 1e-6)
         step_s = span_s / max(1, steps)
         for step in range(steps):
             if not joint.holds_torque:

@@ -16,7 +16,7 @@ class Backlash(Term):
 
     @staticmethod
     def parameters(sizes: Sizes) -> dict[str, Parameter]:
-        return {"play_rad": amount(*(sizes.fineness * rad for rad in (1e-3, 4e-3, 2.5e-3, 6e-3)))}
+        return {"play_rad": amount(*(sizes.fineness * rad for rad in (1e-3, 4e-3, 5e-4, 1e-3, 1.6e-3, 2.5e-3, 4e-3, 6e-3)))}
 
     def start(self, joint: Joint) -> None:
         joint.play_rad = self.play_rad

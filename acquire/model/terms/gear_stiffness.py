@@ -1,6 +1,6 @@
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from acquire.model.compilable import limited
 from acquire.model.joint import Joint, slowed
@@ -8,6 +8,8 @@ from acquire.model.term import Parameter, Quantity, Sizes, Stage, Term, amount, 
 from acquire.model.terms.inertia import Inertia
 
 _TRIED_HZ = (5.0, 7.0, 10.0, 14.0, 20.0, 30.0, 60.0)
+# A sharp resonance at a slightly wrong frequency is worse than none, so the tries have a blunt one.
+_BLUNT = (("gear_stiffness", "damping_ratio", 0.6), ("inertia", "output_share", 0.8))
 
 
 @dataclass
@@ -35,7 +37,7 @@ class GearStiffness(Term):
         # For each frequency, the twist at which half of the inertia would ring on a held motor.
         twists = [2.0 / (sizes.inertia_kg_m2 * (math.tau * each) ** 2) for each in _TRIED_HZ]
         return {
-            "twist_rad_per_nm": amount(twists[-1] / 10, twists[2], *twists),
+            "twist_rad_per_nm": replace(amount(twists[-1] / 10, twists[2], *twists), tried_with=_BLUNT),
             "damping_ratio": scale(0.12, 0.01, 0.7),
             "drag_nm": amount(0.1 * sizes.friction_nm, 0.3 * sizes.friction_nm),
         }
@@ -51,14 +53,16 @@ class GearStiffness(Term):
     def start(self, joint: Joint) -> None:
         joint.inertia_kg_m2 -= joint.output_kg_m2
         joint.apart_kg_m2, joint.output_kg_m2, joint.rigid = joint.output_kg_m2, 0.0, False
+        self._longest_s = 0.0
 
     def step(self, joint: Joint, step_s: float) -> None:
         twist_rad, lever = joint.angle_rad + joint.mesh_rad - joint.output_rad, 1.0 + joint.mesh_slope
         closing_rad_s = lever * joint.speed_rad_s - joint.output_rad_s
         pressed_rad = twist_rad - limited(twist_rad, 0.5 * joint.play_rad)
         # A spring that would ring faster than the steps is softened to one that they can follow.
+        self._longest_s = longest_s = max(self._longest_s, step_s)
         reduced_kg_m2 = joint.apart_kg_m2 * joint.inertia_kg_m2 / (joint.apart_kg_m2 + joint.inertia_kg_m2)
-        stiffness = reduced_kg_m2 / (self.twist_rad_per_nm * reduced_kg_m2 + step_s * step_s)
+        stiffness = reduced_kg_m2 / (self.twist_rad_per_nm * reduced_kg_m2 + longest_s * longest_s)
         damping = 2.0 * self.damping_ratio * math.sqrt(stiffness * reduced_kg_m2)
         # Only for the part of the step that is spent in contact, or the torque would jump as the teeth meet.
         through_nm = stiffness * pressed_rad + damping * limited(closing_rad_s, 2.0 / step_s * abs(pressed_rad))
