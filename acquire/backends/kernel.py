@@ -11,7 +11,7 @@ from typing import Any, cast
 import numba
 from numba.extending import intrinsic, overload, register_jitable
 
-from acquire.backends.lanes import ByLane
+from acquire.backends.lanes import FAST_MATH, ByLane
 from acquire.backends.layout import STEPPING, Layout
 from acquire.model.compilable import COMPILABLE
 from acquire.model.controllers.plain import PlainLoop, roll_out_plain
@@ -22,8 +22,7 @@ from acquire.model.rollout import Rows, roll_out
 from acquire.plan.tape import Floats
 
 LANES = 8
-# NaN has a meaning in the model, so the optimiser may not assume it away.
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract", "arcp", "nsz", "reassoc"}}
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": set(FAST_MATH)}
 _Step = Callable[[Any, float], None]
 _INLINED: Any = _OPTIONS | {"forceinline": True}
 _inlined = register_jitable(**_INLINED)

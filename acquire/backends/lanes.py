@@ -3,6 +3,7 @@
 It has the arithmetic, the `math` and the functions of `compilable` that the model uses. Comparing two gives a mask.
 """
 
+import functools
 import math
 import operator
 from collections.abc import Callable
@@ -15,6 +16,7 @@ from numba.extending import lower_builtin, lower_cast, models, register_model, t
 
 from acquire.model import compilable
 
+FAST_MATH = ("contract", "arcp", "nsz", "reassoc")  # NaN has a meaning in the model, so it may not be assumed away.
 _DOUBLE, _INDEX = ir.DoubleType(), ir.IntType(32)
 _SINE = [(-1) ** order / math.factorial(2 * order + 1) for order in range(9)]  # To 1e-13, within a quarter turn.
 _HALVINGS, _EXPONENTIAL = 7, [1 / math.factorial(order) for order in range(11)]  # To 1e-12, within ±25.
@@ -136,7 +138,7 @@ def _anywhere(builder: Any, mask: Any) -> Any:
 
 for _name, _method in (("add", "fadd"), ("sub", "fsub"), ("mul", "fmul"), ("truediv", "fdiv")):
     for _function in (getattr(operator, _name), getattr(operator, f"i{_name}")):
-        _define(_function, getattr(ir.IRBuilder, _method), 2)
+        _define(_function, functools.partial(getattr(ir.IRBuilder, _method), flags=tuple(FAST_MATH)), 2)
 for _name, _sign in (("lt", "<"), ("le", "<="), ("gt", ">"), ("ge", ">="), ("eq", "==")):
     _define(getattr(operator, _name), lambda builder, a, b, sign=_sign: builder.fcmp_ordered(sign, a, b), 2, _Mask)
 for _function, _name in ((abs, "fabs"), (math.sqrt, "sqrt"), (math.floor, "floor")):

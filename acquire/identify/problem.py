@@ -1,6 +1,7 @@
 """All the training logs together: the cost of a point, and the products that describe the cost around it."""
 
 import functools
+import math
 from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -67,6 +68,7 @@ class Problem:
         folds = self._logs % _MOST_FOLDS if has_many else np.arange(len(self._logs)) // stretch % _FEWEST_FOLDS
         self._folds = {run: folds[self._logs == index] for index, run in enumerate(self.misfits)}
         self._fold_count = folds.max() + 1
+        self._costs: dict[tuple[bytes, frozenset[str]], Floats] = {}  # Since the logs were last weighed.
 
     def actuator(self, scaled: Floats, names: Collection[str]) -> Actuator:
         """Without its ripple."""
@@ -90,10 +92,12 @@ class Problem:
         actuators, ripple = [self.actuator(point, names) for point in (scaled, nudged)], self.ripple(scaled)
 
         def work(run: Misfit) -> None:
-            run.rough = rough
+            run.rough = rough or math.isfinite(piece_s)  # Long steps are true enough for a piece's weights.
             run.cut_into_pieces(piece_s)
             run.weigh_by(run.replays(actuators, ripple), usual)
+            run.rough = rough
 
+        self._costs.clear()
         self.for_each(work)
 
     def cost(self, scaled: Floats, names: Collection[str]) -> float:
@@ -102,7 +106,9 @@ class Problem:
     def costs(self, points: Sequence[Floats], names: Collection[str]) -> Floats:
         """By log, of each of these points. They have the ripple of the first. Several cost little more than one."""
         actuators, ripple = [self.actuator(scaled, names) for scaled in points], self.ripple(points[0])
-        return np.array(self.for_each(lambda run: run.costs(run.replays(actuators, ripple))))
+        if (key := (np.array(points).tobytes(), frozenset(names))) not in self._costs:
+            self._costs[key] = np.array(self.for_each(lambda run: run.costs(run.replays(actuators, ripple))))
+        return self._costs[key]
 
     def around(
         self, scaled: Floats, names: Collection[str], free: NDArray[np.intp], *, impacts: bool = False
