@@ -152,7 +152,8 @@ class Misfit:
     ) -> Iterator[tuple[int, Floats, Floats]]:
         """Of the misfit, its slope along each nudge, and that along each wave, unless their unit is 0.
 
-        Gives, for each stretch of blocks that are in one fold: that fold, all the products, and each block's scores.
+        Gives, for each stretch of blocks that are in one fold: that fold, all the products, and for each block
+        the misfit times each slope, and that slope's square.
         """
         table, replayed, slopes = self._slopes(base, ripple, nudges, wave_nm)
         responses = self._response_rows(base, replayed, slopes * wave_nm) if wave_nm else None
@@ -169,7 +170,8 @@ class Misfit:
                 taken = _SQUARE_TAKEN * along
                 gram = part.T @ part - taken.T @ along
                 gram[0, 0] += self._bin_cost * (starts[-1] - starts[0])
-                yield int(fold), gram, (scores - taken[:, :1] * along)[:, 1:]
+                squares = np.array([np.einsum("ij,ij->j", part[span], part[span]) for span in spans]) - taken * along
+                yield int(fold), gram, np.stack([scores - taken[:, :1] * along, squares], axis=1)[..., 1:]
 
     def _slopes(
         self, base: Actuator, ripple: Ripple, nudges: Sequence[Nudge], wave_nm: float

@@ -16,7 +16,7 @@ _OVERFITTED = 2.0  # A few hundred waves take up much of the noise that they mee
 _TAIL_DOF = 3.0  # Most harmonics are small and a few are large, as in Student's t.
 _SHRINKING_ROUNDS = 12
 _NEAR_ORDERS = 14  # The usual size of a harmonic is that of its neighbours.
-_FRESH_SPREAD = 0.1
+_FRESH_SPREAD = 0.5
 _LEAST_MAP_SPREAD = 0.05  # A map that has shrunk to nothing could never grow again.
 _SLOW_CYCLES, _MOST_SLOW_ORDERS = 2.0, 2  # Within the travel. An eccentric rotor gives the first two orders.
 
@@ -70,7 +70,9 @@ class Prior:
         """Errors last for many rows, so each noise is taken from how a score varies from block to block."""
         free, gram = linear.free, linear.gram
         information, is_wave = np.diag(gram)[1:], free >= len(space.dimensions)
-        variances = (moving_sums(linear.scores - linear.scores.mean(axis=0)) ** 2).sum(axis=0)
+        # A wave that is not fitted yet raises the scores of just the blocks that show it, and that is no noise.
+        shares = np.where(is_wave, linear.squares / (linear.squares.sum(axis=0) + 1e-300), 1 / len(linear.scores))
+        variances = (moving_sums(linear.scores - shares * linear.scores.sum(axis=0)) ** 2).sum(axis=0)
         is_seen = variances > 0
         own = np.full(len(free), 1.0)
         own[is_seen] = variances[is_seen] / information[is_seen]

@@ -4,8 +4,8 @@ import functools
 import math
 from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
-from typing import Self, TypeVar
+from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,18 +37,13 @@ class Linearisation:
     free: NDArray[np.intp]
     grams: Floats  # For each fold, the products of the residual and its slopes. The residual comes first.
     scores: Floats  # For each block, the residual times each slope.
+    squares: Floats  # For each block, the square of each slope.
     logs: NDArray[np.intp]  # Of each block.
 
     @functools.cached_property
     def gram(self) -> Floats:
         total: Floats = self.grams.sum(axis=0)
         return total
-
-    def along(self, free: NDArray[np.intp]) -> Self:
-        """With the other dimensions held."""
-        at = np.flatnonzero(np.isin(self.free, free))
-        grams = self.grams[:, np.r_[0, at + 1]][:, :, np.r_[0, at + 1]]
-        return replace(self, free=self.free[at], grams=grams, scores=self.scores[:, at])
 
 
 class Problem:
@@ -139,4 +134,5 @@ class Problem:
             for fold, gram in grams.items():
                 totals[fold] += gram
             every_score += scores
-        return Linearisation(scaled, free, totals, np.vstack(every_score), self._logs)
+        scores, squares = np.vstack(every_score).swapaxes(0, 1)
+        return Linearisation(scaled, free, totals, scores, squares, self._logs)

@@ -14,9 +14,9 @@ from acquire.identify.covariance import Covariance
 from acquire.identify.prior import Prior
 from acquire.identify.problem import Linearisation, Problem
 from acquire.identify.ripple_map import highest_order
-from acquire.identify.select import confused_rivals, helpful_maps, helpful_terms, reduced
+from acquire.identify.select import confused_rivals, helpful_terms, may_help, reduced
 from acquire.identify.setting import Setting
-from acquire.identify.solve import best_tries, solve
+from acquire.identify.solve import best_tries, is_map, solve
 from acquire.identify.space import Space
 from acquire.identify.start import Start
 from acquire.model.term import Sizes, Term
@@ -30,6 +30,7 @@ _LONG_PIECE_S, _MORE_STEPS, _WHOLE_RUN_STEPS = 1.0, 2, 8
 # Those that the regression starts.
 _FIRST = {"inertia", "gravity", "weight", "coulomb", "viscous", "back_emf", "ripple", "slew_limit"}
 _RIVAL_COST = 1.5  # A timing that costs less than this many times the best one is not ruled out.
+_HOPELESS_COST = 2.2
 _LESS_LIKELY = 1.15  # What one that is not the likeliest must gain.
 _MOST_GAIN_FACTOR, _PLAINLY_BETTER = 1.3, 0.5
 _PLAIN = {"coulomb", "viscous", "weight", "back_emf"}  # No map may take their place.
@@ -88,7 +89,10 @@ def search(
     begin("fitting every term", 0.1)
     state.try_every_term(every)
     begin("learning what no term describes", 0.3)
+    without_maps = state.scaled_parameters
     kept |= state.try_learned(learned)
+    for name in sorted(state.names & {known_terms()[name].needs for name in late} - kept):
+        state.try_without(name)
 
     begin("fitting the terms that help", 0.4)
     state.prior = state.prior.with_ripple_afresh(space)  # The sample hid its weaker harmonics.
@@ -101,6 +105,7 @@ def search(
     begin("finding the intervals", 0.7)
     covariances = state.covariances(every)
     state.other_fits += [state.scaled_parameters, covariances["inertia"].freed]
+    state.other_fits += [without_maps] if state.names & learned else []  # What they took from a term stays in doubt.
     for name in sorted(late):
         covariances |= state.try_late(name, is_known=name in kept)
     misses = [run.usual_miss * (np.median(run.log.commands.kp_nm_rad), 1.0) for run in state.whole.misfits]
@@ -117,6 +122,11 @@ def search(
         np.median(misses, axis=0),
         gain_error,
     )
+
+
+def _physical(names: set[str]) -> set[str]:
+    """A step that holds the maps takes far less time, and they cannot be refined among impacts."""
+    return {name for name in names if not is_map(name)}
 
 
 class _Search:
@@ -199,14 +209,22 @@ class _Search:
         free = self._space.indices(self.names | learned)
         linear = self.sample.around(self.scaled_parameters, self.names, free)
         prior = self.prior.updated(linear, self._space)
-        if not (maps := helpful_maps(self._space, linear, prior, self.names, learned)):
+        if not may_help(self._space, linear, prior, self.names, learned):
             return set()
-        self.other_fits.append(self.scaled_parameters)  # What the maps take from a term stays in doubt.
-        self.names, self.prior = self.names | maps, prior
+        self.names, self.prior = self.names | learned, prior
         self.fit(self.sample, 1)
         self._add(self.names)  # In the larger error, the tries of the finer terms said little.
         self._settle(4)
         return self.names & _PLAIN
+
+    def try_without(self, name: str) -> None:
+        """A second mass changes what the other terms mean, so only a fit without it can show what it is worth."""
+        problem, names, scaled = self.sample, self.names - {name}, self._space.without(self.scaled_parameters, {name})
+        with_it, switched_off = problem.costs([self.scaled_parameters, scaled], self.names).sum(axis=0)
+        if switched_off < _RIVAL_COST * with_it:
+            scaled = solve(problem, scaled, names, self.prior, 4, only=_physical(names)).scaled_parameters
+            if problem.cost(scaled, names) < (1 + _PLAIN_GAIN) * with_it:
+                self.names, self.scaled_parameters = names, scaled
 
     def select(self, kept: set[str]) -> bool:
         """Returns whether any term was dropped."""
@@ -222,7 +240,12 @@ class _Search:
         most_steps *= 1 if self._has_torque and self._is_sampled else _MORE_STEPS
         problem.prepare(self.scaled_parameters, self.names, self._piece_s, rough=rough)
         self.scaled_parameters, self.linear, self.prior = solve(
-            problem, self.scaled_parameters, self.names, self.prior, most_steps, holds_maps=holds_maps
+            problem,
+            self.scaled_parameters,
+            self.names,
+            self.prior,
+            most_steps,
+            only=_physical(self.names) if holds_maps else None,
         )
 
     def try_late(self, name: str, *, is_known: bool) -> dict[str, Covariance]:
@@ -231,25 +254,35 @@ class _Search:
         The term that it needs has been standing in for it, and so starts afresh.
         """
         space, needed = self._space, known_terms()[name].needs or name
-        names, scaled, amounts = self.names | {name, needed}, self.scaled_parameters.copy(), space.amounts({needed})
-        scaled[amounts] = space.start()[amounts]
+        names, amounts = self.names | {name, needed}, space.amounts({needed})
         self.sample.prepare(self.scaled_parameters, self.names, self._piece_s, rough=False)
-        for tried in ({name}, {needed, "inertia"}, {name}):
-            scaled = best_tries(self.sample, scaled, names, tried)
-        scaled = solve(self.sample, scaled, names, self.prior, 3, impacts=True).scaled_parameters
+        afresh = self.scaled_parameters.copy()
+        afresh[amounts] = space.start()[amounts]
+        # A gear that is truly soft stays as it is, and has a little play.
+        starts = [
+            best_tries(self.sample, afresh, names, {name}),
+            *([self.scaled_parameters] if needed in self.names else []),
+        ]
+        costs = self.sample.costs(starts, names).sum(axis=0)
+        scaled = starts[int(costs[0] > _HOPELESS_COST * costs[-1])]
+        scaled = solve(self.sample, scaled, names, self.prior, 4, only=_physical(names), impacts=True).scaled_parameters
         before = self.whole.costs([self.scaled_parameters], self.names)[:, 0]
+        if (maps := names - _physical(names)) and needed in self.names:  # They have made up for the wrong gear.
+            scaled = solve(self.whole, scaled, names, self.prior, 1, only=maps).scaled_parameters
         loss = self.whole.cost(scaled, names) / before.sum() - 1
-        if not is_known and loss > _PLAIN_GAIN / 2:
+        if not is_known and loss > _PLAIN_GAIN:
             is_needed = np.isin(np.arange(len(space)), amounts)
-            self.other_fits += [np.where(is_needed, scaled, self.scaled_parameters)] if loss < 2 * _PLAIN_GAIN else []
+            self.other_fits += [np.where(is_needed, scaled, self.scaled_parameters)] if loss < _RIVAL_COST - 1 else []
             return {}
-        scaled, linear, prior = solve(self.whole, scaled, names, self.prior, 2, impacts=True)
+        scaled, linear, prior = solve(self.whole, scaled, names, self.prior, 2, only=_physical(names), impacts=True)
         gains = before - self.whole.costs([scaled], names)[:, 0]
         gain = gains.sum() / before.sum()
         self.other_fits.append(scaled)
         # Its slopes are too rough to foresee a run that is left out. So it must help in most runs, or else greatly.
         is_borne_out = len(gains) >= _FEWEST_RUNS and np.median(gains) > 0 and gain >= _LEAST_LATE_GAIN
-        if not (is_known or is_borne_out or gain >= _PLAIN_GAIN):
+        # Play is the commoner cause of a gear that gives. The other fit has also had far more steps.
+        does_as_well = needed in self.names and costs[0] <= _HOPELESS_COST * costs[-1] and gain > -_PLAIN_GAIN / 2
+        if not (is_known or is_borne_out or does_as_well or gain >= _PLAIN_GAIN):
             return {}
         self.names, self.scaled_parameters = names, scaled
         return dict.fromkeys((name, needed), Covariance(linear, prior, linear.free))
@@ -260,7 +293,15 @@ class _Search:
         problem.prepare(self.scaled_parameters, names, math.inf, rough=False)
         steps, least_gain = (1, _PLAIN_GAIN) if self._has_torque else (_WHOLE_RUN_STEPS, 0.0)
         impacts = self._has_torque or any(known_terms()[name].needs for name in names)
-        scaled = solve(problem, self.scaled_parameters, names, self.prior, steps, impacts=impacts).scaled_parameters
+        scaled = solve(
+            problem,
+            self.scaled_parameters,
+            names,
+            self.prior,
+            steps,
+            only=_physical(names) if impacts else None,
+            impacts=impacts,
+        ).scaled_parameters
         if problem.cost(scaled, names) < (1 - least_gain) * problem.cost(self.scaled_parameters, names):
             self.scaled_parameters = scaled
 

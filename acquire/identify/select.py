@@ -1,6 +1,5 @@
 """Which terms enter the twin: those that help on training data that is left out in turn."""
 
-import functools
 from collections.abc import Collection, Mapping
 
 import numpy as np
@@ -13,11 +12,13 @@ from acquire.identify.problem import Linearisation, Problem
 from acquire.identify.space import Space
 from acquire.model.term import Term
 from acquire.model.terms import known_terms
+from acquire.model.terms.residual_load import ResidualLoad
 from acquire.plan.tape import Floats
 
 _SURE_GAIN = 0.05  # Of the error on what is left out.
 _LEAST_CHI_SQUARE = 5.0
 _MOST_COST = 1.3
+_WORTH_FITTING = 0.05
 _BESIDE_ITS_RIVAL = 30.0  # Two pulls that nearly cancel can draw any curve, and are unlikely to be there.
 _CLEAR_CHI_SQUARE = 9.0  # With its rival free to take its place.
 
@@ -104,6 +105,10 @@ def helpful_terms(
         if not (dropped := next((name for name, cost in costs if cost < _MOST_COST * linear.gram[0, 0]), None)):
             break
         chosen.remove(dropped)
+    for name in sorted(chosen.intersection(optional)):
+        if terms[name].least_gain > Term.least_gain:  # It can stand in for much, so no linear step is trusted.
+            with_it, without = (reduced(problem, linear, prior, some)[1] for some in (chosen, chosen - {name}))
+            chosen -= {name} if without < (1 + terms[name].least_gain) * with_it else set()
     if "ripple" not in chosen:
         return chosen
     flat = space.without(point, {"ripple"})
@@ -117,8 +122,8 @@ def _idle_pairs(
     problem: Problem, linear: Linearisation, prior: Prior, names: set[str], at_most: Mapping[str, float]
 ) -> set[str]:
     """Two pulls that cancel each other only draw a curve, which a slow wave of the ripple may draw as well."""
-    idle, point = set(), linear.scaled_parameters
-    for pair in {frozenset((name, rival)) for name in at_most if (rival := known_terms()[name].rival) in at_most}:
+    idle, point = set[str](), linear.scaled_parameters
+    for pair in {frozenset((name, rival)) for name in at_most if (rival := known_terms()[name].rival or "") in at_most}:
         with_both, with_neither = problem.costs([point, problem.space.without(point, pair)], names).sum(axis=0)
         do_cancel = with_neither / with_both - 1 < min(at_most[name] for name in pair)
         if do_cancel and reduced(problem, linear, prior, names - pair)[1] < (1 + _SURE_GAIN) * with_both:
@@ -126,16 +131,10 @@ def _idle_pairs(
     return idle
 
 
-def helpful_maps(space: Space, linear: Linearisation, prior: Prior, names: set[str], learned: set[str]) -> set[str]:
-    """Those of the `learned` terms that help beside the `names`. The least helpful is tried first."""
-    if len(linear.grams) < 2:
-        return set()
-    errors = functools.cache(LeftOut(linear, prior, space, with_ripple=True).errors)
-    kept = frozenset(names | learned)
-    for name in sorted(learned, key=lambda name: errors(kept - {name}).sum()):
-        if _gain(errors(kept), errors(kept - {name})) < known_terms()[name].least_gain:
-            kept -= {name}
-    return learned & kept
+def may_help(space: Space, linear: Linearisation, prior: Prior, names: set[str], learned: set[str]) -> bool:
+    """Whether the `learned` terms are worth fitting. One linear step underrates them, since other terms stand in."""
+    errors = LeftOut(linear, prior, space, with_ripple=True).errors
+    return len(linear.grams) > 1 and _gain(errors(names | learned), errors(names)) >= _WORTH_FITTING
 
 
 def _gain(errors: Floats, lacking: Floats) -> float:
@@ -162,6 +161,8 @@ def confused_rivals(
     """The pairs of which one is needed, where either would do. Two that cancel each other are no clearer."""
     space, covariance, confused = problem.space, Covariance(linear, prior, linear.free), set()
     for pair in ({name, rival} for name in chosen if (rival := known_terms()[name].rival)):
+        if pair <= chosen and ResidualLoad.name in chosen:  # That can draw whatever tells them apart.
+            confused |= pair
         if not pair.isdisjoint(declared) or not np.isin(space.indices(pair), linear.free).all():
             continue
         is_clear = any(covariance.chi_square(space.amounts({name})) >= _CLEAR_CHI_SQUARE for name in pair & chosen)

@@ -1,6 +1,7 @@
 """Bounded least squares on the replay error."""
 
 import contextlib
+import itertools
 from collections.abc import Collection
 from typing import NamedTuple
 
@@ -22,14 +23,21 @@ class _OutOfSteps(Exception):
 
 
 def best_tries(problem: Problem, scaled: Floats, names: Collection[str], tried: Collection[str]) -> Floats:
-    """Move each parameter of the `tried` terms, in turn, to the best of its other starts."""
-    for index, dimension in enumerate(problem.space.dimensions):
-        if dimension.term in tried and (values := dimension.parameter.tries):
-            points = np.tile(scaled, (1 + len(values), 1))
-            points[1:, index] = list(map(dimension.scaled, values))
-            for term, field, value in dimension.parameter.tried_with:
-                other = problem.space.index_of(term, field)
-                points[1:, other] = problem.space.dimensions[other].scaled(value)
+    """Move each of the `tried` terms to the best of its grid, and then each parameter to the best of its tries."""
+    space = problem.space
+    grids = [space.grid(name) for name in sorted(tried)]
+    grids += [
+        {index: dimension.parameter.tries}
+        for index, dimension in enumerate(space.dimensions)
+        if dimension.term in tried
+    ]
+    for grid in grids:
+        mixes = list(
+            itertools.product(*(map(space.dimensions[index].scaled, values) for index, values in grid.items()))
+        )
+        if grid and mixes:
+            points = np.tile(scaled, (1 + len(mixes), 1))
+            points[1:, list(grid)] = mixes
             scaled = points[problem.costs(list(points), names).sum(axis=0).argmin()]
     return scaled
 
@@ -40,16 +48,26 @@ class Solved(NamedTuple):
     prior: Prior  # As these data weigh it.
 
 
+def is_map(name: str) -> bool:
+    return name == "ripple" or known_terms()[name].is_learned
+
+
 def solve(
-    problem: Problem, scaled: Floats, names: Collection[str], prior: Prior, most_steps: int, *, impacts: bool = False, holds_maps: bool = False
+    problem: Problem,
+    scaled: Floats,
+    names: Collection[str],
+    prior: Prior,
+    most_steps: int,
+    *,
+    only: Collection[str] | None = None,
+    impacts: bool = False,
 ) -> Solved:
-    """It takes far less time if it `holds_maps`: the ripple and the learned ones. `impacts` are too rough for them.
+    """It moves `only` these terms, if they are given. With `impacts`, the error is too rough for tiny steps.
 
     The solver needs only the products of the residual and its slopes. So it is given their Cholesky factor, in which
     the residual is its own length and then zeros.
     """
-    maps = {name for name in names if name == "ripple" or known_terms()[name].is_learned}
-    free = problem.space.indices(set(names) - maps if impacts or holds_maps else names)
+    free = problem.space.indices(names if only is None else only)
     low, high = (bound[free] for bound in problem.space.bounds())
     start = np.clip(scaled[free], low + _INSIDE, high - _INSIDE)
     # The solver's first step may be as long as the vector that it starts from, so it is given one of a useful length.

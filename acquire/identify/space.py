@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -53,7 +53,7 @@ class Space:
     dimensions: tuple[Dimension, ...]
     unfitted: Mapping[str, Term]
     waves: int  # The ripple's sines and cosines.
-    wave_nm: float  # Their unit.
+    sizes: Sizes
 
     @classmethod
     def of(cls, sizes: Sizes, harmonics: int, known: Collection[Term], tried: Collection[str]) -> Self:
@@ -65,10 +65,15 @@ class Space:
             Dimension(name, *field) for name, term in fitted.items() for field in term.parameters(sizes).items()
         )
         unfitted = {name: term.unfitted(sizes) for name, term in fitted.items()} | held
-        return cls(tuple(dimensions), unfitted, 2 * harmonics, 0.1 * sizes.friction_nm)
+        return cls(tuple(dimensions), unfitted, 2 * harmonics, sizes)
 
     def __len__(self) -> int:
         return len(self.dimensions) + self.waves
+
+    @property
+    def wave_nm(self) -> float:
+        """The unit of the waves."""
+        return 0.1 * self.sizes.friction_nm
 
     @property
     def ripple(self) -> slice:
@@ -79,8 +84,11 @@ class Space:
         own = [index for index, dimension in enumerate(self.dimensions) if dimension.term in names]
         return np.array([*own, *range(len(self.dimensions), len(self) if "ripple" in names else 0)], np.intp)
 
-    def index_of(self, term: str, field: str) -> int:
-        return [(dimension.term, dimension.field) for dimension in self.dimensions].index((term, field))
+    def grid(self, name: str) -> dict[int, Sequence[float]]:
+        """That of a term, by the index of each dimension that is fitted."""
+        values = known_terms()[name].grid(self.sizes)
+        fields = enumerate((dimension.term, dimension.field) for dimension in self.dimensions)
+        return {index: values[field] for index, field in fields if field in values}
 
     def amounts(self, names: Collection[str]) -> NDArray[np.intp]:
         return np.array(

@@ -21,7 +21,7 @@ _BLOCK_S = 2.0
 _LEAST_CHANGES = {"pull": 0.06, "inertia": 0.15}
 _LEAST_SHARE_OF_FRICTION = 0.5  # A weaker torque is lost in friction's wander.
 _FEWEST_BLOCKS = 4  # On either side.
-_LEAST_SPREADS = 4.0  # How far the two sides must lie apart, in their own spreads.
+_LEAST_SPREADS = 2.5  # How far the two sides must lie apart, in their own spreads.
 
 
 class _Block(NamedTuple):

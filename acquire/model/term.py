@@ -3,7 +3,7 @@
 import dataclasses
 import enum
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
@@ -73,7 +73,6 @@ class Parameter:
     off: float | None = None
     log: bool = False
     tries: tuple[float, ...] = ()  # Other starts, where the error has several minima.
-    tried_with: tuple[tuple[str, str, float], ...] = ()  # Other terms, fields and values that go with each try.
     unseen_share: float = 0.0  # Of the spread, what stays in doubt, since a slight fault of the model looks alike.
 
 
@@ -139,6 +138,11 @@ class Term:
     @staticmethod
     def parameters(sizes: Sizes) -> dict[str, Parameter]:
         """The fields that are fitted, and as `field[0]` the items of a tuple. The others keep their defaults."""
+        return {}
+
+    @staticmethod
+    def grid(sizes: Sizes) -> dict[tuple[str, str], Sequence[float]]:
+        """Values of its own and other terms' fields, where only the right mix shows a gain. Every mix is tried."""
         return {}
 
     @classmethod

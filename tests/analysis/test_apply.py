@@ -154,7 +154,7 @@ def test_a_model_from_a_release_that_kept_no_hash_is_kept_beside_the_new_one(app
         ({"joint": f"knee={Path(__file__).parent}/scorecard1/identified/can14.json"}, (), "acquire scorecard"),
         ({"model": "robot/meshes/foot.obj"}, (), "MuJoCo cannot load"),
         ({"out": "new/leg.urdf"}, (), "ends in .xml"),
-        ({}, ("--kp-nm-rad", "1,2"), "2 values for 1 joints"),
+        ({}, ("--kp-nm-rad", "1,2"), "2 values for 1 joint"),
         ({}, ("--timestep-s", 2), "0.0001 to 0.02 s"),
     ],
 )

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from pathlib import Path
 
 import numpy as np
@@ -124,7 +125,9 @@ def test_other_motions_in_another_folder_are_no_drift_even_with_no_torque_and_a_
 
 def torques(name, t_s, angle_rad, torque_nm, noise_nm):
     noisy_nm = torque_nm + np.random.default_rng(0).normal(0, noise_nm, len(t_s))
-    return write_table(Path(name), {"TIME": t_s, "POSITION": angle_rad / math.tau, "TORQUE": noisy_nm})
+    return write_table(
+        Path(name), {"TIME": t_s, "POSITION": angle_rad / math.tau, "TORQUE": noisy_nm, "Q_CURRENT": noisy_nm}
+    )
 
 
 def test_logs_with_no_command_give_what_they_can(bench):
@@ -162,7 +165,7 @@ def test_a_steady_run_gives_its_ripple_with_or_without_the_ratio(bench, flags):
 def test_a_coast_another_days_steady_run_and_a_still_log_change_no_friction(bench):
     t_s = np.arange(0, 40, 0.01)
     speed_rad_s, is_driven = 8 * np.sin(t_s * math.tau / 30), t_s < 30
-    ramp = {"TIME": t_s, "POSITION": np.cumsum(speed_rad_s) * 0.01 / math.tau, "MODE": 10 * is_driven}
+    ramp = {"TIME": t_s, "POSITION": np.cumsum(speed_rad_s) * 0.01 / math.tau, "MODE": 10 * is_driven, "FAULT": 0 * t_s}
     take(bench, torques("a.csv", t_s, 3 * t_s, np.full(len(t_s), 9.0), 0.1))
     take(bench, write_table(Path("b.csv"), ramp | {"TORQUE": (np.sign(speed_rad_s) + 0.1 * speed_rad_s) * is_driven}))
     still = {"TIME": t_s} | dict.fromkeys(("POSITION", "CONTROL_POSITION", "CONTROL_VELOCITY"), 0 * t_s)
@@ -178,3 +181,62 @@ def test_a_pendulum_or_a_ramp_one_way_is_taken_for_neither_a_gear_nor_friction(b
     angle_rad = np.interp(np.sin(t_s), [-1, 1], [lowest_rad, 0.4])
     take(bench, torques("swing.csv", t_s, angle_rad, 5 * np.sin(angle_rad) + 0.2 * np.sign(np.cos(t_s)), 0.05))
     assert "measured" not in {term["status"] for term in scored(bench)[1].values()}
+
+
+def hanging(name, phase, zero_rad=0.0, seconds=6.0, **plant):
+    log = pd_log(seconds, phase, gravity=1.5, **plant)
+    return write_table(Path(name), registers(log | {key: log[key] + zero_rad for key in ("q", "goal")}))
+
+
+@pytest.mark.slow
+def test_files_with_zeros_of_their_own_give_one_gravity(bench):
+    take(bench, hanging("a.csv", 0.0, 0.7), hanging("b.csv", 1.0))
+    take(bench, hanging("c.csv", 2.0, -1.9), "--role", "held_out")
+    station, terms = scored(bench)
+    assert measured(terms, "gravity", "gravity_bottom") == pytest.approx([1.5, 0.0], abs=0.03)
+    assert station["twin_mae_mrad"] < 0.6
+    notes = " ".join(station["notes"])
+    assert ("knee_a has another zero" in notes, "knee_c has another zero" in notes, "knee_b has" in notes) == (
+        True,
+        True,
+        False,
+    )
+
+
+@pytest.mark.slow
+def test_a_load_that_changes_midway_fails_and_the_note_says_when(bench):
+    take(bench, hanging("a.csv", 0.0, seconds=30.0, heavier_from_s=16.0), "--hold-out-last", 0.2)
+    station, terms = scored(bench)
+    when_s = float(re.search(r"load changed about (\d+) s into knee_a_first", station["notes"][0])[1])
+    assert (station["gate"], station["next_step"]["check"], when_s) == (
+        "fail",
+        "twin_believable",
+        pytest.approx(16, abs=2),
+    )
+    assert terms["gravity"]["status"] == "refused"
+
+
+@pytest.mark.slow
+def test_a_twin_that_is_no_better_than_the_delayed_command_fails(bench):
+    take(bench, write_table(Path("taught.csv"), registers(pd_log(gravity=5.0))))
+    take(bench, write_table(Path("unloaded.csv"), registers(pd_log(phase=2.0))), "--role", "held_out")
+    station, terms = scored(bench)
+    assert (station["gate"], "does not beat the delayed command" in station["notes"][0]) == ("fail", True)
+    assert all(term["status"] != "measured" for term in terms.values())
+
+
+@pytest.mark.slow
+def test_a_tight_spot_is_learned_and_drawn_where_it_is(bench):
+    take(bench, hanging("taught.csv", 0.0, seconds=20.0, tight_at=0.25))
+    take(bench, hanging("test.csv", 0.3, tight_at=0.25), "--role", "held_out")
+    station, terms = scored(bench)
+    errors = {name: station["models"][name]["held_out"]["angle_rad"]["rms"] for name in ("full", "without_residual")}
+    assert errors["full"] < errors["without_residual"] / 2
+    assert [name for name, model in station["models"].items() if model["group"] == "ladder"][-2:] == [
+        "residual",
+        "full",
+    ]
+    for name, truth in {"gravity": 1.5, "inertia": foreign.INERTIA, "viscous": foreign.VISCOUS}.items():
+        assert terms[name]["low"] <= truth <= terms[name]["high"], name
+    drawn = json.loads(next(Path("scorecard/curves").iterdir()).read_text())["physics"]["learned_by_angle"]["friction"]
+    assert drawn["x"][np.argmax(drawn["y"])] == pytest.approx(0.25, abs=0.1)

@@ -14,8 +14,8 @@ import pytest
 import acquire
 from acquire.data.runs import log_of
 from acquire.model.actuator import Actuator
-from acquire.model.controllers.plain import VoltageP, roll_out_plain
-from acquire.model.rollout import roll_out
+from acquire.model.commands import Commands
+from acquire.model.controllers.plain import PlainPD, VoltageP
 from acquire.model.terms import known_terms
 from acquire.model.terms.ripple import Ripple
 
@@ -39,6 +39,11 @@ EVERY_TERM = {
     "wander": {"share": 0.1, "seed": 12345},
     "delay": {"late_s": 0.004},
     "torque_scale": {"factor": 1.2},
+    "thinning": {"share": 0.8},
+    "eccentricity": {"sin_rad": 0.02, "cos_rad": 0.01},
+    "transmission_error": {"once_sin_rad": 2e-3, "twice_cos_rad": 2e-3},
+    "residual": {"by_angle_nm": (0.01, -0.01) * 5, "by_speed_nm": (0.002,) * 7, "by_load_nm": (0.01,) * 4},
+    "residual_load": {"fine_pull_nm": (0.01, 0.0, -0.01) * 11, "inertia_kg_m2": (1e-4, 4e-4, 2e-4, 0.0, 1e-4)},
 }
 AT_THE_LIMITS = {
     "saturation": {"bend_per_nm": 5.0, "knee_nm": 0.02},
@@ -55,6 +60,10 @@ OF_PLAIN_LOOPS = {
     "back_emf": {"slope_nm_s_rad": 0.02},
     "sag": {"share": 20.0},
     "speed_filter": {"lag_s": 0.01},
+    "gain_error": {"kp_log": 0.2},
+    "setpoint_hold": {},
+    "torque_delay": {"late_s": 0.003},
+    "slew_limit": {"s_per_rad": 20.0},
 }
 
 
@@ -69,25 +78,70 @@ def actuator(log, *names):
 
 @pytest.mark.slow
 def test_every_term_is_the_same_compiled_and_as_python_and_each_has_an_effect(log):
-    from acquire.backends.replay import replay
+    from acquire.backends.replay import replay, replay_as_python
 
-    assert {*EVERY_TERM, *AT_THE_LIMITS, *OF_PLAIN_LOOPS} == set(known_terms())
+    assert {*EVERY_TERM, *AT_THE_LIMITS, *OF_PLAIN_LOOPS, "torque_hold"} == set(known_terms())
     whole = actuator(log)
     compiled = replay(whole, log).position_rad
-    assert compiled == pytest.approx(replay(whole, log, roll_out=roll_out).position_rad, abs=1e-7)
+    assert compiled == pytest.approx(replay_as_python(whole, log).position_rad, abs=1e-7)
     for name in set(EVERY_TERM) - {"inertia"}:
         assert np.abs(replay(whole.without(name), log).position_rad - compiled).max() > 2e-5, name
 
 
 def test_the_terms_of_the_limits_are_the_same_compiled_and_as_python_and_each_has_an_effect(log):
-    from acquire.backends.replay import replay
+    from acquire.backends.replay import replay, replay_as_python
 
     terms = (known_terms()[name](**fields) for name, fields in AT_THE_LIMITS.items())
     whole = actuator(log, "inertia", "coulomb", "viscous", "gravity").with_terms(*terms)
     compiled = replay(whole, log).position_rad
-    assert compiled == pytest.approx(replay(whole, log, roll_out=roll_out).position_rad, abs=1e-7)
+    assert compiled == pytest.approx(replay_as_python(whole, log).position_rad, abs=1e-7)
     for name in AT_THE_LIMITS:
         assert np.abs(replay(whole.without(name), log).position_rad - compiled).max() > 2e-5, name
+
+
+def test_twins_that_are_stepped_together_each_move_as_they_do_alone(log):
+    """Among them are one that meets the cap, one that sticks, one with other terms, and one that blows up."""
+    from acquire.backends.replay import replay, replay_all
+
+    whole = actuator(log).without("wander", "backlash")
+    frictions = (known_terms()["coulomb"](torque_nm) for torque_nm in np.geomspace(1e-3, 30, 9))
+    twins = [
+        *map(whole.with_terms, frictions),
+        whole.without("ripple"),
+        whole.with_terms(known_terms()["spring"](-1e7)),
+    ]
+    together = replay_all(twins, log)
+    assert np.isnan(together[-1, 0, -1])
+    assert np.ptp(together[:-1, 0, -1]) > 0.01
+    for twin, lines in zip(twins[:-1], together, strict=False):
+        assert lines == pytest.approx(np.array(replay(twin, log)), abs=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_whatever_the_residual_has_learned_a_free_shaft_gains_no_energy_and_beyond_the_data_it_does_nothing(log, seed):
+    from acquire.backends.replay import played
+
+    def drawn(count, size):
+        return tuple(rng.normal(0, size, count))
+
+    rng, t_s = np.random.default_rng(seed), np.arange(0, 8, 0.005)
+    plain = Actuator(PlainPD(1e-4), (known_terms()["inertia"](0.02), known_terms()["coulomb"](0.01)))
+    friction = known_terms()["residual"](drawn(10, 0.1), drawn(7, 0.1), drawn(4, 0.1), top_rad_s=2.0, top_nm=1e-9)
+    load = known_terms()["residual_load"](drawn(5, 0.1), drawn(33, 0.1), drawn(5, 0.005))
+    limp = Commands(*np.zeros((5, len(t_s))), np.ones(len(t_s)))._replace(
+        kp_nm_rad=np.full(len(t_s), 1e-9), position_rad=np.full(len(t_s), 0.3)
+    )
+    assert not played(plain.with_terms(friction), t_s, limp, 0.3).speed_rad_s.any()
+    free = played(plain.with_terms(friction, load), t_s, limp, 0.3)
+    # Between where it starts and where it is fastest, no such pull can do more work than this.
+    most_j = 3.0 * (np.abs(load.broad_pull_nm).max() + np.abs(load.fine_pull_nm).max())
+    assert 0.5 * 0.012 * np.abs(free.speed_rad_s).max() ** 2 < most_j
+    back = np.abs(free.position_rad - 0.3) < 1e-3
+    assert np.abs(free.speed_rad_s[back]).max() < 0.35  # It never comes back with speed to spare.
+    far = limp._replace(feedforward_nm=np.full(len(t_s), 0.02))
+    assert played(plain.with_terms(load), t_s, far, 2.0).position_rad == pytest.approx(
+        played(plain, t_s, far, 2.0).position_rad
+    )
 
 
 def test_a_damped_contact_stays_quiet_where_friction_grows_with_the_load(log):
@@ -99,13 +153,14 @@ def test_a_damped_contact_stays_quiet_where_friction_grows_with_the_load(log):
 
 
 def test_a_plain_loop_is_the_same_compiled_as_python_in_true_torque_and_after_being_saved(log):
-    from acquire.backends.replay import replay
+    from acquire.backends.replay import replay, replay_as_python
 
     log = dataclasses.replace(log, controller=VoltageP(1e-4), carried_nm=0.1, carried_kg_m2=2e-4)
+    log = dataclasses.replace(log, commands=Commands(*np.nan_to_num(log.commands)))
     terms = {name: EVERY_TERM[name] for name in ("inertia", "coulomb")} | OF_PLAIN_LOOPS
     whole = Actuator(log.controller, tuple(known_terms()[name](**fields) for name, fields in terms.items()))
     compiled = replay(whole, log).position_rad
-    assert compiled == pytest.approx(replay(whole, log, roll_out=roll_out_plain).position_rad, abs=1e-7)
+    assert compiled == pytest.approx(replay_as_python(whole, log).position_rad, abs=1e-7)
     saved = Actuator.from_json(json.loads(json.dumps(whole.in_true_torque(1.4).as_json())))
     assert replay(saved, log).position_rad == pytest.approx(compiled, abs=1e-6)
     for name in OF_PLAIN_LOOPS:

@@ -78,12 +78,12 @@ def test_a_stretch_where_the_torque_falls_short_is_left_out_and_counted(bench):
 
 def test_any_table_by_its_flags(bench):
     made = pd_log()
-    columns = {"stamp": made["t"] * 1e3, "knee": np.degrees(made["q"]), "goal (rad)": made["goal"], "x": made["v"]}
+    columns = {"stamp": made["t"] * 1e3, "knee": np.degrees(made["q"]), "aim (rad)": made["goal"], "x": made["v"]}
     names = ("--time-column", "stamp", "--time-unit", "ms", "--position-column", "knee", "--position-unit", "deg")
     source = write_table(Path("table.csv"), columns)
     assert "--command-column" in take(bench, source, *names).error
-    assert "--kp-nm-rad" in take(bench, source, *names, "--command-column", "goal (rad)").error
-    log = loaded(bench, source, *names, "--command-column", "goal (rad)", *GAINS)
+    assert "--kp-nm-rad" in take(bench, source, *names, "--command-column", "aim (rad)").error
+    log = loaded(bench, source, *names, "--command-column", "aim (rad)", *GAINS)
     assert (log.t_s, log.position_rad) == (pytest.approx(made["t"]), pytest.approx(made["q"]))
     assert log.cmd_position_rad == pytest.approx(made["goal"])
     assert np.isnan(log.torque_nm).all()
@@ -210,7 +210,7 @@ def written(text):
         (lambda: moteus_csv(TIME=np.zeros(800)), "800 rows in 0 s"),
         (lambda: moteus_csv(FAULT=[0] * 20 + [33] * 780), "before its fault"),
         (lambda: moteus_csv(TORQUE=[1] * 500 + ["oops"] * 300), "line 502"),
-        (lambda: moteus_csv(VELOCITY=None), "--kp-nm-rad"),
+        (lambda: moteus_csv(CONTROL_TORQUE=None), "--kp-nm-rad"),
         (lambda: moteus_csv(FAULT=[33] * 800), "every row has fault 33"),
         (lambda: moteus_csv(MODE=[9] * 800), "never in position mode"),
         (lambda: moteus_csv(TORQUE=None, CONTROL_POSITION=None), "neither a command nor a torque"),

@@ -49,7 +49,7 @@ def test_a_forgotten_flag_is_named_and_replaces_nothing(bench, forgotten):
 @pytest.mark.parametrize("split", [(), ("--hold-out-last", 0.25)])
 @pytest.mark.parametrize(
     "wrong",
-    [("--position-unit", "rad"), ("--torque-column", "b_nm"), ("--kp-nm-rad", 3), ("--gear-ratio", 9)],
+    [("--position-unit", "rad"), ("--torque-column", "b_nm"), ("--cap-nm", 9), ("--gear-ratio", 9)],
     ids=lambda flag: flag[0],
 )
 def test_a_corrected_flag_replaces_the_log_and_the_old_one_is_kept(bench, wrong, split):
@@ -137,7 +137,7 @@ def test_boards_that_an_earlier_release_stored_as_one_motor_are_replaced(bench, 
 
 @pytest.mark.parametrize("rows", ["", "# nothing yet\n", "0,10,0,0\n", ",,,\n" * 60, "0,10,1e308,0\n" * 60])
 def test_a_file_with_no_use_is_refused_and_the_others_are_imported(bench, rows):
-    Path("bad.csv").write_text("TIME,MODE,POSITION,TORQUE\n" + rows)
+    Path("bad.csv").write_text("TIME,MODE,POSITION,Q_CURRENT\n" + rows)
     outcome = take(bench, "bad.csv", write_table(Path("good.csv"), registers(pd_log())))
     assert (outcome.exit, [log.name for log in usable()]) == (2, ["knee_good"])
     assert outcome.error.startswith("bad.csv has ")

@@ -2,21 +2,23 @@
 
 import pytest
 
+import acquire
 from tests.support import SHARED, require
 from tests.support.camera import require_libraries
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["can31", "sticky"])
-def test_the_robot_is_as_good_as_apply_says(tmp_path, name):
+@pytest.mark.parametrize(("name", "seed"), [("can31", 1), ("can31", 3), ("can31", 7), ("sticky", 3)])
+def test_the_robot_is_as_good_as_apply_says(tmp_path, name, seed):
     require_libraries("cv2, mujoco, numba, scipy, jinja2")
     require(SHARED.is_dir(), "set ACQUIRE_SHARED to the folder of the independent rig")
     from tests.support.robots import judged, take
 
-    true_kg_m2, load = take(name, tmp_path / name, seed=3)
+    true_kg_m2, load = take(name, tmp_path / name, seed)
     found = judged(tmp_path / name, load)
     assert found["plain"] == pytest.approx(found["stated"], rel=0.15)
-    assert found["hooked"] < found["plain"]
+    assert "asymmetry" not in acquire.load_twin(next(tmp_path.glob("*/scorecard/identified/*"))).actuator.by_name
+    assert found["hooked"] < 1.1 * found["plain"]  # On a plant that plain MuJoCo suits, the two are level.
     assert found["hooked"] <= 1.3 * found["full"]
     assert found["actuator_inertia"]["low"] <= true_kg_m2 <= found["actuator_inertia"]["high"]
     assert found["bracketed"] >= 0.85

@@ -28,8 +28,20 @@ def stepped(speed, torque, friction, inertia):
 
 
 @functools.cache
-def pd_log(seconds=4.0, phase=0.0, seed=0, every=20, weak_from_s=math.inf):
-    """A PD loop that follows a smooth setpoint. From `weak_from_s`, for 0.3 s, it gives a tenth of what it asks for."""
+def pd_log(
+    seconds=4.0,
+    phase=0.0,
+    seed=0,
+    every=20,
+    weak_from_s=math.inf,
+    gravity=0.0,
+    heavier_from_s=math.inf,
+    tight_at=math.inf,
+):
+    """A PD loop that follows a smooth setpoint. From `weak_from_s`, for 0.3 s, it gives a tenth of what it asks for.
+
+    From `heavier_from_s` its load is a quarter heavier. Within about 0.15 rad of `tight_at`, it rubs twice as hard.
+    """
     times = np.arange(0, seconds, STEP_S)
     wanted, wanted_speed = path_at(times, phase)
     angle, speed, rows = 0.0, float(wanted_speed[0]), []
@@ -37,7 +49,9 @@ def pd_log(seconds=4.0, phase=0.0, seed=0, every=20, weak_from_s=math.inf):
         asked = KP * (goal - angle) + KD * (goal_speed - speed)
         given = asked / 10 if weak_from_s < t < weak_from_s + 0.3 else asked
         rows.append((t, angle, speed, goal, goal_speed, given, asked))
-        speed = stepped(speed, given - VISCOUS * speed, COULOMB, INERTIA)
+        pull = gravity * math.sin(angle) * (1.25 if t > heavier_from_s else 1.0)
+        friction = COULOMB * (1 + math.exp(-(((angle - tight_at) / 0.15) ** 2)))
+        speed = stepped(speed, given - pull - VISCOUS * speed, friction, INERTIA)
         angle += speed * STEP_S
     log = dict(zip(("t", "q", "v", "goal", "goal_v", "torque", "asked"), np.array(rows[::every]).T, strict=True))
     noise = np.random.default_rng(seed).normal(size=(2, len(log["t"])))

@@ -63,7 +63,9 @@ def read_moteus_csv(first: Table, rest: Iterator[Table], flags: ImportFlags) -> 
     names = list(map(register_of, first.headings))
     if twice := [name for name in REGISTERS if names.count(name) > 1]:
         raise first.refusal(first.header_line, f"two columns are called {twice[0]}. Keep one board in a file.")
-    if not (_OURS_ALONE & set(names) or flags.position_unit or flags.counts_per_turn):
+    if not (
+        _OURS_ALONE & set(names) or {"MODE", "FAULT"} <= set(names) or flags.position_unit or flags.counts_per_turn
+    ):
         raise first.refusal(
             first.header_line,
             "'POSITION' names no unit, and nothing shows that a moteus board wrote it. "

@@ -9,6 +9,7 @@ class Asymmetry(Term):
     """Dry friction is greater by this share going forward, and less by as much going back."""
 
     name, shown_by, stage = "asymmetry", "travel", Stage.SHARES
+    least_gain = 0.03  # It is a steady torque, which a load's pull gives too, and that one stays out of a robot.
     quantities = (
         Quantity("asymmetry", "1", "dry friction's extra share going forward", lambda term: term.share, signed=True),
     )

@@ -1,6 +1,6 @@
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 from acquire.model.compilable import limited
 from acquire.model.joint import Joint, slowed
@@ -8,8 +8,11 @@ from acquire.model.term import Parameter, Quantity, Sizes, Stage, Term, amount, 
 from acquire.model.terms.inertia import Inertia
 
 _TRIED_HZ = (5.0, 7.0, 10.0, 14.0, 20.0, 30.0, 60.0)
-# A sharp resonance at a slightly wrong frequency is worse than none, so the tries have a blunt one.
-_BLUNT = (("gear_stiffness", "damping_ratio", 0.6), ("inertia", "output_share", 0.8))
+
+
+def ringing_twist(sizes: Sizes, frequency_hz: float) -> float:
+    """In rad for each N·m, that at which half of the inertia would ring on a held motor."""
+    return 2.0 / (sizes.inertia_kg_m2 * (math.tau * frequency_hz) ** 2)
 
 
 @dataclass
@@ -34,12 +37,19 @@ class GearStiffness(Term):
 
     @staticmethod
     def parameters(sizes: Sizes) -> dict[str, Parameter]:
-        # For each frequency, the twist at which half of the inertia would ring on a held motor.
-        twists = [2.0 / (sizes.inertia_kg_m2 * (math.tau * each) ** 2) for each in _TRIED_HZ]
         return {
-            "twist_rad_per_nm": replace(amount(twists[-1] / 10, twists[2], *twists), tried_with=_BLUNT),
+            "twist_rad_per_nm": amount(ringing_twist(sizes, 190.0), ringing_twist(sizes, 10.0)),
             "damping_ratio": scale(0.12, 0.01, 0.7),
             "drag_nm": amount(0.1 * sizes.friction_nm, 0.3 * sizes.friction_nm),
+        }
+
+    @staticmethod
+    def grid(sizes: Sizes) -> dict[tuple[str, str], Sequence[float]]:
+        """A sharp resonance at a slightly wrong frequency is worse than none, so these are blunt."""
+        return {
+            ("gear_stiffness", "twist_rad_per_nm"): [ringing_twist(sizes, frequency_hz) for frequency_hz in _TRIED_HZ],
+            ("gear_stiffness", "damping_ratio"): [0.6],
+            ("inertia", "output_share"): [0.8],
         }
 
     def objection(self, others: Mapping[str, Term], sizes: Sizes) -> str | None:

@@ -18,7 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acquire.errors import BadInput
-from acquire.plan.tables.headings import is_unit, parse_heading
+from acquire.plan.tables.headings import UNITS, is_unit, parse_heading
 
 _SPACES = " "
 _DELIMITERS = (";", "\t", ",", "|", _SPACES)
@@ -187,11 +187,9 @@ def is_number(cell: str) -> bool:
 
 def _with_unit(heading: str, unit: str) -> str:
     """A heading may have its unit already, and a dash stands for none."""
-    is_new = (
-        any(map(str.isalpha, unit.replace("°", "deg")))
-        and parse_heading(heading).unit != parse_heading(f"({unit})").unit
-    )
-    return f"{heading} ({unit})" if is_new else heading
+    own, under = parse_heading(heading).unit, parse_heading(f"({unit})").unit
+    is_same = any(own in units and units[own] == units.get(under) for units in UNITS.values())
+    return heading if is_same or not any(map(str.isalpha, under)) else f"{heading} ({unit})"
 
 
 def _numbered_header(tops: dict[str, list[TableRow]]) -> tuple[TableRow, str] | None:
