@@ -15,6 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from tests.support import SHARED, require
+from tests.support.cases import IMPORTS, write_cases
 from tests.support.foreign import pd_log, registers, write_table
 from tests.support.rig import ACQUIRE
 
@@ -79,6 +80,15 @@ def main(root, only=None):
             statistics.fmean(it[f"{key}_mae_mrad"] for it in stations) for key in ("twin", "delayed_command")
         )
         print(f"{name}: twin {twin:.3g} mrad, delayed command {delayed:.3g} mrad, {cpu_s:.0f} CPU s", flush=True)
+    write_cases(Path(root))
+    for name in ("ddp", "collocation", "shoulder", "elbow"):
+        for file, *flags in map(str.split, IMPORTS[name]):
+            acquire("import", Path(root, file), *flags, "--name", "real", "--out", Path(root, name))
+        acquire("scorecard", "--evidence", Path(root, name), "--out", Path(root, f"{name}_scorecard"))
+        (station,) = json.loads(Path(root, f"{name}_scorecard/scorecard.json").read_text())["stations"]
+        print(
+            f"{name}: twin {station['twin_mae_mrad']:.3g} mrad, delayed command {station['delayed_command_mae_mrad']:.3g}"
+        )
     print("coulomb:", scorecard("topspeed", Path(root, "ramp"))[1]["coulomb"]["value"])
     print("ripple:", scorecard("11-18-44", Path(root, "steady"))[1]["ripple"]["harmonics"][:3])
 
