@@ -14,6 +14,8 @@ _SHIFTS_RAD = np.linspace(-math.pi, math.pi, 3141)
 _LEAST_MISFIT = 0.5  # Of what the regression leaves unexplained anyhow, what one zero for both must add.
 _MOST_LEFT = 0.2  # Of that, what may remain once they are shifted.
 _LEAST_SHIFT_RAD = 0.05
+_WEIGHT_FACTORS = np.geomspace(0.2, 5.0, 400)
+_RIVAL_MARGIN = 0.1  # By which a shift must beat any other explanation.
 _PULL_PER_RAD2 = 0.01  # Of two shifts that do as well, the smaller is taken.
 
 
@@ -56,11 +58,14 @@ def notes_on_zeros(logs: Mapping[str, Log], shifts_rad: Mapping[str, float]) -> 
 
 
 def _gravity_products(logs: Sequence[Log]) -> Floats | None:
-    """Of the sine, the cosine and the torque, less what inertia and friction explain, over what nothing explains."""
-    gram = np.zeros((6, 6))
+    """Of the sine, the cosine, the torque, the angle and one.
+
+    What inertia and friction explain is taken out, and they are divided by what nothing explains.
+    """
+    gram = np.zeros((8, 8))
     for log in (log for log in logs if log.scored.sum() > 1 and log.commands.kp_nm_rad[log.scored].any()):
         columns, weights = (run := even_signals(log).for_regression()).dynamics(log.carried_nm or 1.0)
-        table = np.column_stack([columns, run.smooth(run.torque_nm)])
+        table = np.column_stack([columns, run.smooth(run.torque_nm), run.smooth(run.angle_rad), np.ones(len(weights))])
         gram += (table.T * weights) @ table
     if not (np.isfinite(gram).all() and gram[5, 5]):
         return None
@@ -69,7 +74,7 @@ def _gravity_products(logs: Sequence[Log]) -> Floats | None:
 
 
 def _unexplained(products: Floats) -> Floats:
-    pulls = products[:, :2, 2:]
+    pulls = products[:, :2, 2:3]
     least: Floats = (
         products[:, 2, 2] - (pulls.mT @ np.linalg.pinv(products[:, :2, :2], 1e-9, hermitian=True) @ pulls)[:, 0, 0]
     )
@@ -77,23 +82,36 @@ def _unexplained(products: Floats) -> Floats:
 
 
 def _turned(products: Floats, shifts_rad: Floats) -> Floats:
-    turns = np.tile(np.eye(3), (len(shifts_rad), 1, 1))
+    turns = np.tile(np.eye(5), (len(shifts_rad), 1, 1))
+    turns[:, 3, 4] = shifts_rad
     turns[:, 0, 0] = turns[:, 1, 1] = np.cos(shifts_rad)
     turns[:, 0, 1], turns[:, 1, 0] = np.sin(shifts_rad), -np.sin(shifts_rad)
     turned: Floats = turns @ products @ turns.mT
     return turned
 
 
+def _otherwise_unexplained(agreed: Floats, own: Floats) -> float:
+    """With one zero: if the load's weight has changed, or if it is a spring."""
+    weights = np.ones((len(_WEIGHT_FACTORS), 5))
+    weights[:, :2] = _WEIGHT_FACTORS[:, None]
+    spring = (agreed + own)[np.ix_([3, 4, 2], [3, 4, 2])]
+    return float(
+        min(_unexplained(agreed + own * weights[:, None] * weights[..., None]).min(), *_unexplained(spring[None]))
+    )
+
+
 def _shift_rad(agreed: Floats, own: Floats, rotor_turn_rad: float) -> float:
     """A whole number of the rotor's turns, where that does about as well as any shift."""
+    apart = float(_unexplained(np.array([agreed, own])).sum())
 
     def misfits(shifts_rad: Floats) -> Floats:
-        apart = float(_unexplained(np.array([agreed, own])).sum())
         return np.add(_unexplained(agreed + _turned(own, shifts_rad)) - apart, _PULL_PER_RAD2 * shifts_rad**2)
 
     best_rad = float(_SHIFTS_RAD[misfits(_SHIFTS_RAD).argmin()])
     whole_rad = rotor_turn_rad * round(best_rad / rotor_turn_rad)
     as_logged, at_best, at_whole = misfits(np.array([0.0, best_rad, whole_rad]))
     if as_logged < _LEAST_MISFIT or at_best > _MOST_LEFT * as_logged or abs(best_rad) < _LEAST_SHIFT_RAD:
+        return 0.0
+    if _otherwise_unexplained(agreed, own) - apart < at_best + _RIVAL_MARGIN:
         return 0.0
     return whole_rad if at_whole < at_best + _MOST_LEFT**2 * as_logged else best_rad

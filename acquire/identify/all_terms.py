@@ -27,12 +27,12 @@ def all_terms(
 ) -> tuple[dict[str, Measurement], Arm]:
     station, training = dataset.station, in_role(dataset.entries, "train")
     terms = {name: term for name, term in fit.terms.items() if name != "weight"}  # In true torque, that is 1.
-    if objection:
-        terms |= {name: term.refused(objection.finding, "") for name, term in terms.items() if term.value is not None}
     uncommanded = [entry.load_imported() for entry in training if entry.is_imported and not entry.record["controller"]]
     for name, term in direct_terms(uncommanded).items():
         if name not in terms or terms[name].status == "not_run" or (term.measured and not terms[name].measured):
             terms[name] = term.in_torque_times(fit.torque_scale.value)
+    if objection:
+        terms |= {name: term.refused(objection.finding, "") for name, term in terms.items() if term.value is not None}
     if station:
         touches = [entry.load() for entry in in_role(dataset.entries, "stop") if entry.record["kind"] == "hardstop"]
         terms |= stop_terms(touches, station, fit.torque_scale)

@@ -71,6 +71,10 @@ def test_joints_come_from_columns_or_files_in_any_units(bench, twin):
     wide = {"Left knee torque (N·m)": 0.2 * wave, "Left knee speed (rpm)": 90 / math.pi * wave, "note": 0 * wave}
     wide |= {"/joint_states/hip/effort": 0.1 * wave, "/joint_states/hip/velocity": wave}
     board = write_table(Path("ankle.csv"), {"TIME": T_S, "POSITION": wave, "VELOCITY": wave, "TORQUE": 0.1 * wave})
+    (in_rad,) = bench.acquire("duty", path, board, "--position-unit", "rad").result["joints"]
+    assert in_rad["peak_speed_rad_s"] == pytest.approx(1)
+    registers = {"TIME": T_S, "POSITION": wave, "VELOCITY": wave, "TORQUE": 0.1 * wave, "Q_CURRENT": wave}
+    board = write_table(board, registers)
     outcome = duty(bench, path, wide, board, separator=";", decimal=",")
     assert [joint["joint"] for joint in outcome.result["joints"]] == ["Left_knee", "hip", "ankle"]
     knee, _, ankle = outcome.result["joints"]

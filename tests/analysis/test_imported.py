@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import acquire
 from tests.support import foreign
 from tests.support.foreign import pd_log, registers, write_bam, write_pace, write_table
 
@@ -240,3 +241,14 @@ def test_a_tight_spot_is_learned_and_drawn_where_it_is(bench):
         assert terms[name]["low"] <= truth <= terms[name]["high"], name
     drawn = json.loads(next(Path("scorecard/curves").iterdir()).read_text())["physics"]["learned_by_angle"]["friction"]
     assert drawn["x"][np.argmax(drawn["y"])] == pytest.approx(0.25, abs=0.1)
+
+
+def test_a_heavier_load_is_no_new_zero(bench):
+    from acquire.data.imported import log_of_imported
+    from acquire.data.zeros import zero_shifts_rad
+
+    sources = hanging("a.csv", 0.0), hanging("b.csv", 1.0, heavier_from_s=-1.0), hanging("c.csv", 1.0, zero_rad=0.7)
+    paths = bench.acquire("import", *sources, "--name", "knee", "--out", "logs").paths
+    first, heavier, moved = (log_of_imported(acquire.load(path), str(path)) for path in paths)
+    assert zero_shifts_rad({"b": heavier, "a": first}) == {}
+    assert list(zero_shifts_rad({"c": moved, "a": first}).values()) == [pytest.approx(-0.7, abs=0.05)]

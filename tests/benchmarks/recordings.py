@@ -86,9 +86,8 @@ def main(root, only=None):
             acquire("import", Path(root, file), *flags, "--name", "real", "--out", Path(root, name))
         acquire("scorecard", "--evidence", Path(root, name), "--out", Path(root, f"{name}_scorecard"))
         (station,) = json.loads(Path(root, f"{name}_scorecard/scorecard.json").read_text())["stations"]
-        print(
-            f"{name}: twin {station['twin_mae_mrad']:.3g} mrad, delayed command {station['delayed_command_mae_mrad']:.3g}"
-        )
+        twin_mrad, delayed_mrad = station["twin_mae_mrad"], station["delayed_command_mae_mrad"]
+        print(f"{name}: twin {twin_mrad:.3g} mrad, delayed command {delayed_mrad:.3g}")
     print("coulomb:", scorecard("topspeed", Path(root, "ramp"))[1]["coulomb"]["value"])
     print("ripple:", scorecard("11-18-44", Path(root, "steady"))[1]["ripple"]["harmonics"][:3])
 

@@ -53,12 +53,14 @@ def dated(text):
     [
         dated,
         lambda text: "time,position,cmd position,torque_nm\ns,[rad],(rad),N·m\n" + text.split("\n", 1)[1],
+        lambda text: text.replace("\n", "\ns,-,-,-\n", 1),
+        lambda text: text + "4.0,0.1,0.1,-0",
         lambda text: text + "4.0,0.1",
         lambda text: text + "4.0,0.1,0.1,-",
         lambda text: text + "4.0,0.1,0.1,1.5e",
         lambda text: text + "4.0,0.1,0.1,0" + "\0" * 4000,
     ],
-    ids=["dates", "units", "short", "sign", "exponent", "NULs"],
+    ids=["dates", "units", "one unit", "number", "short", "sign", "exponent", "NULs"],
 )
 def test_an_ordinary_file_gives_what_a_clean_one_does(bench, saved):
     clean = loaded(bench, table(), *GAINS, *TORQUE)
@@ -123,7 +125,7 @@ def test_commands_and_states_on_rows_of_their_own(bench):
     assert (log.cmd_position_rad[::2], log.position_rad[::2]) == (pytest.approx(made["goal"]), pytest.approx(made["q"]))
 
 
-@pytest.mark.parametrize("range_rad", [math.tau, 25.0, 8 * math.pi, 7.3])
+@pytest.mark.parametrize("range_rad", [math.tau, 25.0, 8 * math.pi, 7.3, 6.0, math.tau / 9])
 def test_a_position_is_unwrapped_at_whatever_range(bench, range_rad):
     t_s = np.arange(0, 24, 0.01)
     angle_rad = np.cumsum(np.interp(t_s, [0, 6, 18, 24], [0, 12, -12, 0])) * 0.01
@@ -161,6 +163,38 @@ def test_a_new_zero_is_no_wrap(bench, rows, jump_rad):
 def test_a_log_that_contradicts_itself_is_refused(bench, changes, words):
     outcome = take(bench, table(**changes(pd_log())), *GAINS, "--velocity-column", "speed_rad_s")
     assert (outcome.exit, words in outcome.error) == (2, True), outcome.error
+
+
+@pytest.mark.parametrize("rate_hz", [20, 50])
+def test_a_quick_step_is_no_wrap_or_leap_or_new_zero(bench, rate_hz):
+    t_s = np.arange(0, 30, 1 / rate_hz)
+    goal_rad, since_s = 1.5 * (np.arange(len(t_s)) // (5 * rate_hz) % 2), np.arange(len(t_s)) % (5 * rate_hz) / rate_hz
+    left_rad = np.where(t_s < 5, 0.0, 2 * goal_rad - 1.5) * np.exp(-40 * since_s)
+    angle_rad = goal_rad - left_rad * np.cos(60 * since_s) + np.random.default_rng(0).normal(0, 2e-4, len(t_s))
+    speed_rad_s = left_rad * (40 * np.cos(60 * since_s) + 60 * np.sin(60 * since_s))
+    columns = {"time_s": t_s, "position_rad": angle_rad, "cmd_position_rad": goal_rad, "speed_rad_s": speed_rad_s}
+    log = loaded(bench, write_table(Path("log.csv"), columns), *GAINS, "--velocity-column", "speed_rad_s")
+    assert log.position_rad == pytest.approx(angle_rad)
+
+
+def test_a_command_that_does_not_wrap_is_left_as_it_is(bench):
+    t_s = np.arange(0, 20, 0.005)
+    goal_rad = 1.0 + 4 * (t_s // 5 % 2)
+    angle_rad = np.convolve(np.r_[np.ones(99), goal_rad], np.ones(100) / 100, "valid")
+    columns = {"time_s": t_s, "position_rad": (angle_rad + math.pi) % math.tau - math.pi, "cmd_position_rad": goal_rad}
+    log = loaded(bench, write_table(Path("log.csv"), columns), *GAINS)
+    assert (log.position_rad, log.cmd_position_rad) == (pytest.approx(angle_rad), pytest.approx(goal_rad))
+
+
+@pytest.mark.parametrize("factor", [-0.2, 1 / 16])
+def test_a_shaft_that_is_shaken_or_blocked_is_only_doubted(bench, factor):
+    log = loaded(bench, table(position_rad=factor * pd_log()["goal"]), *GAINS)
+    assert "unless the shaft was blocked" in log.record["doubts"][0]
+
+
+def test_empty_cells_are_no_speed_of_zero(bench):
+    speed_rad_s = np.where(np.arange(len(pd_log()["v"])) % 4, pd_log()["v"], np.nan)
+    assert take(bench, table(speed_rad_s=speed_rad_s), *GAINS, "--velocity-column", "speed_rad_s").exit == 0
 
 
 def test_a_reversed_torque_is_named(bench):

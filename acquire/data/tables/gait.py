@@ -58,7 +58,7 @@ def read_gaits(path: Path, flags: TableFlags) -> tuple[list[Gait], list[str]]:
         raise BadInput(
             f"{path} has no header with rows of numbers under it. Give a table of t_s, torque_nm and speed_rad_s."
         )
-    if has_registers(first.headings) and "TORQUE" in map(str.upper, first.headings) and not flags.position_unit:
+    if has_registers(first.headings) and "TORQUE" in map(str.upper, first.headings):
         readings = read_moteus_csv(first, parts, ImportFlags(name="", out=Path(), **vars(flags)))
         return [_gait(path, "", reading, reading.channels) for reading in readings], []
     joints = _columns(first, flags)

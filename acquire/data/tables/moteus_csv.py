@@ -79,7 +79,8 @@ def read_moteus_csv(first: Table, rest: Iterator[Table], flags: ImportFlags) -> 
             columns[channel] = log_column(first, channel, wanted, flags, units[quantity])
         elif quantity in ("position", "velocity") and channel in columns:
             unit = (getattr(flags, f"{quantity}_unit") or units[quantity]).replace("/", " ")
-            factor = math.tau / flags.counts_per_turn if flags.counts_per_turn else UNITS[quantity][unit]
+            counts = None if quantity == "velocity" and flags.velocity_unit else flags.counts_per_turn
+            factor = math.tau / counts if counts else UNITS[quantity][unit]
             columns[channel] = Column(columns[channel].index, factor)
     columns["t_s"], has_unit = _time_column(first, flags)
     readings = read_columns("moteus_csv", first, rest, columns)

@@ -1,8 +1,10 @@
 """Any table, by the flags that name its columns. It is read as a tape's table is."""
 
 import itertools
+import os
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
@@ -43,7 +45,14 @@ def _ends_torn(part: Table, indices: list[int]) -> bool:
         return False
     before, last = (row.cells for row in part.rows[-2:])
     is_begun = len(last) - 1 in indices and is_number(last[-1] + "0") and not is_number(last[-1]) and bool(last[-1])
-    return len(last) < len(before) or is_begun
+    is_short = len(last) - 1 in indices and all(len(last[-1]) < len(row.cells[-1]) - 2 for row in part.rows[-9:-1])
+    return len(last) < len(before) or is_begun or (is_short and not _ends_a_line(part.path))
+
+
+def _ends_a_line(path: Path) -> bool:
+    with path.open("rb") as file:
+        file.seek(-2, os.SEEK_END)
+        return file.read().rstrip(b"\0").endswith((b"\n", b"\r"))
 
 
 def read_columns(format: str, first: Table, rest: Iterator[Table], columns: Mapping[str, Column]) -> list[Reading]:

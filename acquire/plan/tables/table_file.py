@@ -51,7 +51,8 @@ class TableRow(NamedTuple):
     @property
     def holds_units(self) -> bool:
         """As under the headings that a spreadsheet or a data logger writes."""
-        return not self.number_count and sum(map(is_unit, self.cells)) > 1
+        units = sum(map(is_unit, self.cells))
+        return not self.number_count and (units > 1 or units == sum(cell not in ("", "-") for cell in self.cells) == 1)
 
 
 @dataclass(frozen=True)
