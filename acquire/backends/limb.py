@@ -36,16 +36,21 @@ class Limb:
     path: Path
     cads: tuple[Cad, ...]
 
-    @classmethod
-    def of(cls, take: Take) -> Self:
-        stations, folder = [dataset.station for dataset in take.datasets if dataset.station], take.datasets[0].folder
+    @staticmethod
+    def cads_of(take: Take) -> tuple[Cad, ...]:
+        stations = [dataset.station for dataset in take.datasets if dataset.station]
         if lacking := [str(station.can_id) for station in stations if not station.cad]:
             raise BadInput(f"CAN {', '.join(lacking)} has no [cad]. Name its hinge in the limb's model there.")
         cads = tuple(station.cad for station in stations if station.cad)
-        if len(paths := {(folder / user_path(cad.mjcf)).resolve() for cad in cads}) > 1:
-            raise BadInput("The stations' [cad] name different files. Give them all the model of the whole limb.")
         if len({cad.joint for cad in cads}) < len(cads):
             raise BadInput("Two of the stations' [cad] name the same hinge. Give each its own.")
+        return cads
+
+    @classmethod
+    def of(cls, take: Take) -> Self:
+        cads, folder = cls.cads_of(take), take.datasets[0].folder
+        if len(paths := {(folder / user_path(cad.mjcf)).resolve() for cad in cads}) > 1:
+            raise BadInput("The stations' [cad] name different files. Give them all the model of the whole limb.")
         limb = cls(paths.pop(), cads)
         _ = limb._links  # So that a model that does not load is refused here.
         return limb

@@ -8,10 +8,17 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import mujoco
+import numpy as np
 
 ON_A_JOINT = (mujoco.mjtTrn.mjTRN_JOINT, mujoco.mjtTrn.mjTRN_JOINTINPARENT)
 LOADING_ERRORS = (OSError, ValueError, mujoco.FatalError)
 _ROS_SCHEMES = ("package://", "file://")
+# What must come back from the saved text, which MuJoCo rounds to six digits.
+_CHECKED = (
+    *("body_mass", "body_pos", "geom_rbound", "jnt_range", "dof_armature", "dof_damping", "dof_frictionloss"),
+    *("dof_solref", "actuator_biasprm", "actuator_gear", "actuator_forcerange", "actuator_ctrllimited", "key_ctrl"),
+    *("actuator_delay", "mesh_vertnum"),
+)
 
 
 @contextlib.contextmanager
@@ -77,6 +84,14 @@ def saved_text(spec: mujoco.MjSpec, model: mujoco.MjModel, folder: Path | None =
         for key in {"meshdir", "texturedir"} & set(compiler.attrib):
             compiler.set(key, os.path.relpath(Path(compiler.attrib[key]).resolve(), Path(folder or "").resolve()))
     return xml.tostring(root, "unicode") + "\n"
+
+
+def check_saved(spec: mujoco.MjSpec, model: mujoco.MjModel) -> None:
+    again = mujoco.MjModel.from_xml_string(saved_text(spec, model))
+    for field in _CHECKED:
+        was, now = getattr(model, field), getattr(again, field)
+        if was.shape != now.shape or not np.allclose(was, now, rtol=1e-3, atol=1e-5 * np.abs(was).max(initial=0)):
+            raise ValueError(f"MuJoCo's writer changes its {field}")
 
 
 def set_armature(model: mujoco.MjModel, dofs: int | slice, kg_m2: float) -> None:

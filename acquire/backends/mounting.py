@@ -41,10 +41,7 @@ def actuators_on(spec: mujoco.MjSpec, joint: str) -> list[mujoco.MjsActuator]:
 def mount(spec: mujoco.MjSpec, name: str, reduced: Reduced, law: Law) -> str:
     """Returns the actuator's name. One that the joint has keeps its name and its place; any more are deleted."""
     check_hinge(spec, name)
-    joint, step_s = spec.joint(name), spec.option.timestep
-    joint.armature, joint.frictionloss = reduced.armature_kg_m2, reduced.friction_nm
-    joint.damping = reduced.damping_nm_s_rad, 0.0, 0.0
-    joint.solref_friction, joint.solimp_friction = (STICKING_STEPS * step_s, 1.0), STICKING_IMPEDANCE
+    give_figures(spec.joint(name), reduced, step_s := spec.option.timestep)
     with _keyframes_kept(spec, name):
         actuator, *others = actuators_on(spec, name) or [spec.add_actuator(target=name, trntype=ON_A_JOINT[0])]
         groups = [actuator.group, *(other.group for other in others), *range(32)]
@@ -55,6 +52,13 @@ def mount(spec: mujoco.MjSpec, name: str, reduced: Reduced, law: Law) -> str:
         actuator.name = actuator.name or (f"{name}_twin" if name in taken else name)
         _give_law(actuator, law, reduced.delay_steps, step_s)
     return str(actuator.name)
+
+
+def give_figures(joint: mujoco.MjsJoint, reduced: Reduced, step_s: float) -> None:
+    """With a friction that really sticks."""
+    joint.armature, joint.frictionloss = reduced.armature_kg_m2, reduced.friction_nm
+    joint.damping = reduced.damping_nm_s_rad, 0.0, 0.0
+    joint.solref_friction, joint.solimp_friction = (STICKING_STEPS * step_s, 1.0), STICKING_IMPEDANCE
 
 
 def _give_law(actuator: mujoco.MjsActuator, law: Law, delay_steps: int, step_s: float) -> None:

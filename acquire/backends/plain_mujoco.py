@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import mujoco
@@ -15,6 +15,7 @@ from acquire.data.log import Log
 from acquire.plan.tape import Floats
 from acquire.twin.reduced import Law, Reduced, Stepping
 
+AfterStep = Callable[[mujoco.MjModel, mujoco.MjData], None]
 _ANY_LAW = Law(1.0, 1.0, 1.0)  # Each step takes the gains and the cap from the log.
 
 
@@ -34,7 +35,9 @@ def set_stepping(spec: mujoco.MjSpec, stepping: Stepping) -> None:
     spec.option.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_CONTACT)
 
 
-def replay_hinges(spec: mujoco.MjSpec, hinges: Sequence[Hinge], logs: Sequence[Log]) -> list[Replayed]:
+def replay_hinges(
+    spec: mujoco.MjSpec, hinges: Sequence[Hinge], logs: Sequence[Log], after_step: AfterStep | None = None
+) -> list[Replayed]:
     """With the gains that each log had. A delay is put into the controls, whose history would start at zero."""
     first_s, last_s, step_s = min(log.t_s[0] for log in logs), max(log.t_s[-1] for log in logs), spec.option.timestep
     times_s = first_s + step_s * np.arange(math.ceil((last_s - first_s) / step_s) + 1)
@@ -48,7 +51,7 @@ def replay_hinges(spec: mujoco.MjSpec, hinges: Sequence[Hinge], logs: Sequence[L
             data.qpos[dof] = data.ctrl[control] = hinge.sign * first_joint(log).angle_rad + hinge.offset_rad
             gains, caps = model.actuator_biasprm[actuator].data, model.actuator_forcerange[actuator].data
             joints.append((dof, control, gains, caps, step_s * log.clock_rate))
-        states = _stepped(model, data, joints, tables)
+        states = _stepped(model, data, joints, tables, after_step)
     replays = []
     for hinge, log, (dof, *_) in zip(hinges, logs, joints, strict=True):
         angle_rad, speed_rad_s, torque_nm = (hinge.sign * np.interp(log.t_s, times_s, line) for line in states[dof])
@@ -75,7 +78,13 @@ def _table(hinge: Hinge, log: Log, times_s: Floats, step_s: float) -> Floats:
     return table
 
 
-def _stepped(model: mujoco.MjModel, data: mujoco.MjData, joints: Sequence[Any], tables: Sequence[Floats]) -> Floats:
+def _stepped(
+    model: mujoco.MjModel,
+    data: mujoco.MjData,
+    joints: Sequence[Any],
+    tables: Sequence[Floats],
+    after_step: AfterStep | None,
+) -> Floats:
     """For each hinge, the angle, the speed and the torque at each step, or NaN if it blew up."""
     states: list[float] = []
     # Through a memoryview, one number costs a third of what it does through numpy.
@@ -94,5 +103,7 @@ def _stepped(model: mujoco.MjModel, data: mujoco.MjData, joints: Sequence[Any], 
         states += speed
         mujoco.mj_step(model, data)
         states += torque
+        if after_step:
+            after_step(model, data)
     has_blown_up = data.warning[mujoco.mjtWarning.mjWARN_BADQACC].number
     return np.reshape(states, (-1, 3, model.nv)).T * (np.nan if has_blown_up else 1.0)

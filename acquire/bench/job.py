@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from acquire.bench.briefing import briefing, limp_neighbours
+from acquire.bench.clearance import clearance_findings
 from acquire.bench.filming import MARGIN_S, Filming
 from acquire.bench.flags import JobFlags
 from acquire.bench.provenance import command_record, leftover_findings
@@ -165,6 +166,9 @@ class Job:
         if failures:
             raise Refused(*failures)
         refuse_on_failure(list(_rate_findings(all_steps, stations)))
+        refuse_on_failure(clearances := clearance_findings(all_steps, stations, self._rack))
+        for finding in clearances:
+            self._observer(events.Notice(finding))
         return stations
 
     def _own_findings(self, remaining: Sequence[Step]) -> list[Finding]:

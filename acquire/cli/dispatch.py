@@ -43,6 +43,7 @@ _COMMANDS = {
     "recover": ("recover", "Evidence"),
     "scorecard": ("analysis", "Analysis"),
     "apply": ("apply", "Analysis"),
+    "calibrate": ("calibrate", "Analysis"),
     "duty": ("duty", "Analysis"),
     "tags": ("analysis", "Analysis"),
 }

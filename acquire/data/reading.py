@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from acquire.errors import BadInput
@@ -13,6 +14,7 @@ from acquire.errors import BadInput
 LARGEST_BYTES = 300_000_000
 FEWEST_ROWS, MOST_ROWS = 50, 2_000_000
 MOST_MOTORS = 64
+_HELD_SHARE = 0.1  # Of a moving joint's travel, how far one that is held may give way.
 
 
 @dataclass
@@ -24,7 +26,7 @@ class Reading:
     assumptions: list[str] = field(default_factory=list)
     doubts: list[str] = field(default_factory=list)  # Assumptions that a reader should check.
     joint: int | str | None = None  # Its number or its name, in a file that holds several.
-    moved_with: list[int] = field(default_factory=list)  # The other joints that were told to move alike.
+    moved_with: list[int | str] = field(default_factory=list)  # The other joints of its file that moved.
     voltage_law: dict[str, float] | None = None  # `duty_per_rad`, `supply_v` and `most_duty`.
     load: dict[str, float] | None = None  # `mass_kg`, `arm_m` and `arm_mass_kg`.
     fault: int | None = None  # The code that ended it.
@@ -41,6 +43,12 @@ def naming_the_motor(reading: Reading) -> Iterator[None]:
         if reading.joint is None:
             raise
         raise BadInput(f"Motor {reading.joint} of {refusal}") from refusal
+
+
+def moves_too(other: NDArray[Any], own: NDArray[Any]) -> bool:
+    """Of two joints' positions, in one unit."""
+    other, own = (line[np.isfinite(line)] for line in (other, own))
+    return bool(len(other) and len(own) and np.ptp(other) > _HELD_SHARE * np.ptp(own))
 
 
 def check_rows(path: Path, rows: int) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from acquire.backends.model_file import LOADING_ERRORS, one_line, read_model, saved_text, warnings_heard
+from acquire.backends.model_file import LOADING_ERRORS, check_saved, one_line, read_model, saved_text, warnings_heard
 from acquire.backends.mounting import actuators_on, check_hinge, controls_of, mount, stepping_of
 from acquire.data.log import Log
 from acquire.errors import BadInput
@@ -18,12 +18,6 @@ from acquire.export.opened import OpenedTwin
 from acquire.twin.reach import beyond_law
 from acquire.twin.reduced import Law, Stepping, left_out
 
-# What must come back from the saved text, which MuJoCo rounds to six digits.
-_CHECKED = (
-    *("body_mass", "body_pos", "geom_rbound", "jnt_range", "dof_armature", "dof_damping", "dof_frictionloss"),
-    *("dof_solref", "actuator_biasprm", "actuator_gear", "actuator_forcerange", "actuator_ctrllimited", "key_ctrl"),
-    *("actuator_delay", "mesh_vertnum"),
-)
 _CAP_MARGIN = 1.05
 
 
@@ -77,7 +71,7 @@ def applied(
                 mount(spec, choice.joint, choice.twin.on_bench(stepping).reduced, law)
             model = spec.compile()
             text = saved_text(spec, model, out.parent)
-            _check_saved(saved_text(spec, model), model)
+            check_saved(spec, model)
         except LOADING_ERRORS as error:
             raise BadInput(
                 f"{robot} cannot be saved with these twins: {one_line(error)}. "
@@ -98,14 +92,6 @@ def applied(
 def _check_not_included(out: Path, robot: Path) -> None:
     if out.exists() and out.resolve() in (Path(part).resolve() for part in mujoco.mju_getXMLDependencies(str(robot))):
         raise BadInput(f"--out {out} is a part of {robot}, which is never overwritten. Choose another name.")
-
-
-def _check_saved(text: str, model: mujoco.MjModel) -> None:
-    again = mujoco.MjModel.from_xml_string(text)
-    for field in _CHECKED:
-        was, now = getattr(model, field), getattr(again, field)
-        if was.shape != now.shape or not np.allclose(was, now, rtol=1e-3, atol=1e-5 * np.abs(was).max(initial=0)):
-            raise ValueError(f"MuJoCo's writer changes its {field}")
 
 
 def _joint_json(choice: Choice, spec: mujoco.MjSpec, model: mujoco.MjModel, stepping: Stepping) -> dict[str, Any]:
@@ -141,6 +127,9 @@ def _on_twin(choice: Choice, stepping: Stepping) -> Iterator[str]:
     if terms["torque_scale"].status != "measured":
         unit = twin.actuator.controller.torque_unit
         yield f"Torques are in {unit} as the controller counts them, since no known mass has confirmed them."
+    if not twin.export.logs.file:
+        yield "The twin and its error come from a whole robot's calibration, so it was not fitted again."
+        return
     if not twin.logs:
         yield f"{twin.logs_path} is missing or changed, so nothing was fitted or scored for this model's time step."
         return

@@ -14,7 +14,10 @@ from acquire.twin.measurement import Measurement, Objection, is_torque
 from acquire.twin.reduced import Arm
 
 _FIRST = "inertia", "actuator_inertia", "gravity", "gravity_bottom", "spring", "coulomb", "viscous", "ripple"
-_NOT_ITS_OWN = "Other joints moved with it, so this is not the motor's own", "log it with the others held."
+_NOT_ITS_OWN = (
+    "Other joints moved with it, so this is not the motor's own",
+    "log it with the others held, or give the whole robot to acquire calibrate.",
+)
 _IN_VOLTS = "With no known load, this is in volts and not in N·m", "import logs that carry a mass."
 
 

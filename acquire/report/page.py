@@ -48,14 +48,7 @@ def report_html(files: Mapping[str, bytes]) -> str:
     motors = sorted(map(MotorView, index.stations, twins), key=lambda motor: motor.urgency)
     own = "\n".join((resources.files(__package__) / "scripts" / name).read_text("utf-8") for name in _OWN_SCRIPTS)
     scripts = [*filter(None, [chart_library()]), own]
-    pages = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__),
-        autoescape=True,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        undefined=jinja2.StrictUndefined,
-    )
-    pages.filters |= {"figure": wording.figure, "class_name": in_words, "check_name": in_words}
+    pages = templates()
     pages.globals |= {"wording": wording, "range_words": range_words, "twin_grade": index.twin_grade}
     owned = {run["name"] for motor in motors for run in motor.result.runs}
     return pages.get_template("report.html").render(
@@ -70,6 +63,18 @@ def report_html(files: Mapping[str, bytes]) -> str:
         scripts=scripts,
         script_hashes=[_base64(hashlib.sha256(script.encode()).digest()) for script in scripts],
     )
+
+
+def templates() -> jinja2.Environment:
+    pages = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    pages.filters |= {"figure": wording.figure, "class_name": in_words, "check_name": in_words}
+    return pages
 
 
 @functools.cache

@@ -1,5 +1,6 @@
 """Other programs' formats, one to a file. Each has `recognises(start)` and `read(path, flags)`, and is found here."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from acquire.data.import_flags import ImportFlags
@@ -9,7 +10,9 @@ from acquire.discovery import modules_in
 from acquire.errors import BadInput
 
 
-def read_file(path: Path, flags: ImportFlags) -> list[Reading]:
+def read_file(
+    path: Path, flags: ImportFlags, read_table: Callable[[Path, ImportFlags], list[Reading]] = read_any_table
+) -> list[Reading]:
     """A reading for each joint. The format goes by what is in the file, and one that none recognises is a table."""
     try:
         if path.exists() and not path.is_file():
@@ -20,5 +23,5 @@ def read_file(path: Path, flags: ImportFlags) -> list[Reading]:
             start = file.read(1024)
     except OSError as error:
         raise BadInput(f"{path} cannot be read: {error.strerror}. Check the path.") from error
-    read = next((module.read for module in modules_in(__name__) if module.recognises(start)), read_any_table)
+    read = next((module.read for module in modules_in(__name__) if module.recognises(start)), read_table)
     return read(path, flags)

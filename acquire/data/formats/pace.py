@@ -12,15 +12,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from acquire.data.import_flags import ImportFlags
-from acquire.data.reading import LARGEST_BYTES, MOST_MOTORS, Reading, check_rows
+from acquire.data.reading import LARGEST_BYTES, MOST_MOTORS, Reading, check_rows, moves_too
 from acquire.errors import BadInput
 from acquire.plan.tape import Floats
 
+FORMAT = "pace"
 _KEYS = ("time", "dof_pos", "des_dof_pos")
 _STORAGES = {"FloatStorage": "f4", "DoubleStorage": "f8"}
 _PICKLE = b"\x80"
 _LARGEST_INDEX_BYTES = 65_536
-_ALIKE = 0.5  # The correlation of two joints' targets.
 
 
 class _Tensor(NamedTuple):
@@ -72,15 +72,17 @@ def read(path: Path, flags: ImportFlags) -> list[Reading]:
     measured_rad, wanted_rad = (tensor.reshape(len(tensor), -1).T for tensor in (measured_rad, wanted_rad))
     if len(wanted_rad) > MOST_MOTORS:
         raise BadInput(f"{path} has {len(wanted_rad)} joints, and the most is {MOST_MOTORS}. Save fewer in a file.")
-    with np.errstate(all="ignore"):
-        alike = np.abs(np.atleast_2d(np.corrcoef(np.nan_to_num(wanted_rad)))) >= _ALIKE
     return [
         Reading(
-            "pace",
+            FORMAT,
             {"t_s": t_s.ravel(), "position_rad": measured_rad[joint], "cmd_position_rad": wanted_rad[joint]},
             [f"This is column {joint} of the file, counted from 0. Positions are in rad."],
             joint=joint,
-            moved_with=[other for other in np.flatnonzero(alike[joint]).tolist() if other != joint],
+            moved_with=[
+                other
+                for other, own in enumerate(measured_rad)
+                if other != joint and moves_too(own, measured_rad[joint])
+            ],
         )
         for joint in range(len(wanted_rad))
     ]

@@ -12,11 +12,11 @@ import numpy as np
 
 from acquire.data.import_flags import ImportFlags, TableFlags
 from acquire.data.reading import Reading
-from acquire.data.tables.log_columns import CHANNELS
+from acquire.data.tables.log_columns import CHANNELS, channel_of
 from acquire.data.tables.moteus_csv import has_registers, read_moteus_csv
 from acquire.data.tables.named_columns import read_columns
 from acquire.errors import BadInput
-from acquire.plan.tables.headings import ROLES, UNITS, naming_words, parse_heading, split_camel_case
+from acquire.plan.tables.headings import naming_words, parse_heading, split_camel_case
 from acquire.plan.tables.table_file import Table, table_parts
 from acquire.plan.tables.tape_columns import Column, listing, required_column
 from acquire.plan.tape import Floats
@@ -51,7 +51,7 @@ def read_gaits(path: Path, flags: TableFlags) -> tuple[list[Gait], list[str]]:
 
     def is_header(cells: list[str]) -> bool:
         has_time = any(cell == flags.time_column or parse_heading(cell).quantity == "time" for cell in cells)
-        return has_time and any(map(_channel, cells))
+        return has_time and any(map(channel_of, cells))
 
     parts = table_parts(read_lines(path), path, is_header)
     if not (first := next(parts, None)):
@@ -73,18 +73,6 @@ def read_gaits(path: Path, flags: TableFlags) -> tuple[list[Gait], list[str]]:
     return gaits, [text for index, text in enumerate(first.headings) if text and index not in taken]
 
 
-def _channel(text: str) -> str | None:
-    heading = parse_heading(text)
-    role = "cmd_" if ROLES & set(heading.name) else ""
-    if heading.quantity == "time":
-        return None
-    if heading.quantity == "velocity" or heading.unit in UNITS["velocity"]:
-        return f"{role}velocity_rad_s"
-    if heading.quantity == "position" or heading.unit in UNITS["position"]:
-        return f"{role}position_rad"
-    return _FEEDFORWARD if heading.quantity == "feedforward" else f"{role}torque_nm" if heading.is_torque else None
-
-
 def _joint(text: str) -> str:
     text = split_camel_case(text.removeprefix("/joint_states"))
     return "_".join(word for word in re.findall(r"[^\W_]+", text) if naming_words(word))
@@ -94,7 +82,7 @@ def _columns(table: Table, flags: TableFlags) -> dict[str, dict[str, Column]]:
     """By joint, and then by channel. A flag that names a column picks that joint alone."""
     found: dict[str, dict[str, list[str]]] = collections.defaultdict(lambda: collections.defaultdict(list))
     for text in table.headings:
-        if channel := _channel(text):
+        if channel := channel_of(text):
             found[_joint(text)][channel].append(text)
     by_flag = {channel: vars(flags).get(f"{flag}_column") for channel, (_, flag) in CHANNELS.items() if flag != "time"}
     if named := {channel: [text] for channel, text in by_flag.items() if text}:

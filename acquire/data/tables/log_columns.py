@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from acquire.data.import_flags import ImportFlags
 from acquire.data.tables.dates import has_dates
-from acquire.plan.tables.headings import ROLES, UNITS, Heading
+from acquire.plan.tables.headings import ROLES, UNITS, Heading, parse_heading
 from acquire.plan.tables.table_file import Table
 from acquire.plan.tables.tape_columns import Column, found_column, headings_of, required_column
 
@@ -92,3 +92,18 @@ def _per_count(table: Table, heading: Heading, unit: str, flags: ImportFlags) ->
         remedy = "Give --counts-per-turn, with those of one turn of the joint."
         raise table.refusal(table.header_line, f"{heading.text!r} is in an encoder's counts. {remedy}")
     return math.tau / flags.counts_per_turn
+
+
+def channel_of(text: str) -> str | None:
+    """What a heading says that its column holds."""
+    heading = parse_heading(text)
+    role = "cmd_" if ROLES & set(heading.name) else ""
+    if heading.quantity == "time":
+        return None
+    if heading.quantity == "velocity" or heading.unit in UNITS["velocity"]:
+        return f"{role}velocity_rad_s"
+    if heading.quantity == "position" or heading.unit in UNITS["position"]:
+        return f"{role}position_rad"
+    return (
+        "cmd_feedforward_nm" if heading.quantity == "feedforward" else f"{role}torque_nm" if heading.is_torque else None
+    )

@@ -1,5 +1,6 @@
 """Any table, by the flags that name its columns. It is read as a tape's table is."""
 
+import collections
 import itertools
 import os
 from collections.abc import Iterator, Mapping
@@ -9,11 +10,12 @@ from pathlib import Path
 import numpy as np
 
 from acquire.data.import_flags import ImportFlags
-from acquire.data.reading import Reading, check_rows
+from acquire.data.reading import Reading, check_rows, moves_too
 from acquire.data.tables.dates import dates_taken_out, has_dates
-from acquire.data.tables.log_columns import chosen_columns
+from acquire.data.tables.log_columns import channel_of, chosen_columns
 from acquire.data.tables.motor_ids import MotorIds
 from acquire.errors import BadInput
+from acquire.plan.tables.headings import naming_words
 from acquire.plan.tables.table_file import Table, is_number
 from acquire.plan.tables.tape_columns import Column
 
@@ -32,11 +34,35 @@ def read_table(first: Table, rest: Iterator[Table], flags: ImportFlags) -> list[
             f"{first.path}: positions alone say nothing of a motor. Name the positions that it was told to follow "
             f"with --command-column, or its torques with --torque-column. The other columns are {unread or 'none'}."
         )
-    readings = read_columns("table", first, rest, columns)
+    others = _other_joints(first, columns)
+    readings = read_columns("table", first, rest, {**columns, **others})
     for reading in readings:
+        angles_rad = {joint: reading.channels.pop(joint) for joint in others}
+        reading.moved_with = [
+            joint.removeprefix("/")
+            for joint, line in angles_rad.items()
+            if moves_too(line, reading.channels["position_rad"])
+        ]
         reading.assumptions += [f"These columns were not read: {unread}."] if unread else []
         reading.doubts += [] if first.header_line else [_NO_HEADER]
     return readings
+
+
+def _other_joints(table: Table, columns: Mapping[str, Column]) -> dict[str, Column]:
+    """The positions of the table's other joints: names that have a command or a torque too, as this one has."""
+    if not (own := columns.get("position_rad")):
+        return {}
+    found: dict[frozenset[str], dict[str | None, int]] = collections.defaultdict(dict)
+    taken = {column.index for column in columns.values()}
+    for index, text in enumerate(table.headings):
+        if index not in taken:
+            found[naming_words(text)][channel_of(text)] = index
+    name = naming_words(table.headings[own.index])
+    return {
+        "/" + "_".join(sorted(other - name)): Column(at["position_rad"], own.factor)
+        for other, at in found.items()
+        if other - name and name - other and "position_rad" in at and at.keys() & {"cmd_position_rad", "torque_nm"}
+    }
 
 
 def _ends_torn(part: Table, indices: list[int]) -> bool:

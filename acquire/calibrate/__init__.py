@@ -1,0 +1,1 @@
+"""Correcting a whole robot's model from logs of all its joints."""
