@@ -1,6 +1,7 @@
 """The tutorial, followed as it is written."""
 
 import re
+import shutil
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -21,6 +22,7 @@ def test_its_commands_print_what_it_shows_and_the_robot_steps(bench, monkeypatch
     monkeypatch.setattr("acquire.workflows.identify.time", SimpleNamespace(time=lambda: 1.8e9))  # It gives the seeds.
     blocks = re.findall(r"(?:as `(\S+)`:\n\n)?```(\w+)\n(.*?)```", (DOCS / "tutorial.md").read_text(), re.S)
     names = {}
+    shutil.copytree(DOCS.parent / "examples/legs", "legs")
     for file, language, text in blocks:
         if file:
             Path(file).parent.mkdir(exist_ok=True)

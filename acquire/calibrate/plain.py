@@ -78,7 +78,10 @@ class PlainRobot:
             for joint, name in enumerate(self.robot.joints)
         ]
         replays = replay_hinges(
-            self.robot.fixed(self.spec), hinges, logs, functools.partial(_set_friction, whole.joints.T) if whole else None
+            self.robot.fixed(self.spec),
+            hinges,
+            logs,
+            functools.partial(_set_friction, whole.joints.T) if whole else None,
         )
         real_rad = [np.where(log.scored, log.position_rad, np.nan) for log in logs]
         return Replay(logs[0].t_s, np.transpose(real_rad), np.transpose([each.position_rad for each in replays]))

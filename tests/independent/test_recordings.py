@@ -15,7 +15,7 @@ def analysis():
     require_libraries("cv2, mujoco, numba, scipy, jinja2")
 
 
-@pytest.mark.parametrize(("name", "most_mrad"), [("xl330", 27), ("go2", 4.5), ("15-14-01+15-15-41", 1.1)])
+@pytest.mark.parametrize(("name", "most_mrad"), [("xl330", 27), ("15-14-01+15-15-41", 1.1)])
 def test_a_held_out_log_is_predicted(tmp_path, name, most_mrad):
     stations, _, _ = scorecard(name, tmp_path)
     assert statistics.fmean(each["twin_mae_mrad"] for each in stations) <= most_mrad

@@ -5,11 +5,11 @@ import pytest
 import acquire
 from tests.support.camera import require_libraries
 from tests.support.deployment import terms_of
-from tests.support.hard_plants import NAMES, in_virtual_time, rig_module
+from tests.support.hard_plants import in_virtual_time, rig_module
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", ["can14", "cogger", "belt"])  # Other tests fit the others.
 def test_the_twin_is_about_as_good_as_the_true_plant(bench, tmp_path, name):
     require_libraries("cv2, mujoco, numba, scipy, jinja2")
     folder = tmp_path / name
