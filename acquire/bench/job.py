@@ -52,6 +52,7 @@ class Job:
         self._filming: Filming | None = None
         self._origins: dict[int, Origin] = {}
         self._last_moved: list[Preflight] = []
+        self._warned: set[Finding] = set()
 
     def run(self, steps: Sequence[Step], interrupts: Interrupts) -> list[Path]:
         with self.opened(steps, interrupts):
@@ -167,7 +168,8 @@ class Job:
             raise Refused(*failures)
         refuse_on_failure(list(_rate_findings(all_steps, stations)))
         refuse_on_failure(clearances := clearance_findings(all_steps, stations, self._rack))
-        for finding in clearances:
+        for finding in (finding for finding in clearances if finding not in self._warned):
+            self._warned.add(finding)
             self._observer(events.Notice(finding))
         return stations
 

@@ -77,7 +77,7 @@ def calibrate(
             terms=terms[joint],
             drawn=dict(zip(_PLAIN, drawn.joints[joint], strict=True)) | {"bias": 0.0},
             written=dict(zip(_PLAIN, plain.joints[joint], strict=True)) | {"bias": fit.figures.joints[joint, BIAS]},
-            error=_misses(replays, slice(joint, joint + 1)),
+            held_out=_misses(replays, slice(joint, joint + 1)),
             odd=odd.get(name),
             twin=files[joint] if is_offered else None,
         )
@@ -93,7 +93,7 @@ def calibrate(
         robot=str(robot.path),
         model=MODEL if is_offered else None,
         simulated=sources.simulated,
-        error=error,
+        held_out=error,
         odd_joints=list(odd),
         delay=measuring.delay(),
         mass_kg={"drawn": drawn_kg, "corrected": drawn_kg + added_kg},

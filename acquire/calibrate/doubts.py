@@ -54,7 +54,8 @@ def check_ranges(robot: Robot, motion: Motion, *, is_unit_given: bool) -> None:
     lows_rad, highs_rad = np.nan_to_num(robot.ranges_rad, neginf=-most_rad, posinf=most_rad)
 
     def is_within(ends_rad: Floats) -> NDArray[np.bool_]:
-        return np.maximum(lows_rad - ends_rad.min(axis=0), ends_rad.max(axis=0) - highs_rad) < _PAST_A_LIMIT_RAD
+        beyond_rad: Floats = np.maximum(lows_rad - ends_rad.min(axis=0), ends_rad.max(axis=0) - highs_rad)
+        return beyond_rad < _PAST_A_LIMIT_RAD
 
     if not len(outside := np.flatnonzero(~is_within(ends_rad))):
         return

@@ -137,7 +137,7 @@ def _solved(unknowns: Unknowns, scaled: Floats, gram: Floats) -> Floats:
 
     for _ in range(_MOST_STEPS):
         now, slopes = residuals(scaled), np.vstack([root[:, 1:] @ unknowns.slopes(scaled), np.eye(len(scaled))])
-        upper = np.linalg.qr(np.column_stack([slopes, now]), "r")[:-1]
+        upper = np.linalg.qr(np.column_stack([slopes, now])).R[:-1]
         step = scipy.optimize.lsq_linear(upper[:, :-1], -upper[:, -1], (lows - scaled, highs - scaled), "bvls").x
         costs = [np.sum(residuals(scaled + share * step) ** 2) for share in _SHARES]
         if min(costs) > now @ now - _TRIFLING_COST:

@@ -26,7 +26,7 @@ class JointResult(Schema):
     terms: dict[str, Measurement]
     drawn: dict[str, float]
     written: dict[str, float]
-    error: Misses
+    held_out: Misses
     odd: str | None
     twin: str | None
 
@@ -48,7 +48,7 @@ class Calibration(Schema):
     robot: str
     model: str | None  # None, unless the correction beats the drawing.
     simulated: bool
-    error: Misses
+    held_out: Misses
     odd_joints: list[str]
     delay: Measurement
     mass_kg: dict[str, float]

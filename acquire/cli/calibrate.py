@@ -117,7 +117,7 @@ def _show(output: Output, found: "Calibration") -> None:
     rows = [
         [
             joint.joint,
-            *(figure(miss.rms_mrad) for miss in (joint.error.drawn, joint.error.corrected)),
+            *(figure(miss.rms_mrad) for miss in (joint.held_out.drawn, joint.held_out.corrected)),
             *(cell(joint.terms[name]) for name in ("armature", "damping", "friction")),
             cell(joint.terms["bias"], 1e3),
         ]
@@ -126,7 +126,7 @@ def _show(output: Output, found: "Calibration") -> None:
     headings = ["joint", ">drawn", ">corrected", ">armature", ">damping", ">friction", ">bias"]
     output.table(headings, rows, ["red" if joint.odd else "" for joint in found.joints])
     output.say("Errors and biases are in mrad, the rest in SI units. (Refused) figures are best guesses.", "dim")
-    errors = figure(found.error.drawn.rms_mrad), figure(found.error.corrected.rms_mrad)
+    errors = figure(found.held_out.drawn.rms_mrad), figure(found.held_out.corrected.rms_mrad)
     output.say(f"The delay is {cell(found.delay, 1e3)} ms.")
     output.say("The held-out RMS error is {} mrad as drawn, and {} as corrected.".format(*errors), "bold")
     for joint in found.joints:

@@ -20,6 +20,7 @@ from acquire.twin.measurement import Objection
 _BLOCK_S = 2.0
 _LEAST_CHANGES = {"pull": 0.06, "inertia": 0.15}
 _LEAST_SHARE_OF_FRICTION = 0.5  # A weaker torque is lost in friction's wander.
+_MOST_UNFORESEEN = 0.4  # Of the acceleration. In a steady sweep it is noise and jitter, which show no inertia.
 _FEWEST_BLOCKS = 4  # On either side.
 _LEAST_SPREADS = 2.5  # How far the two sides must lie apart, in their own spreads.
 
@@ -53,7 +54,8 @@ def load_change(twin: Actuator, logs: Sequence[Log]) -> Objection | None:
 
 def _blocks(twin: Actuator, log: Log) -> Iterator[tuple[str, _Block]]:
     run, twins = even_signals(log), replay(twin, log)
-    twins_nm = even_signals(replace(log, torque_nm=twins.torque_nm)).torque_nm
+    replayed = even_signals(replace(log, position_rad=twins.position_rad, torque_nm=twins.torque_nm))
+    twins_nm = replayed.torque_nm
     if not np.isfinite(twins_nm + run.torque_nm).all():
         return
     (columns, weights), figures = run.dynamics(), twin.exported(first_joint(log))
@@ -61,10 +63,14 @@ def _blocks(twin: Actuator, log: Log) -> Iterator[tuple[str, _Block]]:
     inertial_nm = (figures.inertia_kg_m2 + figures.carried_kg_m2) * columns[:, 0]
     table = np.column_stack([pull_nm, inertial_nm, columns[:, 2], run.smooth(run.torque_nm - twins_nm)])
     table *= np.sqrt(weights / run.step_s)[:, None]
+    accels_rad_s2 = np.array([columns[:, 0], columns[:, 0] - replayed.accel_rad_s2])
     for rows in np.array_split(np.arange(len(run)), max(1, round(len(run) * run.step_s / _BLOCK_S))):
         gram = table[rows].T @ table[rows] / len(rows)
         inverse = np.linalg.inv(gram[:3, :3] + 1e-9 * np.diag(np.diag(gram)[:3]) + 1e-30 * np.eye(3))
+        whole, unforeseen = np.linalg.norm(accels_rad_s2[:, rows], axis=1)
         for place, name in enumerate(_LEAST_CHANGES):
+            if name == "inertia" and unforeseen > _MOST_UNFORESEEN * whole:
+                continue
             if inverse[place, place] * (_LEAST_SHARE_OF_FRICTION * figures.friction_nm) ** 2 < 1 and gram[place, place]:
                 yield name, _Block(log.name, rows[0] * run.step_s, float(inverse[place] @ gram[:3, 3]))
 

@@ -163,6 +163,7 @@ def test_bad_input_is_named_and_nothing_is_written(apply, given, more, words):
     assert (outcome.exit, words in outcome.error, Path("new").exists()) == (2, True, False)
 
 
+@pytest.mark.slow
 def test_the_manuals_lines_go_from_a_scorecard_to_a_stepping_robot(bench, robot, saved_twin):
     line, script, hooked = re.findall(r"```\w+\n(.*?)```", (DOCS / "robot.md").read_text(), re.S)[:3]
     assert len((line + script).splitlines()) < 15

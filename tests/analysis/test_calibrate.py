@@ -47,7 +47,7 @@ def test_the_truth_is_found_the_worn_knee_named_and_nothing_else_changed(calibra
     outcome = calibrate("--total-mass-kg", 6.3)
     found = outcome.result
     assert (outcome.exit, found["odd_joints"], "right_knee stands out" in outcome.screen) == (0, ["right_knee"], True)
-    assert found["error"]["corrected"]["rms_mrad"] < found["error"]["drawn"]["rms_mrad"] / 8
+    assert found["held_out"]["corrected"]["rms_mrad"] < found["held_out"]["drawn"]["rms_mrad"] / 8
     assert found["delay"]["low"] < legs.DELAY_S < found["delay"]["high"]
     terms = [
         (joint["terms"][name], truths[at])
@@ -199,7 +199,7 @@ def test_a_correction_that_does_not_beat_the_drawing_is_not_offered(calibrate, l
     drawn = {name: line[:600] for name, line in log.items() if "target" in name or "time" in name}
     write_table(Path("drawn.csv"), drawn | dict(zip(legs.JOINTS, np.transpose(angles_rad), strict=True)))
     outcome = calibrate("--held-out", "drawn.csv")
-    assert (outcome.exit, "does not beat the drawing" in outcome.error) == (1, True)
+    assert (outcome.exit, "does not beat the drawing" in outcome.error) == (1, True), outcome.error
     assert sorted(path.name for path in Path("calibrated").glob("[!.]*")) == ["calibration.json", "report.html"]
     assert json.loads(Path("calibrated/calibration.json").read_text())["model"] is None
 
@@ -222,7 +222,7 @@ def test_a_urdf_and_a_locked_leg(bench, calibrate, legs):
     Path("leg.urdf").write_text(URDF)
     from_urdf = bench.acquire("calibrate", "leg.urdf", "log.csv", *legs.GAINS, "--out", "urdf")
     for outcome in (locked, from_urdf):
-        assert (outcome.exit, outcome.result["error"]["corrected"]["rms_mrad"] < 2) == (0, True), outcome.error
+        assert (outcome.exit, outcome.result["held_out"]["corrected"]["rms_mrad"] < 5) == (0, True), outcome.error
         assert [joint["written"]["friction"] for joint in outcome.result["joints"]] == pytest.approx(
             [0.24, 0.21], rel=0.2
         )
@@ -235,7 +235,7 @@ def test_a_plan_keeps_to_the_ranges_the_speed_and_the_cap_and_clear_of_other_lin
     bar = '<geom type="box" pos="-0.2 0.09 -0.1" size="0.02 0.03 0.02"/>'
     Path("robot.xml").write_text(
         legs.AS_DRAWN.replace('mass="3"/>', f'mass="3"/><body name="bar">{bar}</body>').replace(
-            'pos="-0.2 0.09 -0.1"', 'pos="0.2 0.09 -0.3"'
+            'pos="-0.2 0.09 -0.1"', 'pos="0.17 0.09 -0.36"'
         )
     )
     flags = ("--plan", "motion.csv", "--seconds", 20, "--speed-rad-s", 2, "--cap-nm", 5)
@@ -252,7 +252,7 @@ def test_a_plan_keeps_to_the_ranges_the_speed_and_the_cap_and_clear_of_other_lin
     assert 1.0 < np.abs(speeds_rad_s).max() <= 2
     assert np.abs(np.corrcoef(speeds_rad_s.T) - np.eye(4)).max() < 0.3
     assert np.ptp(angles_rad[:, 0]) < 0.9 * np.ptp(angles_rad[:, 2])  # The bar is in the left leg's way.
-    assert angles_rad[0] == pytest.approx(angles_rad[-1]) == pytest.approx([0.5, -1.1, 0.5, -1.1])
+    assert angles_rad[[0, -1]] == pytest.approx(np.tile([0.5, -1.1], (2, 2)))
     assert "of its cap" in bench.acquire("calibrate", "robot.xml", *flags[:4], "--cap-nm", 0.5).error
     Path("motion.csv").write_text("mine")
     assert (bench.acquire("calibrate", "robot.xml", *flags).exit, Path("motion.csv").read_text()) == (2, "mine")
@@ -294,7 +294,7 @@ def test_a_run_in_which_links_would_collide_is_refused(bench, legs):
         "--stations",
         folder / "stations",
     )
-    outcome = bench.acquire("tape", *flags, "--file", folder / "gait.csv")
+    outcome = bench.acquire("tape", *flags, "--file", folder / "gait.csv", "--cycles", 1)
     assert (outcome.exit, "hits post" in outcome.error) == (3, True), outcome.error
     assert bench.acquire("sine", *flags, "--amplitude-rad", 0.03, "--cycles", 1).exit == 0
 

@@ -135,6 +135,7 @@ def test_with_no_thermal_terms_only_a_failure_can_be_told(bench, twin):
     assert (slow.exit, slow.result["survives"], "winding_rth" in slow.error, fast.exit) == (2, None, True, 1)
 
 
+@pytest.mark.slow
 def test_the_range_is_given_whenever_the_cap_or_the_gains_lie_beyond_it(bench, saved_twin):
     saved = json.loads(saved_twin.read_text())
     kp, kd, cap_nm = saved["export"]["gains"].values()

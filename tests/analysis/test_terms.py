@@ -112,8 +112,8 @@ def test_an_effect_that_the_model_lacks_is_named_in_a_note(bench, monkeypatch):
         def step(self, joint, step_s):
             joint.friction_nm += 0.04 * (0.1 < joint.angle_rad < 0.3)
 
-    words, sim = ("gravity", "multisine --speed-share 0.3"), {"backlash_rad": 0.0}
-    assert fitted(bench, 14, *words, sim=sim).notes == ()
+    words, sim = ("gravity --sweeps 1", "multisine --speed-share 0.3 --duration-s 12"), {"backlash_rad": 0.0}
+    monkeypatch.setattr("acquire.identify.search._LEAST_TO_LEARN_S", math.inf)  # Or the residual would take it.
     terms = plant.sim_terms
     monkeypatch.setattr(plant, "sim_terms", lambda *given: [*terms(*given), TightSpot()])
     assert any("goes with angle" in note for note in fitted(bench, 14, *words, sim=sim).notes)

@@ -71,6 +71,7 @@ def test_watch_needs_no_station_and_ends_well_on_ctrl_c(rig):
     assert (outcome.exit, [board["can_id"] for board in outcome.result["boards"]]) == (0, [14])
 
 
+@pytest.mark.slow
 def test_parking_with_the_load_off_supersedes_no_measurement(bench):
     bench.station(14, load={"mass_kg": 0.1, "arm_m": 0.1})
     bench.tape("--out", "out")

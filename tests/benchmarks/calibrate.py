@@ -38,7 +38,7 @@ def calibrated(name, folder):
 def main(root, *names):
     for name in names or ("dog", "arm", "go2"):
         found, cpu_s, megabytes = calibrated(name, Path(root, name))
-        print(f"{name}: {cpu_s:.0f} CPU s, {megabytes:.0f} MB, odd {found['odd_joints']}, held out {found['error']}")
+        print(f"{name}: {cpu_s:.0f} CPU s, {megabytes:.0f} MB, odd {found['odd_joints']}, held out {found['held_out']}")
         if name != "go2":
             rig_module("robots").judge(name, Path(root, name, "out/robot.xml"))
 

@@ -88,8 +88,9 @@ def _keys(where, value):
     elif isinstance(value, dict) and not where.endswith(_KEYED_BY_DATA):
         for key, item in value.items():
             inner = f"{where}.*" if where.endswith(".runs") else f"{where}.{key}"
-            yield inner
-            yield from _keys(inner, item)
+            if key != "confused_with":  # Which figures have it depends on the data.
+                yield inner
+                yield from _keys(inner, item)
 
 
 def _printed(*arguments):
@@ -143,7 +144,20 @@ def analysis_keys():
     yield from _printed("duty", with_round_limits(folder / "identified/can21.json")[0], "gait.csv", "--minutes", 0.1)
 
 
-PARTS = {part.__name__: part for part in (flags, python_names, station_keys, tape_hashes, json_keys, analysis_keys)}
+def calibration_keys():
+    """In an empty working folder."""
+    example = Path(__file__).parents[2] / "examples/legs"
+    yield from _printed("calibrate", example / "robot.xml", "--plan", "motion.csv", "--seconds", 10)
+    yield from _printed(
+        "calibrate", example / "robot.xml", example / "log.csv", "--kp-nm-rad", 25, "--kd-nm-s-rad", 0.6
+    )
+    yield from _stored("calibrated/calibration.json")
+
+
+PARTS = {
+    part.__name__: part
+    for part in (flags, python_names, station_keys, tape_hashes, json_keys, analysis_keys, calibration_keys)
+}
 
 if __name__ == "__main__":
     os.environ["ACQUIRE_SIM_SEED"] = "1"

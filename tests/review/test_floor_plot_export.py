@@ -67,6 +67,7 @@ def test_a_plot_is_fitted_to_its_kind(bench, kind, can_id, arguments, shown):
         assert each in words
 
 
+@pytest.mark.slow
 def test_the_bode_plot_is_that_of_a_plant_with_no_friction(bench):
     bench.station(21, sim={"coulomb_nm": 0.0, "viscous_nm_s_rad": 0.0, "gravity_nm": 0.0, "cogging": []})
     response = frequency_response(

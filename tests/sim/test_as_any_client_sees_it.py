@@ -50,6 +50,7 @@ def test_the_library_finds_and_moves_a_board(rig, generation):
 
 
 @on_a_rig
+@pytest.mark.slow
 def test_moteus_tool_reads_and_stops_a_board(rig):
     async def energise(transport):
         await moteus.Controller(14, transport=transport).set_position(watchdog_timeout=float("nan"))

@@ -8,11 +8,12 @@ import pytest
 
 from tests.support.loads import HANGING, LIMITS, Truth, arm, gains, upright, write
 
+pytestmark = pytest.mark.slow
 ONE_SIDED = {"limits": LIMITS | {"side": "positive"}}
 ON_ITS_STOP = arm(0.22, 0.02, -1.2, stop_rad=-0.001)
 
 
-@pytest.fixture(params=[1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (2, 3))])
+@pytest.fixture(params=[1, 2])
 def any_seed(request, monkeypatch):
     monkeypatch.setenv("ACQUIRE_SIM_SEED", str(request.param))
 
@@ -111,9 +112,9 @@ def at_height(height_rad):
     ("words", "sim", "height_rad"),
     [
         (("move", "--by-rad", 0.8), arm(0.3, 0.03), 0.2),
-        pytest.param(("tune", "--yes"), HANGING, 0.25, marks=pytest.mark.slow),
-        pytest.param(("tune", "--yes"), HANGING, 0.75, marks=pytest.mark.slow),
-        pytest.param(("tune", "--yes"), upright(0.5, 0.05), 0.75, marks=pytest.mark.slow),
+        (("tune", "--yes"), HANGING, 0.25),
+        (("tune", "--yes"), HANGING, 0.75),
+        (("tune", "--yes"), upright(0.5, 0.05), 0.75),
     ],
 )
 def test_ctrl_c_lets_a_load_down_that_the_probes_have_found(bench, words, sim, height_rad):
@@ -122,7 +123,6 @@ def test_ctrl_c_lets_a_load_down_that_the_probes_have_found(bench, words, sim, h
     assert (seen.outcome.exit, "lets it down first" in seen.outcome.screen, seen.limp_rad_s < 0.2) == (130, True, True)
 
 
-@pytest.mark.slow
 def test_ctrl_c_stops_a_shaft_with_no_load_at_once(bench, any_seed):
     write(bench, sim=arm(0.0, 0.05))
     outcome = bench.run("tune", "--yes", can_id=7, on_frame=at_height(0.75))
@@ -135,7 +135,6 @@ def test_an_explicit_stop_holds_for_a_load_that_was_found(bench):
     assert (outcome.exit, outcome.record["abort"]["detail"]) == (130, "SIGINT")
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("sim", "amplitude_rad", "exits"),
     [

@@ -43,6 +43,7 @@ def tune(bench, *words, **hooks):
     return bench.run("tune", *words, can_id=7, **hooks)
 
 
+@pytest.mark.slow
 def test_tuning_keeps_comments_and_limits_and_its_probes_enter_no_floor(bench):
     path = write(bench, top="setup\xa0=\xa0'pasted'")
     before = load_station(Rack(bench.stations), 7)
@@ -90,6 +91,7 @@ def test_a_shaft_that_never_moves_is_pulled_with_less_than_the_cap(bench):
     assert max(np.nanmax(acquire.load(path).cmd_max_torque_nm) for path in outcome.paths) <= 0.060001
 
 
+@pytest.mark.slow
 def test_a_one_sided_station_is_probed_on_its_free_side(bench):
     write(bench, limits='side = "negative"')
     outcome = tune(bench, "--yes")
