@@ -18,6 +18,14 @@ class Collision(NamedTuple):
     names: tuple[str, str]
 
 
+def _is_free(body: mujoco.MjsBody) -> bool:
+    return any(joint.type == mujoco.mjtJoint.mjJNT_FREE for joint in body.joints)
+
+
+def _joints_within(body: mujoco.MjsBody) -> list[str]:
+    return [joint.name for joint in body.find_all(mujoco.mjtObj.mjOBJ_JOINT)]
+
+
 class Clearance:
     """A body counts with the geoms that collide in the model, or with all of its geoms if none does.
 
@@ -26,7 +34,8 @@ class Clearance:
 
     def __init__(self, spec: mujoco.MjSpec, joints: Sequence[str]) -> None:
         spec = spec.copy()
-        floats = any(joint.type == mujoco.mjtJoint.mjJNT_FREE for joint in spec.joints)
+        moved = {joint for body in spec.worldbody.bodies if _is_free(body) for joint in _joints_within(body)}
+        floats = not moved.isdisjoint(joints)
         for body in spec.bodies:
             solid = [geom for geom in body.geoms if geom.contype or geom.conaffinity]
             if body.name != spec.worldbody.name:

@@ -102,7 +102,13 @@ def calibrate(
         undetermined=list(
             undetermined([*((each.joint, each.terms) for each in joints), *((each.link, each.terms) for each in links)])
         ),
-        notes=[*sources.notes, *doubts.mirror_notes(robot, training), *(plain.notes(laws) if is_offered else ())],
+        notes=[
+            *sources.notes,
+            *doubts.mirror_notes(robot, training),
+            *doubts.still_notes(robot, training),
+            *([f"{measuring.doubt}. Check the gains and their units."] if measuring.doubt else ()),
+            *(plain.notes(laws) if is_offered else ()),
+        ],
         logs=[
             Source(name=motion.name, role=role, from_s=motion.from_s, to_s=motion.to_s)
             for role, motions in (("train", training), ("held_out", held_out))
@@ -110,6 +116,7 @@ def calibrate(
         ],
         sha256=sources.hashes,
     )
+    results.copies_former |= not is_offered and MODEL in results.former_files
     if is_offered:
         results.write(MODEL, _model_text(plain, results.folder).encode())
         for joint, result in enumerate(joints):
@@ -119,6 +126,11 @@ def calibrate(
 
 def _check_mass(robot: Robot, total_mass_kg: float | None) -> None:
     drawn_kg = robot.model.body_mass[robot.bodies].sum()
+    if total_mass_kg and not robot.base:
+        raise BadInput(
+            f"{robot.path} has no base with a mass, so --total-mass-kg would put all of it into the links. "
+            "Leave it out, or give the base a body."
+        )
     if total_mass_kg and not 1 / _MOST_MASS_FACTOR < total_mass_kg / drawn_kg < _MOST_MASS_FACTOR:
         raise BadInput(
             f"--total-mass-kg is {total_mass_kg:g}, and the drawing weighs {drawn_kg:.3g} kg. "

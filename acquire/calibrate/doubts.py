@@ -21,7 +21,7 @@ _PAST_A_LIMIT_RAD = 0.15
 _MOST_UNLIMITED_RAD = 2.5 * math.pi
 _MOST_ROWS, _MOST_PIECES = 2500, 6
 _PLAINLY_BETTER = 0.7  # In the sum, over the joints, of the logarithm of what is left unexplained.
-_FAR_FROM_ZERO_RAD = 0.3
+_FAR_FROM_ZERO_RAD, _STILL_RAD = 0.3, 0.005
 _MOST_GAIN_FACTORS, _MOST_UNEXPLAINED = (1.2, 1.6), 0.05  # For kp and kd; and of the logged torque's squares.
 _REVERSE = "Give --reversed {}, or correct the model's axis."
 
@@ -127,6 +127,12 @@ def mirror_notes(robot: Robot, motions: Sequence[Motion]) -> Iterator[str]:
     )
     if names := ",".join(np.array(robot.joints)[is_mirrored]):
         yield f"Some joints stay about the opposite of their home pose. If by their sign, give --reversed {names}."
+
+
+def still_notes(robot: Robot, motions: Sequence[Motion]) -> Iterator[str]:
+    travels_rad = np.max([[np.nanstd(log.position_rad) for log in motion.logs] for motion in motions], axis=0)
+    if names := ", ".join(np.array(robot.joints)[travels_rad < _STILL_RAD]):
+        yield f"These joints hardly move, and keep about the figures that they start from: {names}."
 
 
 def check_gains(robot: Robot, motions: Sequence[Motion], late_s: float) -> None:

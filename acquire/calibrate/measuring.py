@@ -1,6 +1,8 @@
 """Each fitted figure with its interval, or with what the logs cannot tell it from."""
 
 import collections
+import dataclasses
+import statistics
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
@@ -10,7 +12,7 @@ from acquire.calibrate import unknowns as at
 from acquire.calibrate.fit import RobotFit
 from acquire.calibrate.links import PAIRS, Link
 from acquire.plan.tape import Floats
-from acquire.twin.measurement import Measurement
+from acquire.twin.measurement import Measurement, is_torque
 from acquire.twin.reduced import Law
 from acquire.uncertainty.estimate import Estimate, TermSpec, too_loose
 
@@ -47,6 +49,7 @@ _SPEED_LAG_S, _LOOP_LAG_S = 0.001, 0.0005
 _FRICTION_SHAPE_SHARE, _LOAD_SHAPE = 0.04, 0.004  # Friction near rest has a shape that is not fitted.
 _LEARNED_SHARE = 0.5  # Of the prior's spread, what may be left of a figure that counts as measured.
 _TIED = 0.4  # A correlation.
+_MOST_MASS_FACTOR = 1.5
 _MOST_NAMED = 4
 
 
@@ -67,6 +70,18 @@ class Measuring:
         for body in fit.figures.links:
             owners = ((figure.partition("_")[0], f"the link {robot.name_of(body)}") for figure in _LINK_UNITS)
             self._owners |= zip(self._unknowns.of_link(body), owners, strict=True)
+
+    @property
+    def doubt(self) -> str | None:
+        """Gains that are too high by some factor make everything seem that much heavier, and fit just as well."""
+        links = self._unknowns.robot.links
+        factor = statistics.fmean(
+            self._fit.figures.links[body].mass_kg / self._unknowns.drawn[body].mass_kg for body in links
+        )
+        is_far = not 1 / _MOST_MASS_FACTOR < factor < _MOST_MASS_FACTOR
+        return (
+            f"The links come out {factor:.2g} times as heavy as drawn, as if the gains were wrong" if is_far else None
+        )
 
     def delay(self) -> Measurement:
         slope = self._slopes[self._unknowns.delay_at]
@@ -112,6 +127,10 @@ class Measuring:
         objection: str | None,
         rival: tuple[str, str] | None = None,
     ) -> Measurement:
+        if self.doubt and is_torque(spec.unit):
+            return dataclasses.replace(
+                spec, remedy="check the gains, or weigh the links and correct the drawing."
+            ).answer(estimate, self.doubt)
         if not objection or not (rival := rival or self._rival(slope)):
             return spec.answer(estimate, objection)
         words = f"{objection}, since the logs cannot tell it from the {rival[0].replace('_', ' ')} of {rival[1]}"

@@ -103,6 +103,8 @@ class PlainRobot:
         if bare := [name for name, own in servos.items() if not own]:
             which = "No joint has a" if len(bare) == len(servos) else f"{', '.join(bare)} has no"
             yield f"{which} position actuator, so your own loop must delay its targets by {self.delay_s * 1e3:.3g} ms."
+        if self.robot.whole.body_gravcomp.any():
+            yield "The model keeps its gravcomp. The logs are taken to have had none, but for their feedforward."
         if len(bare) < len(servos):
             yield "After a reset, a delayed actuator pulls toward zero unless you call mj_initCtrlHistory."
         for (name, own), law in zip(servos.items(), laws, strict=True):

@@ -65,6 +65,8 @@ class Sources:
                 reading.channels[_CLOCK] = reading.channels["t_s"] - np.nanmin(reading.channels["t_s"])
                 with naming_the_motor(reading):
                     (part,) = parts_of(reading, laws[joint], path, {"sha256": ""}, flags, None)
+                if not part.record["controller"]:
+                    raise BadInput(f"{path}: the column of {joint}'s target is empty. Log it, or give --locked.")
                 log = log_of_imported(ImportedLog(path, part.record, part.channels), joint)
                 logs[joint] = dataclasses.replace(log, t_s=log.t_s + part.channels[_CLOCK][0])
                 for words in part.record["assumptions"]:

@@ -39,10 +39,10 @@ class Robot:
         try:
             with warnings_heard():
                 spec = read_model(path)
+                spec.compiler.fusestatic = False  # Or a URDF's base would lose its mass, and bodies their numbers.
                 whole = spec.compile()
         except LOADING_ERRORS as error:
             raise BadInput(f"MuJoCo cannot load {path}: {one_line(error)}. Mend it, or check the path.") from error
-        spec.compiler.fusestatic = False  # Each body keeps its number when joints are taken out.
         names = [joint.name for joint in spec.joints if joint.type != mujoco.mjtJoint.mjJNT_FREE]
         fixed = {name for pattern in locked for name in matching("locked", pattern, names)}
         if others := [name or "a joint with no name" for name in names if name not in {*fixed, *hinges_of(spec)}]:
@@ -58,6 +58,7 @@ class Robot:
                 f"{self.path} has {len(self.joints)} hinges that move, and 1 to {MOST_JOINTS} can be calibrated. "
                 "Check the model, and --locked."
             )
+        self._check_tendons()
         model, data = self.whole, mujoco.MjData(self.whole)
         with warnings_heard():
             mujoco.mj_forward(model, data)
@@ -69,6 +70,26 @@ class Robot:
                     f"{self.path}: an equality constraint ties {joint}, and only open chains can be calibrated. "
                     "Give --locked for it, or a model without that constraint."
                 )
+
+    def _check_tendons(self) -> None:
+        """The fit has none, so the written model would count their forces twice."""
+        model, data = self.whole, mujoco.MjData(self.whole)
+        forces = model.tendon_stiffness, model.tendon_damping, model.tendon_frictionloss, model.tendon_armature
+        for joint in self.joints if (acts := np.any(forces, axis=0)).any() else ():
+            data.qvel = np.eye(model.nv)[model.joint(joint).dofadr[0]]
+            with warnings_heard():
+                mujoco.mj_forward(model, data)
+            if np.abs(data.ten_velocity[acts]).max() > 1e-9:
+                raise BadInput(
+                    f"{self.path}: a tendon with a spring, damping or friction acts on {joint}, and cannot be "
+                    "calibrated. Give the joint itself that stiffness, or give --locked for it."
+                )
+
+    @property
+    def base(self) -> int | None:
+        """The heaviest body that does not move."""
+        still = [body for body in self.bodies if self.model.body_mass[body] and not self.carries[:, body].any()]
+        return max(still, key=lambda body: self.model.body_mass[body], default=None)
 
     @property
     def locked(self) -> list[str]:

@@ -62,8 +62,7 @@ class Unknowns:
     ) -> None:
         """`torques_nm` are the joints' usual ones. A robot that `is_weighed` has its base's mass fitted too."""
         model, self.robot = robot.model, robot
-        still = [body for body in robot.bodies if model.body_mass[body] and not robot.carries[:, body].any()]
-        base = [max(still, key=lambda body: model.body_mass[body])] if is_weighed and still else []
+        base = [robot.base] if is_weighed and robot.base else []
         self.drawn = {body: Link.of(model, body) for body in (*base, *robot.links)}
         links_kg_m2 = Dynamics(robot.fixed()).inertias_kg_m2(robot.home_rad)
         self._centres, self._spreads = np.zeros((2, len(robot.joints), JOINT_FIGURES))

@@ -52,6 +52,8 @@ def calibrate(output: Output, *paths: Path, stations: Stations = None, **given: 
         results.finish(found.model_dump())
     output.result |= found.model_dump() | {"files": [{"path": flags.out / name} for name in results.files]}
     _show(output, found)
+    if results.copy:
+        output.say(f"The calibration that was here before is kept in {results.copy}.", "yellow")
     output.say(f"Report: {flags.out / REPORT}", "bold")
     if not found.model:
         raise AcquireError(
@@ -107,7 +109,7 @@ def _show(output: Output, found: "Calibration") -> None:
     from acquire.scorecard.wording import figure
 
     def cell(term: "Measurement", scale: float = 1.0) -> str:
-        words = figure(term.value and scale * term.value)
+        words = figure(term.value and round(scale * term.value, 8))
         return words if term.status == "measured" else f"({words})"
 
     for sentence in found.undetermined:

@@ -181,6 +181,32 @@ def test_what_cannot_be_fitted_is_named(calibrate, log, change, more, words):
     assert (outcome.exit, words in outcome.error, Path("calibrated").exists()) == (2, True, False), outcome.error
 
 
+def test_a_model_or_headings_that_would_mislead_are_refused(calibrate, legs, log):
+    tendon = '<tendon><fixed damping="0.3"><joint joint="left_knee" coef="1"/></fixed></tendon><actuator>'
+    assert "acts on left_knee" in calibrate(model=legs.AS_DRAWN.replace("<actuator>", tendon)).error
+    numbered, columns = legs.AS_DRAWN, {"time_s": log["time_s"], "q0": log["time_s"]}
+    for number, joint in enumerate(legs.JOINTS, 1):
+        numbered = numbered.replace(joint, f"joint{number}")
+        columns |= {f"q{number}": log[f"{joint}_position_rad"], f"q_des{number}": log[f"{joint}_target_rad"]}
+    assert "may count from 0" in calibrate(model=numbered, columns=columns).error
+
+
+def test_doubled_gains_with_no_torque_to_check_them_measure_no_mass(calibrate, log):
+    columns = {name: line for name, line in log.items() if "torque" not in name}
+    outcome = calibrate(columns=columns, gains=("--kp-nm-rad", 50, "--kd-nm-s-rad", 1.2))
+    assert "as if the gains were wrong" in outcome.screen
+    assert {link["terms"]["mass"]["status"] for link in outcome.result["links"]} == {"refused"}
+
+
+def test_a_plan_for_a_fixed_arm_keeps_off_its_floor_and_its_limits(bench, legs):
+    Path("arm.xml").write_text("""<mujoco><worldbody><geom type="plane" size="1 1 0.1"/>
+      <body pos="2 2 1"><freejoint/><geom size="0.05"/></body>
+      <body pos="0 0 0.2"><geom size="0.02"/><body><joint name="lift" axis="0 1 0" range="5 90"/>
+      <geom type="capsule" fromto="0 0 0 0.4 0 0" size="0.01"/></body></body></worldbody></mujoco>""")
+    (joint,) = bench.acquire("calibrate", "arm.xml", "--plan", "motion.csv", "--seconds", 10).result["joints"]
+    assert np.radians(13) < joint["least_rad"] < joint["most_rad"] < np.arcsin(0.2 / 0.4)
+
+
 def test_a_reversed_sign_shows_in_the_torques_where_no_range_shows_it(calibrate, legs, log):
     unlimited = re.sub(r' range="[^"]*"', "", legs.AS_DRAWN)
     for joint in ("left_hip", "right_knee"):
@@ -198,18 +224,21 @@ def test_a_correction_that_does_not_beat_the_drawing_is_not_offered(calibrate, l
         mujoco.mj_step(model, data, 5)
     drawn = {name: line[:600] for name, line in log.items() if "target" in name or "time" in name}
     write_table(Path("drawn.csv"), drawn | dict(zip(legs.JOINTS, np.transpose(angles_rad), strict=True)))
+    assert calibrate(columns={name: line[:600] for name, line in log.items()}).exit == 0
     outcome = calibrate("--held-out", "drawn.csv")
+    assert Path("calibrated/kept/1/robot.xml").exists()
     assert (outcome.exit, "does not beat the drawing" in outcome.error) == (1, True), outcome.error
-    assert sorted(path.name for path in Path("calibrated").glob("[!.]*")) == ["calibration.json", "report.html"]
+    assert sorted(path.name for path in Path("calibrated").glob("[!.]*.*")) == ["calibration.json", "report.html"]
     assert json.loads(Path("calibrated/calibration.json").read_text())["model"] is None
 
 
-URDF = """<robot name="leg"><link name="pelvis"/>
+URDF = """<robot name="leg"><link name="pelvis"><inertial><mass value="1"/>
+<inertia ixx="0.01" iyy="0.01" izz="0.01" ixy="0" ixz="0" iyz="0"/></inertial></link>
 <link name="thigh"><inertial><origin xyz="0 0 -0.11"/><mass value="0.8"/>
 <inertia ixx="0.004" iyy="0.004" izz="0.0002" ixy="0" ixz="0" iyz="0"/></inertial></link>
 <link name="shin"><inertial><origin xyz="0 0 -0.1"/><mass value="0.4"/>
 <inertia ixx="0.002" iyy="0.002" izz="0.0001" ixy="0" ixz="0" iyz="0"/></inertial></link>
-<link name="foot"><inertial><mass value="0.1"/><inertia ixx="1e-5" iyy="1e-5" izz="1e-5" ixy="0" ixz="0" iyz="0"/>
+<link name="foot"><inertial><mass value="0.1"/><inertia ixx="0" iyy="0" izz="0" ixy="0" ixz="0" iyz="0"/>
 </inertial></link>
 <joint name="left_hip_joint" type="continuous"><parent link="pelvis"/><child link="thigh"/><axis xyz="0 1 0"/></joint>
 <joint name="left_knee_joint" type="continuous"><parent link="thigh"/><child link="shin"/><origin xyz="0 0 -0.22"/>
@@ -220,12 +249,17 @@ URDF = """<robot name="leg"><link name="pelvis"/>
 def test_a_urdf_and_a_locked_leg(bench, calibrate, legs):
     locked = calibrate("--locked", "right_*")
     Path("leg.urdf").write_text(URDF)
-    from_urdf = bench.acquire("calibrate", "leg.urdf", "log.csv", *legs.GAINS, "--out", "urdf")
+    from_urdf = bench.acquire("calibrate", "leg.urdf", "log.csv", *legs.GAINS, "--total-mass-kg", 2.6, "--out", "urdf")
     for outcome in (locked, from_urdf):
         assert (outcome.exit, outcome.result["held_out"]["corrected"]["rms_mrad"] < 5) == (0, True), outcome.error
         assert [joint["written"]["friction"] for joint in outcome.result["joints"]] == pytest.approx(
             [0.24, 0.21], rel=0.2
         )
+    masses_kg = {link["link"]: link["terms"]["mass"]["value"] for link in from_urdf.result["links"]}
+    assert (masses_kg["thigh"], sum(masses_kg.values())) == (
+        pytest.approx(0.88, rel=0.25),
+        pytest.approx(2.6, abs=0.02),
+    )
     assert "your own loop must delay" in from_urdf.screen
 
 

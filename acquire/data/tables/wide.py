@@ -47,6 +47,14 @@ def read_wide(
             found[named[0], _channel(named[1])].append((index, named[1]))
         elif text and index != time.index:
             strangers.append(repr(text))
+    for text in strangers:
+        if (
+            (one := re.sub(r"(?<!\d)0(?!\d)", "1", text)) != text
+            and one in map(repr, first.headings)
+            and one not in strangers
+        ):
+            words = f"{text} matches no joint, and {one} does, so the columns may count from 0. Head them by name."
+            raise first.refusal(first.header_line, words)
     _check_whole(first, found, joints, strangers)
     chosen = {
         (joint, channel): _plainest(first, rivals)
