@@ -9,7 +9,7 @@ import scipy
 from acquire.calibrate.balance import Balance, Smoothed, balances
 from acquire.calibrate.dynamics import Dynamics
 from acquire.calibrate.motion import Motion
-from acquire.calibrate.unknowns import FRICTION, Figures, Unknowns
+from acquire.calibrate.unknowns import Figures, Unknowns
 from acquire.identify.covariance import Covariance
 from acquire.identify.prior import Prior
 from acquire.identify.problem import Linearisation
@@ -19,9 +19,8 @@ from acquire.uncertainty.bootstrap import block_sums
 PIECE_S = 20.0  # So that the memory does not grow with the logs.
 _PASSES, _MOST_STEPS = 3, 12
 _SHARES, _TRIFLING_COST = (1.0, 0.5, 0.2, 0.05), 0.1  # Of a step of Gauss and Newton; and in standard errors squared.
-_BLOCK_S = 0.5
+_BLOCK_S, _SAMPLES_A_BLOCK = 0.5, 2
 _GROSS = 4.0  # A block that misses by this many times the usual counts for less, as when a link was touched.
-_WANDER_FORGIVEN = 0.8
 _LEAST_NOISE_RAD = 1e-5
 _SCALE_SD_SHARE = 0.002
 
@@ -40,24 +39,19 @@ class _Pass:
     def __init__(self, unknowns: Unknowns, usual_rad2: Floats) -> None:
         joints, self._size, self._usual_rad2 = len(unknowns.robot.joints), unknowns.size, usual_rad2
         self.grams = np.zeros((joints, self._size + 1, self._size + 1))
-        self.blocks: list[list[Floats]] = [[] for _ in range(joints)]  # The rows, the sum, and the sum of squares.
+        self.blocks: list[list[Floats]] = [[] for _ in range(joints)]  # The length, the trust, the mean square.
         self.scores: list[list[Floats]] = [[] for _ in range(joints)]
         self._places: dict[int, list[int]] = {}
 
     def add(self, balance: Balance, row_s: float) -> None:
         joint, self._places[balance.joint], table = balance
-        table = _less_wander(table, _BLOCK_S / row_s)
-        sums = block_sums(np.column_stack([np.ones(len(table)), table[:, 0], table[:, 0] ** 2]), _BLOCK_S / row_s)
-        trusts = np.minimum(1.0, _GROSS**2 * self._usual_rad2[joint] * sums[:, 0] / (sums[:, 2] + 1e-300))
+        sums = block_sums(np.column_stack([np.ones(len(table)), table[:, 0] ** 2]), _BLOCK_S / row_s)
+        trusts = np.minimum(1.0, _GROSS**2 * self._usual_rad2[joint] * sums[:, 0] / (sums[:, 1] + 1e-300))
         table = table * np.repeat(np.sqrt(trusts * row_s), sums[:, 0].astype(int))[:, None]
         at = np.r_[0, np.add(balance.unknowns, 1)]
         self.grams[joint][np.ix_(at, at)] += table.T @ table
         self.scores[joint].append(block_sums(table[:, :1] * table[:, 1:], _BLOCK_S / row_s))
-        self.blocks[joint].append(
-            np.column_stack(
-                [sums[:, 0] * row_s, np.sqrt(trusts)[:, None] * sums[:, 1:2] / sums[:, :1], sums[:, 2] / sums[:, 0]]
-            )
-        )
+        self.blocks[joint].append(np.column_stack([sums[:, 0] * row_s, trusts, sums[:, 1] / sums[:, 0]]))
 
     @property
     def usual_rad2(self) -> Floats:
@@ -67,10 +61,9 @@ class _Pass:
 
     @property
     def weights(self) -> Floats:
-        """Misses last for many rows, so each joint's noise is that of its blocks' means."""
-        blocks = map(np.vstack, self.blocks)
-        noises = np.array([np.mean(own[:, 0] * (own[:, 1] ** 2 + _LEAST_NOISE_RAD**2)) for own in blocks])
-        return 1 / noises
+        """Much of a miss is what the model lacks, which does not average out. So a block counts as few samples."""
+        noises = np.array([np.vstack(own).prod(axis=1).mean() for own in self.blocks])
+        return np.asarray(_SAMPLES_A_BLOCK / (noises + _BLOCK_S * _LEAST_NOISE_RAD**2))
 
     @property
     def all_scores(self) -> Floats:
@@ -78,14 +71,6 @@ class _Pass:
         for joint, weight in enumerate(self.weights):
             scores[:, self._places[joint]] += weight * np.vstack(self.scores[joint])
         return scores
-
-
-def _less_wander(table: Floats, block_rows: float) -> Floats:
-    """Friction wanders from block to block, so a miss that more of it would explain counts for less."""
-    friction = table[:, 1 + FRICTION, None]
-    sums = block_sums(np.hstack([np.ones_like(friction), friction * table]), block_rows)
-    shares = sums[:, 1:] / (sums[:, 2 + FRICTION, None] + 1e-300)
-    return table - _WANDER_FORGIVEN * friction * np.repeat(shares, sums[:, 0].astype(int), axis=0)
 
 
 def fit_robot(

@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 
 import mujoco
 import numpy as np
+import scipy
 
 from acquire.backends.model_file import ON_A_JOINT
 from acquire.backends.mounting import actuators_on, give_figures
@@ -17,7 +18,7 @@ from acquire.calibrate.dynamics import Dynamics
 from acquire.calibrate.fit import PIECE_S
 from acquire.calibrate.motion import Motion
 from acquire.calibrate.robot import Robot
-from acquire.calibrate.unknowns import ARMATURE, BIAS, DAMPING, FRICTION, Figures
+from acquire.calibrate.unknowns import BIAS, DAMPING, LOAD_FRICTION, Figures
 from acquire.plan.tape import Floats
 from acquire.twin.reduced import Law, Reduced
 
@@ -52,16 +53,19 @@ class PlainRobot:
 
     @classmethod
     def corrected(cls, robot: Robot, figures: Figures, motions: Sequence[Motion]) -> Self:
-        """Each friction is the mean of all of the joint's dry friction, while it slid."""
-        spec, totals = figures.on(robot), np.array([figures.joints[:, FRICTION], np.ones(len(robot.joints))])
-        dynamics = Dynamics(robot.fixed(spec))
+        """Its damping and its one friction come as near as they can to all of a joint's friction, while it slid."""
+        spec, joints = figures.on(robot), figures.joints[:, :LOAD_FRICTION].copy()
+        dynamics, grams = Dynamics(robot.fixed(spec)), np.tile(np.eye(3), (len(joints), 1, 1))
         for piece in (piece for motion in motions for piece in motion.pieces(PIECE_S)):
             smoothed = Smoothed(piece, robot, figures.delay_s)
             for joint, links_nm in enumerate(dynamics.needed_nm(smoothed.states).T):
-                dry_nm = smoothed.own_columns(joint, links_nm)[:, FRICTION:] @ figures.joints[joint, FRICTION:BIAS]
-                ways = smoothed.ways[:, joint]
-                totals[:, joint] += (smoothed.weights[:, joint] * ways) @ np.column_stack([dry_nm, ways])
-        joints = np.column_stack([figures.joints[:, [ARMATURE, DAMPING]], totals[0] / totals[1]])
+                columns = smoothed.own_columns(joint, links_nm)
+                left_out_nm = columns[:, LOAD_FRICTION:] @ figures.joints[joint, LOAD_FRICTION:BIAS]
+                table = np.column_stack([columns[:, DAMPING:LOAD_FRICTION], left_out_nm])
+                grams[joint] += table.T * smoothed.weights[:, joint] @ table
+        for own, gram in zip(joints[:, DAMPING:], grams, strict=True):
+            root = np.linalg.cholesky(gram).T
+            own[:] = scipy.optimize.nnls(root[:, :2], root @ [*own, 1.0])[0]
         # A step moves a joint at its last speed and not its mean one, and so runs half a step ahead.
         return cls(robot, spec, joints, figures.delay_s + robot.whole.opt.timestep / 2)
 

@@ -18,7 +18,8 @@ from acquire.twin.schema import SavedTwin
 JOINT_FIGURES = 7
 ARMATURE, DAMPING, FRICTION, LOAD_FRICTION, MOTOR_FRICTION, BREAKAWAY, BIAS = range(JOINT_FIGURES)
 TWIN_TERMS = {ARMATURE: "actuator_inertia", DAMPING: "viscous", FRICTION: "coulomb", LOAD_FRICTION: "load_friction"}
-_BIAS_SD_RAD, _LOAD_SD, _USUAL_DELAY_S, _DELAY_SD_S, _LONGEST_DELAY_S = 0.03, 0.1, 0.005, 0.02, 0.1
+_BIAS_SD_RAD, _LOAD_SDS = 0.03, (0.15, 0.03)
+_USUAL_DELAY_S, _DELAY_SD_S, _LONGEST_DELAY_S = 0.005, 0.02, 0.1
 _UNIT_TO_UNIT = {ARMATURE: 0.1, DAMPING: 0.5, FRICTION: 0.5, LOAD_FRICTION: 0.5}  # A bench's motor is not the robot's.
 _ARMATURE_SD, _UNDRAWN_ARMATURE_SD = 0.6, 1.5  # Of its logarithm.
 _USUAL_ARMATURE_SHARE = 0.5  # Of the inertia of a joint's links.
@@ -75,7 +76,7 @@ class Unknowns:
         self._centres[:, DAMPING], self._centres[:, FRICTION] = model.dof_damping, model.dof_frictionloss
         self._spreads[:, DAMPING], self._spreads[:, FRICTION] = dampings, torques_nm
         self._spreads[:, DAMPING:LOAD_FRICTION] += self._centres[:, DAMPING:LOAD_FRICTION]
-        self._spreads[:, LOAD_FRICTION:BREAKAWAY], self._spreads[:, BREAKAWAY] = _LOAD_SD, 0.2 * torques_nm
+        self._spreads[:, LOAD_FRICTION:BREAKAWAY], self._spreads[:, BREAKAWAY] = _LOAD_SDS, 0.2 * torques_nm
         self._spreads[:, BIAS] = _BIAS_SD_RAD
         for joint, twin in twins.items():
             self._start_from(robot.joints.index(joint), twin)

@@ -13,6 +13,7 @@ from acquire.identify.search import Solution
 from acquire.identify.setting import Setting
 from acquire.model.term import Quantity, Term
 from acquire.model.terms import known_terms
+from acquire.model.terms.breakaway import Breakaway
 from acquire.plan.station import GRAVITY_M_S2, Load
 from acquire.plan.tape import Floats
 from acquire.twin.measurement import Measurement, is_torque
@@ -26,6 +27,7 @@ _NO_SCALE = (
 )
 _RIPPLE = Quantity("ripple", "N·m", "the RMS of a map of the rotor's angle", lambda _: math.nan)
 _SEEN_PARTS = 8
+_LASTING_RAD_S = 0.3
 _LEAST_MODEL_ERROR = 0.007  # The twin's own steps in time, and its board's model, are no truer than this.
 
 
@@ -147,6 +149,12 @@ class Measuring:
         with np.errstate(all="ignore"):
             basis = self._estimate(name, lambda scaled: quantity.value(self._term_at(name, scaled)))
         estimate, unit = basis.estimate, 1.0
+        if name == "coulomb" and "breakaway" in solution.chosen:
+            breakaway = self._term_at("breakaway", solution.scaled_parameters)
+            assert isinstance(breakaway, Breakaway)
+            # One that fades as slowly as it can may be sliding friction that falls with speed.
+            is_lasting = breakaway.fading_rad_s > _LASTING_RAD_S * min(1.0, solution.sizes.speed_rad_s)
+            estimate = estimate.widened(is_lasting * breakaway.extra_nm / 2)
         if is_torque(quantity.unit):
             # The known weight is what the scale comes from, so the scale's uncertainty is gravity's own.
             is_scale = name == ("weight" if "weight" in solution.chosen else "gravity")

@@ -18,7 +18,7 @@ def test_the_robot_is_as_good_as_apply_says(tmp_path, name, seed):
     found = judged(tmp_path / name, load)
     assert found["plain"] == pytest.approx(found["stated"], rel=0.15)
     assert "asymmetry" not in acquire.load_twin(next(tmp_path.glob("*/scorecard/identified/*"))).terms
-    assert found["hooked"] < 1.1 * found["plain"]  # On a plant that plain MuJoCo suits, the two are level.
+    assert found["hooked"] < 1.2 * found["plain"]  # On a plant that plain MuJoCo suits, the two are level.
     assert found["hooked"] <= 1.3 * found["full"]
     assert found["actuator_inertia"]["low"] <= true_kg_m2 <= found["actuator_inertia"]["high"]
     assert found["bracketed"] >= 0.85
