@@ -18,10 +18,10 @@ from acquire.plan.tape import Floats
 from acquire.twin.measurement import Objection
 
 _BLOCK_S = 2.0
-_LEAST_CHANGES = {"pull": 0.06, "inertia": 0.15}
+_LEAST_CHANGES = {"pull": 0.08, "inertia": 0.15}
 _LEAST_SHARE_OF_FRICTION = 0.5  # A weaker torque is lost in friction's wander.
 _MOST_UNFORESEEN = 0.4  # Of the acceleration. In a steady sweep it is noise and jitter, which show no inertia.
-_FEWEST_BLOCKS = 4  # On either side.
+_FEWEST_BLOCKS = 6  # On either side. Over fewer, a wander of friction can pass for a step.
 _LEAST_SPREADS = 2.5  # How far the two sides must lie apart, in their own spreads.
 
 

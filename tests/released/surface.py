@@ -32,7 +32,7 @@ from tests.support.round_twin import with_round_limits
 
 PINS = Path(__file__).with_name("pins.json")
 # Their keys are data, such as the names of runs.
-_KEYED_BY_DATA = ("events", "limiter_counts", "changes", "timestamp_domains", "winding.filter")
+_KEYED_BY_DATA = ("events", "limiter_counts", "changes", "timestamp_domains", "winding.filter", ".sha256")
 _DRY = ("--dry-run", "--fast")
 
 
