@@ -161,8 +161,9 @@ def test_pace_gives_a_log_for_each_joint_and_each_role(bench):
     assert not Path("logs").exists()
     outcome = take(bench, pace_file(), *GAINS, "--hold-out-last", 0.25)
     found = [(each["motor"], each["role"], each["rows"], each["moved_with"]) for each in outcome.records]
-    assert found[:2] == [("knee_00", "train", 600, ["knee_01"]), ("knee_00", "held_out", 200, ["knee_01"])]
-    assert found[5] == ("knee_02", "held_out", 200, [])
+    others = ["knee_01", "knee_02"]
+    assert found[:2] == [("knee_00", "train", 600, others), ("knee_00", "held_out", 200, others)]
+    assert found[5] == ("knee_02", "held_out", 200, ["knee_00", "knee_01"])
     assert acquire.load(outcome.paths[3]).position_rad == pytest.approx(-pd_log(seed=1)["q"][600:], abs=1e-6)
 
 

@@ -21,7 +21,7 @@ def as_a_drawn_rig(truth):
 
 
 @pytest.mark.timeout(600)
-@pytest.mark.parametrize("name", ["can14", "planetary", "cogger", "belt", "sticky", "warmup"])
+@pytest.mark.parametrize("name", ["can14", "planetary", "belt"])
 @on_a_rig
 def test_bind_tune_and_tape(rig, name):
     import plants

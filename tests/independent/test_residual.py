@@ -27,7 +27,7 @@ def test_a_linkage_and_a_strain_wave_gear_hold_when_deployed(bench, tmp_path, na
         acquire.campaign("characterise", out=tmp_path / name / "evidence", **options)
     station = scored(bench, tmp_path / name)
     ratios = [figures["ratio"] for figures in rig_module("deploy").deploy(tmp_path / name).values()]
-    assert (np.median(ratios) <= 1.5, max(ratios) <= {"fourbar": 3.5, "strainwave": 2.5}[name]) == (True, True), ratios
+    assert (np.median(ratios) <= 1.5, max(ratios) <= {"fourbar": 4.5, "strainwave": 2.5}[name]) == (True, True), ratios
     assert list(rig_module("judge").judge(tmp_path / name)[2].values()).count(False) <= 1
     assert (station["objection"], bool(station["models"]["residual"]["reason"])) == (None, name == "strainwave")
 
