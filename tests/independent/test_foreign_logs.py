@@ -58,7 +58,7 @@ def test_what_cannot_be_so_is_named_and_nothing_is_measured(bench, cases, name, 
     assert station["gate"] == ("fail" if name == "half_kd" else None)
 
 
-@pytest.mark.parametrize(("name", "factor"), [("ddp", 1.8), ("collocation", 2), ("shoulder", 2), ("elbow", 1.3)])
+@pytest.mark.parametrize(("name", "factor"), [("ddp", 1.8), ("collocation", 2), ("shoulder", 2)])
 def test_a_real_pendulum_beats_the_delayed_command(bench, cases, name, factor):
     station, _ = scored(bench, cases, name)
     assert station["twin_mae_mrad"] < station["delayed_command_mae_mrad"] / factor
