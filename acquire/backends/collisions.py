@@ -6,7 +6,7 @@ from typing import NamedTuple
 import mujoco
 import numpy as np
 
-from acquire.backends.model_file import warnings_heard
+from acquire.backends.model_file import body_name, warnings_heard
 from acquire.plan.tape import Floats
 
 _EVERY_RAD = 0.01
@@ -61,11 +61,8 @@ class Clearance:
             at_first = self._touching(data, angles_rad[0])
             for row in np.unique(travel, return_index=True)[1].tolist():
                 for one, other in sorted(self._touching(data, angles_rad[row]) - at_first):
-                    return Collision(row, (one, other), (self._name(one), self._name(other)))
+                    return Collision(row, (one, other), (body_name(self.model, one), body_name(self.model, other)))
         return None
-
-    def _name(self, body: int) -> str:
-        return self.model.body(body).name or f"body {body}"
 
     def _touching(self, data: mujoco.MjData, angles_rad: Floats) -> set[tuple[int, int]]:
         model = self.model

@@ -66,6 +66,10 @@ def hinges_of(spec: mujoco.MjSpec) -> list[str]:
     return [joint.name for joint in spec.joints if joint.type == mujoco.mjtJoint.mjJNT_HINGE and joint.name]
 
 
+def body_name(model: mujoco.MjModel, body: int) -> str:
+    return model.body(body).name or f"body {body}"
+
+
 def saved_text(spec: mujoco.MjSpec, model: mujoco.MjModel, folder: Path | None = None) -> str:
     """Its paths start from the `folder` that it is meant for, or else are whole."""
     root = xml.fromstring(spec.to_xml(), xml.XMLParser(target=xml.TreeBuilder(insert_comments=True)))

@@ -9,7 +9,7 @@ import numpy as np
 from acquire.backends.model_file import LOADING_ERRORS, check_saved, one_line, saved_text, warnings_heard
 from acquire.backends.mounting import check_hinge, stepping_of
 from acquire.calibrate import doubts
-from acquire.calibrate.fit import PIECE_S, fit_robot
+from acquire.calibrate.fit import fit_robot
 from acquire.calibrate.flags import CalibrateFlags
 from acquire.calibrate.measuring import Measuring, link_figures, undetermined
 from acquire.calibrate.motion import Motion
@@ -87,7 +87,6 @@ def calibrate(
         LinkResult(link=robot.name_of(body), terms=measuring.link(body), drawn=link_figures(link))
         for body, link in unknowns.drawn.items()
     ]
-    drawn_kg = robot.model.body_mass[robot.bodies].sum()
     added_kg = sum(fit.figures.links[body].mass_kg - link.mass_kg for body, link in unknowns.drawn.items())
     found = Calibration(
         robot=str(robot.path),
@@ -96,7 +95,7 @@ def calibrate(
         held_out=error,
         odd_joints=list(odd),
         delay=measuring.delay(),
-        mass_kg={"drawn": drawn_kg, "corrected": drawn_kg + added_kg},
+        mass_kg={"drawn": robot.mass_kg, "corrected": robot.mass_kg + added_kg},
         joints=joints,
         links=links,
         undetermined=list(
@@ -125,15 +124,14 @@ def calibrate(
 
 
 def _check_mass(robot: Robot, total_mass_kg: float | None) -> None:
-    drawn_kg = robot.model.body_mass[robot.bodies].sum()
     if total_mass_kg and not robot.base:
         raise BadInput(
             f"{robot.path} has no base with a mass, so --total-mass-kg would put all of it into the links. "
             "Leave it out, or give the base a body."
         )
-    if total_mass_kg and not 1 / _MOST_MASS_FACTOR < total_mass_kg / drawn_kg < _MOST_MASS_FACTOR:
+    if total_mass_kg and not 1 / _MOST_MASS_FACTOR < total_mass_kg / robot.mass_kg < _MOST_MASS_FACTOR:
         raise BadInput(
-            f"--total-mass-kg is {total_mass_kg:g}, and the drawing weighs {drawn_kg:.3g} kg. "
+            f"--total-mass-kg is {total_mass_kg:g}, and the drawing weighs {robot.mass_kg:.3g} kg. "
             "Weigh just what the model has, or add the missing parts to it."
         )
 
@@ -166,7 +164,7 @@ def _split(sources: Sources, paths: Sequence[Path]) -> tuple[list[Motion], list[
 
 
 def _replays(drawn: PlainRobot, plain: PlainRobot, figures: Figures, held_out: Sequence[Motion]) -> Replays:
-    pieces = [piece for motion in held_out for piece in motion.pieces(PIECE_S)]
+    pieces = [piece for motion in held_out for piece in motion.pieces()]
     return {
         "drawn": list(map(drawn.replay, pieces)),
         "corrected": list(map(plain.replay, pieces)),

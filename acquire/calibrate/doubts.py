@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from acquire.calibrate.balance import Smoothed
 from acquire.calibrate.dynamics import Dynamics
-from acquire.calibrate.fit import PIECE_S
 from acquire.calibrate.motion import Motion
 from acquire.calibrate.robot import Robot
 from acquire.errors import BadInput
@@ -75,7 +74,7 @@ def check_ranges(robot: Robot, motion: Motion, *, is_unit_given: bool) -> None:
 
 
 def _samples(robot: Robot, motions: Sequence[Motion], late_s: float) -> list[Smoothed]:
-    pieces = [piece for motion in motions for piece in motion.pieces(PIECE_S)]
+    pieces = [piece for motion in motions for piece in motion.pieces()]
     return [Smoothed(piece, robot, late_s) for piece in pieces[:: math.ceil(len(pieces) / _MOST_PIECES)]]
 
 

@@ -16,7 +16,6 @@ from acquire.identify.problem import Linearisation
 from acquire.plan.tape import Floats
 from acquire.uncertainty.bootstrap import block_sums
 
-PIECE_S = 20.0  # So that the memory does not grow with the logs.
 _PASSES, _MOST_STEPS = 3, 12
 _SHARES, _TRIFLING_COST = (1.0, 0.5, 0.2, 0.05), 0.1  # Of a step of Gauss and Newton; and in standard errors squared.
 _BLOCK_S, _SAMPLES_A_BLOCK = 0.5, 2
@@ -77,7 +76,7 @@ def fit_robot(
     unknowns: Unknowns, motions: Sequence[Motion], total_mass_kg: float | None, on_progress: Callable[[float], None]
 ) -> RobotFit:
     robot, scaled = unknowns.robot, np.zeros(unknowns.size)
-    pieces = [(number, piece) for number, motion in enumerate(motions) for piece in motion.pieces(PIECE_S)]
+    pieces = [(number, piece) for number, motion in enumerate(motions) for piece in motion.pieces()]
     usual_rad2 = np.full(len(robot.joints), np.inf)
     for done in range(_PASSES + 1):
         figures, found = unknowns.figures(scaled), _Pass(unknowns, usual_rad2)

@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import functools
 import statistics
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
@@ -71,7 +72,7 @@ class Measuring:
             owners = ((figure.partition("_")[0], f"the link {robot.name_of(body)}") for figure in _LINK_UNITS)
             self._owners |= zip(self._unknowns.of_link(body), owners, strict=True)
 
-    @property
+    @functools.cached_property
     def doubt(self) -> str | None:
         """Gains that are too high by some factor make everything seem that much heavier, and fit just as well."""
         links = self._unknowns.robot.links

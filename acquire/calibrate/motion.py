@@ -1,7 +1,6 @@
 """A stretch of all the joints' logs, in the model's frame."""
 
 import dataclasses
-import functools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,10 +9,11 @@ from typing import Self
 import numpy as np
 
 from acquire.data.log import Log
+from acquire.data.signals import LONGEST_GAP_ROWS, between_known
 from acquire.model.commands import Commands
 from acquire.plan.tape import Floats
 
-_LONGEST_GAP_ROWS = 3.5
+_PIECE_S = 20.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,8 +41,9 @@ class Motion:
         from_s, to_s = (self.from_s + share * self.duration_s for share in (first, last))
         return dataclasses.replace(self, from_s=from_s, to_s=to_s)
 
-    def pieces(self, longest_s: float) -> Iterator[Self]:
-        count = math.ceil(self.duration_s / longest_s)
+    def pieces(self) -> Iterator[Self]:
+        """So that the memory does not grow with the logs."""
+        count = math.ceil(self.duration_s / _PIECE_S)
         return (self.part(number / count, (number + 1) / count) for number in range(count))
 
     def on_grid(self, step_s: float, late_s: float) -> list[Log]:
@@ -67,10 +68,9 @@ def _on_grid(log: Log, grid_s: Floats, step_s: float, late_s: float) -> Log:
     near = slice(max(0, first - 2), last + 2)
     t_s, commands = log.t_s[near], np.array([line[near] for line in log.commands])
     is_sound = (log.scored & log.powered)[near] & np.isfinite(commands[0])
-    is_sound[1:] &= np.diff(t_s) < _LONGEST_GAP_ROWS / log.rate_hz
+    is_sound[1:] &= np.diff(t_s) < LONGEST_GAP_ROWS / log.rate_hz
     scored = np.interp(grid_s, t_s, is_sound) == 1
-    at_the_grid = functools.partial(_between_known, t_s, grid_s)
-    sent = [_between_known(t_s, t_s, line) for line in commands[:3]]
+    sent = [between_known(t_s, t_s, line) for line in commands[:3]]
     if log.setpoint_is_interpolated:
         acting = [np.interp(grid_s - late_s, t_s, line) for line in sent]
     else:
@@ -81,7 +81,7 @@ def _on_grid(log: Log, grid_s: Floats, step_s: float, late_s: float) -> Log:
         log,
         rate_hz=1 / step_s,
         t_s=grid_s,
-        position_rad=at_the_grid(log.position_rad[near]),
+        position_rad=between_known(t_s, grid_s, log.position_rad[near]),
         torque_nm=np.interp(grid_s, t_s, log.torque_nm[near]),
         commands=Commands(*acting, *commands[3:, rows]),
         powered=np.ones(len(grid_s), bool),
@@ -90,11 +90,6 @@ def _on_grid(log: Log, grid_s: Floats, step_s: float, late_s: float) -> Log:
         setpoint_is_interpolated=False,
         temperature_c=None,
     )
-
-
-def _between_known(t_s: Floats, at_s: Floats, values: Floats) -> Floats:
-    known = np.isfinite(values)
-    return np.interp(at_s, t_s[known], values[known]) if known.any() else np.zeros(len(at_s))
 
 
 def _held(t_s: Floats, values: Floats, at_s: Floats, step_s: float) -> Floats:

@@ -10,12 +10,10 @@ import mujoco
 import numpy as np
 import scipy
 
-from acquire.backends.model_file import ON_A_JOINT
 from acquire.backends.mounting import actuators_on, give_figures
 from acquire.backends.plain_mujoco import Hinge, replay_hinges
 from acquire.calibrate.balance import FADING_RAD_S, Smoothed
 from acquire.calibrate.dynamics import Dynamics
-from acquire.calibrate.fit import PIECE_S
 from acquire.calibrate.motion import Motion
 from acquire.calibrate.robot import Robot
 from acquire.calibrate.unknowns import BIAS, DAMPING, LOAD_FRICTION, Figures
@@ -56,7 +54,7 @@ class PlainRobot:
         """Its damping and its one friction come as near as they can to all of a joint's friction, while it slid."""
         spec, joints = figures.on(robot), figures.joints[:, :LOAD_FRICTION].copy()
         dynamics, grams = Dynamics(robot.fixed(spec)), np.tile(np.eye(3), (len(joints), 1, 1))
-        for piece in (piece for motion in motions for piece in motion.pieces(PIECE_S)):
+        for piece in (piece for motion in motions for piece in motion.pieces()):
             smoothed = Smoothed(piece, robot, figures.delay_s)
             for joint, links_nm in enumerate(dynamics.needed_nm(smoothed.states).T):
                 columns = smoothed.own_columns(joint, links_nm)
@@ -135,5 +133,4 @@ def _set_friction(figures: Floats, model: mujoco.MjModel, data: mujoco.MjData) -
 
 def servos_on(spec: mujoco.MjSpec, joint: str) -> list[mujoco.MjsActuator]:
     """The actuators that close a position loop on it."""
-    has_a_loop = (actuator for actuator in spec.actuators if actuator.biasprm[1] < 0)
-    return [actuator for actuator in has_a_loop if actuator.trntype in ON_A_JOINT and actuator.target == joint]
+    return [actuator for actuator in actuators_on(spec, joint) if actuator.biasprm[1] < 0]

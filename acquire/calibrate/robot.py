@@ -11,7 +11,7 @@ import mujoco
 import numpy as np
 
 from acquire.backends.cad import isolate
-from acquire.backends.model_file import LOADING_ERRORS, hinges_of, one_line, read_model, warnings_heard
+from acquire.backends.model_file import LOADING_ERRORS, body_name, hinges_of, one_line, read_model, warnings_heard
 from acquire.errors import BadInput
 from acquire.plan.options import flag
 from acquire.plan.tape import Floats
@@ -130,8 +130,12 @@ class Robot:
         roots = self.model.body_rootid
         return [int(body) for body in np.flatnonzero(np.isin(roots, roots[self.links]))]
 
+    @property
+    def mass_kg(self) -> float:
+        return float(self.model.body_mass[self.bodies].sum())
+
     def name_of(self, body: int) -> str:
-        return self.model.body(body).name or f"body {body}"
+        return body_name(self.model, body)
 
     @property
     def ranges_rad(self) -> Floats:

@@ -10,6 +10,7 @@ import scipy
 
 from acquire.data.log import Log
 from acquire.data.reading import FEWEST_ROWS
+from acquire.data.signals import between_known
 from acquire.evidence.imported import ImportedLog
 from acquire.evidence.record import Record
 from acquire.model.commands import Commands
@@ -59,7 +60,7 @@ def log_of_imported(imported: ImportedLog, name: str) -> Log:
     record, raw, t_s = imported.record, imported.raw, imported.t_s
     law, left_out, step_rad = record["controller"], raw["left_out"], position_step_rad(imported)
     wanted_rad, wanted_rad_s, feedforward_nm = (
-        _filled(t_s, raw.get(channel, np.zeros(len(t_s))))
+        between_known(t_s, t_s, raw.get(channel, np.zeros(len(t_s))))
         for channel in ("cmd_position_rad", "cmd_velocity_rad_s", "cmd_feedforward_nm")
     )
     setpoint_is_interpolated = _is_interpolated(t_s, wanted_rad, wanted_rad_s)
@@ -80,7 +81,7 @@ def log_of_imported(imported: ImportedLog, name: str) -> Log:
         rate_hz=record["timing"]["achieved_rate_hz"],
         t_s=t_s,
         position_rad=imported.position_rad,
-        torque_nm=imported.torque_nm if torque_nm is None else _filled(t_s, torque_nm),
+        torque_nm=imported.torque_nm if torque_nm is None else between_known(t_s, t_s, torque_nm),
         commands=Commands(wanted_rad, wanted_rad_s, feedforward_nm, *(np.full(len(t_s), gain) for gain in gains)),
         powered=np.r_[powered[0], powered[:-1]],
         scored=~left_out,
@@ -115,11 +116,6 @@ def position_step_rad(imported: ImportedLog) -> float:
     changes_rad = np.abs(np.diff(imported.position_rad))
     changes_rad = changes_rad[changes_rad > _FINEST_STEP_RAD]
     return float(np.quantile(changes_rad, 0.01)) if len(changes_rad) else _FINEST_STEP_RAD
-
-
-def _filled(t_s: Floats, values: Floats) -> Floats:
-    known = np.isfinite(values)
-    return np.interp(t_s, t_s[known], values[known]) if known.any() else np.zeros(len(t_s))
 
 
 def _carried(load: Record | None) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from acquire.twin.schema import Ranges
 
 _WINDOW_S = 0.008  # The σ of a Gaussian, and never under a row.
 _WINDOW_RAD, _LONGEST_WINDOW_S = 0.15, 0.04  # Of a cycle of the motion.
-_LONGEST_GAP_ROWS = 3.5
+LONGEST_GAP_ROWS = 3.5
 _SLIDING_RAD_S = 0.1
 
 
@@ -71,11 +71,17 @@ class Signals:
         return columns, self.sound * self.step_s * speed_rad_s**2 / (speed_rad_s**2 + self.sliding_rad_s**2)
 
 
+def between_known(t_s: Floats, at_s: Floats, values: Floats) -> Floats:
+    """The values at other times, from those that are not missing. If all are, they are 0."""
+    known = np.isfinite(values)
+    return np.interp(at_s, t_s[known], values[known]) if known.any() else np.zeros(len(at_s))
+
+
 def even_signals(log: Log) -> Signals:
     t_s, step_s = log.t_s[log.scored], 1 / log.rate_hz
     grid_s = np.arange(t_s[0], t_s[-1] + 2 * step_s, step_s)
     after = np.clip(np.searchsorted(t_s, grid_s), 1, len(t_s) - 1)
-    in_a_gap = t_s[after] - t_s[after - 1] > _LONGEST_GAP_ROWS * step_s
+    in_a_gap = t_s[after] - t_s[after - 1] > LONGEST_GAP_ROWS * step_s
     angle_rad, torque_nm, cmd_rad_s = (
         np.interp(grid_s, t_s, line[log.scored]) for line in (log.position_rad, log.counted_nm, log.setpoint_rad_s)
     )
