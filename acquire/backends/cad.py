@@ -8,7 +8,6 @@ import numpy as np
 
 from acquire.backends.model_file import (
     LOADING_ERRORS,
-    ON_A_JOINT,
     hinges_of,
     one_line,
     read_model,
@@ -16,6 +15,7 @@ from acquire.backends.model_file import (
     warnings_heard,
 )
 from acquire.backends.scene import Scene
+from acquire.backends.wiring import ON_A_JOINT
 from acquire.errors import BadInput
 from acquire.model.controllers.position_loop import EVERYDAY_STEP_S
 from acquire.plan.station import Cad

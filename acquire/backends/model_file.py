@@ -2,22 +2,24 @@
 
 import contextlib
 import os
+import re
 import warnings
 import xml.etree.ElementTree as xml
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import mujoco
 import numpy as np
 
-ON_A_JOINT = (mujoco.mjtTrn.mjTRN_JOINT, mujoco.mjtTrn.mjTRN_JOINTINPARENT)
+from acquire.errors import BadInput
+
 LOADING_ERRORS = (OSError, ValueError, mujoco.FatalError)
 _ROS_SCHEMES = ("package://", "file://")
 # What must come back from the saved text, which MuJoCo rounds to six digits.
 _CHECKED = (
     *("body_mass", "body_pos", "geom_rbound", "jnt_range", "dof_armature", "dof_damping", "dof_frictionloss"),
     *("dof_solref", "actuator_biasprm", "actuator_gear", "actuator_forcerange", "actuator_ctrllimited", "key_ctrl"),
-    *("actuator_delay", "mesh_vertnum"),
+    *("actuator_delay", "actuator_ctrlrange", "actuator_gainprm", "dof_solimp", "mesh_vertnum"),
 )
 
 
@@ -55,6 +57,20 @@ def read_model(path: Path) -> mujoco.MjSpec:
     return spec
 
 
+def loaded(path: Path, prepare: Callable[[mujoco.MjSpec], None]) -> tuple[mujoco.MjSpec, mujoco.MjModel]:
+    try:
+        prepare(spec := read_model(path))
+        return spec, spec.compile()
+    except LOADING_ERRORS as error:
+        raise BadInput(f"MuJoCo cannot load {path}: {one_line(error)}. Mend it, or check the path.") from error
+
+
+def is_urdf(path: Path) -> bool:
+    """MuJoCo's parser takes files that a strict one refuses."""
+    first = re.search(rb"<(\w+)", re.sub(rb"(?s)<!--.*?-->", b"", path.read_bytes()))
+    return bool(first and first[1] == b"robot")
+
+
 def _in_package(address: str, urdf: Path) -> str:
     """A URDF lies within its package, whose folder may have been renamed."""
     named = Path(address.partition("://")[2])
@@ -66,6 +82,11 @@ def hinges_of(spec: mujoco.MjSpec) -> list[str]:
     return [joint.name for joint in spec.joints if joint.type == mujoco.mjtJoint.mjJNT_HINGE and joint.name]
 
 
+def hinges_in(model: mujoco.MjModel) -> list[str]:
+    names = (model.joint(joint).name for joint in np.flatnonzero(model.jnt_type == mujoco.mjtJoint.mjJNT_HINGE))
+    return list(filter(None, names))
+
+
 def body_name(model: mujoco.MjModel, body: int) -> str:
     return model.body(body).name or f"body {body}"
 
@@ -73,6 +94,11 @@ def body_name(model: mujoco.MjModel, body: int) -> str:
 def saved_text(spec: mujoco.MjSpec, model: mujoco.MjModel, folder: Path | None = None) -> str:
     """Its paths start from the `folder` that it is meant for, or else are whole."""
     root = xml.fromstring(spec.to_xml(), xml.XMLParser(target=xml.TreeBuilder(insert_comments=True)))
+    classes = [default.get("class") for default in root.iter("default")]
+    if repeated := next((name for name in classes if name and classes.count(name) > 1), None):
+        raise ValueError(
+            f'two of its files have a default class "{repeated}", and one is attached with an empty prefix'
+        )
     # MuJoCo saves each asset's file as it was typed, and forgets the folder of an attached model.
     kinds = {
         "mesh": (model.mesh_pathadr, spec.meshdir),

@@ -9,11 +9,11 @@ import mujoco
 import numpy as np
 
 from acquire.backends.model_file import warnings_heard
-from acquire.backends.mounting import mount
+from acquire.backends.mounting import Solving, mount, set_solving
 from acquire.backends.replay import Replayed, first_joint
 from acquire.data.log import Log
 from acquire.plan.tape import Floats
-from acquire.twin.reduced import Law, Reduced, Stepping
+from acquire.twin.reduced import Law, Reduced
 
 AfterStep = Callable[[mujoco.MjModel, mujoco.MjData], None]
 _ANY_LAW = Law(1.0, 1.0, 1.0)  # Each step takes the gains and the cap from the log.
@@ -29,20 +29,21 @@ class Hinge(NamedTuple):
     offset_rad: float = 0.0
 
 
-def set_stepping(spec: mujoco.MjSpec, stepping: Stepping) -> None:
-    spec.option.timestep = stepping.timestep_s
-    spec.option.integrator = getattr(mujoco.mjtIntegrator, f"mjINT_{stepping.integrator.upper()}")
-    spec.option.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_CONTACT)
-
-
 def replay_hinges(
-    spec: mujoco.MjSpec, hinges: Sequence[Hinge], logs: Sequence[Log], after_step: AfterStep | None = None
+    spec: mujoco.MjSpec,
+    hinges: Sequence[Hinge],
+    logs: Sequence[Log],
+    after_step: AfterStep | None = None,
+    solving: Solving | None = None,
 ) -> list[Replayed]:
     """With the gains that each log had. A delay is put into the controls, whose history would start at zero."""
     first_s, last_s, step_s = min(log.t_s[0] for log in logs), max(log.t_s[-1] for log in logs), spec.option.timestep
     times_s = first_s + step_s * np.arange(math.ceil((last_s - first_s) / step_s) + 1)
     names = [mount(spec, hinge.name, dataclasses.replace(hinge.reduced, delay_steps=0), _ANY_LAW) for hinge in hinges]
     tables = [_table(hinge, log, times_s, step_s) for hinge, log in zip(hinges, logs, strict=True)]
+    spec.option.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_CONTACT)
+    if solving:
+        set_solving(spec, [hinge.name for hinge in hinges], solving)
     with warnings_heard():
         model = spec.compile()
         data, joints = mujoco.MjData(model), []

@@ -12,8 +12,9 @@ from acquire.backends.kernel import LANES, kernel_of
 from acquire.data.log import Log
 from acquire.model import rollout
 from acquire.model.actuator import Actuator
+from acquire.model.closed_loop import ClosedLoop, closed_loop, stiffest_gains
 from acquire.model.commands import Commands
-from acquire.model.controllers.plain import PlainLoop, PlainPD, as_received, roll_out_plain
+from acquire.model.controllers.plain import as_received, roll_out_plain
 from acquire.model.controllers.position_loop import PositionLoop
 from acquire.model.joint import Joint, begin_step
 from acquire.model.plant import Plant
@@ -118,7 +119,7 @@ def _with_pull(torques: Sequence[Floats], actuators: Sequence[Actuator], log: Lo
 class _Playing:
     """A log's rows as a loop takes them. Its arrays are used again, since fresh memory costs as much as the steps."""
 
-    def __init__(self, log: Log, joint: Joint, closed: "ClosedLoop", state_reset: Floats | None) -> None:
+    def __init__(self, log: Log, joint: Joint, closed: ClosedLoop, state_reset: Floats | None) -> None:
         t_s, powered, state_reset = log.t_s, log.powered, state_resets(log) if state_reset is None else state_reset
         self._sampled: slice | NDArray[np.intp] = slice(None)  # The log's own among the rows.
         self._ahead: slice | NDArray[np.intp] = slice(None)  # For each row, the log's next.
@@ -181,39 +182,3 @@ def bench_load_nm(twin: Actuator, log: Log, angles_rad: Floats) -> Floats:
             term.step(joint, 0.0)
         loads_nm.append(joint.load_nm)
     return np.interp(angles_rad, grid_rad, loads_nm)
-
-
-class ClosedLoop(NamedTuple):
-    """The factors take each line of the commands into the loop's frame, and each line of its replies out of it."""
-
-    loop: PositionLoop | PlainLoop
-    most_s: float
-    per_command: Floats
-    per_reply: Floats
-
-
-def stiffest_gains(commands: Commands) -> tuple[float, float]:
-    return float(commands.kp_nm_rad.max()), float(commands.kd_nm_s_rad.max())
-
-
-def closed_loop(
-    actuator: Actuator, joint: Joint, gains: tuple[float, float], obeys_before_it_replies: bool, *, rough: bool = False
-) -> ClosedLoop:
-    controller, inertia_kg_m2 = actuator.controller, joint.inertia_kg_m2 / actuator.torque_scale
-    per_command, per_reply = np.ones((len(Commands._fields), 1)), np.ones((len(Replayed._fields), 1))
-    if isinstance(controller, PlainPD):
-        plain = PlainLoop(controller.ki_nm_rad_s, controller.ilimit_nm, obeys_before_it_replies=obeys_before_it_replies)
-        return ClosedLoop(
-            plain,
-            controller.longest_step_s(
-                inertia_kg_m2, gains[0] * joint.kp_factor, gains[1] * joint.kd_factor, rough=rough
-            ),
-            per_command,
-            per_reply,
-        )
-    loop = controller.position_loop(joint.angle_rad + joint.misread_rad)
-    loop.drive.connect(joint)
-    per_reply[rollout.POSITION] = controller.conversion.rad_per_rev
-    per_reply[rollout.TORQUE_NM] = controller.conversion.output_nm_per_board_nm
-    most_s = controller.longest_step_s(loop, inertia_kg_m2, rough=rough)
-    return ClosedLoop(loop, most_s, controller.in_board_frame(Commands(*per_command), loop), per_reply)

@@ -4,10 +4,9 @@ import math
 from collections.abc import Sequence
 
 from acquire.calibrate.flags import CalibrateFlags
-from acquire.calibrate.robot import matching
 from acquire.data.importing.control_law import Stated
 from acquire.errors import BadInput
-from acquire.plan.options import flag, one_each
+from acquire.plan.options import flag, matching, one_each
 
 
 def by_joint(option: str, texts: Sequence[str], joints: Sequence[str]) -> list[float | None]:

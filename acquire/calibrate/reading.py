@@ -12,7 +12,7 @@ from acquire.backends.limb import Limb
 from acquire.calibrate.flags import CalibrateFlags
 from acquire.calibrate.gains import laws_of
 from acquire.calibrate.motion import Motion, turned
-from acquire.calibrate.robot import Robot, matching
+from acquire.calibrate.robot import Robot
 from acquire.data.dataset import datasets
 from acquire.data.formats import pace, read_file
 from acquire.data.import_flags import ImportFlags
@@ -25,6 +25,7 @@ from acquire.data.tables.wide import read_wide
 from acquire.errors import BadInput
 from acquire.evidence.files import file_sha256
 from acquire.evidence.imported import ImportedLog
+from acquire.plan.options import matching
 from acquire.plan.rack import Rack
 from acquire.review.ledger import read_ledger
 

@@ -1,6 +1,5 @@
 """The user's model, with its base fixed, and the joints and links that can be corrected."""
 
-import fnmatch
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,20 +10,13 @@ import mujoco
 import numpy as np
 
 from acquire.backends.cad import isolate
-from acquire.backends.model_file import LOADING_ERRORS, body_name, hinges_of, one_line, read_model, warnings_heard
+from acquire.backends.model_file import body_name, hinges_of, loaded, warnings_heard
 from acquire.errors import BadInput
-from acquire.plan.options import flag
+from acquire.plan.options import matching
 from acquire.plan.tape import Floats
-from acquire.plan.textfile import suggest
 
 MOST_JOINTS = 32
 _TRIFLING_SHARE = 0.01  # Of the heaviest link's mass.
-
-
-def matching(option: str, pattern: str, joints: Sequence[str]) -> list[str]:
-    if not (found := [joint for joint in joints if joint == pattern or fnmatch.fnmatchcase(joint, pattern)]):
-        raise BadInput(f"{flag(option)}: {pattern} matches no joint. {suggest(pattern, list(joints))}")
-    return found
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,13 +28,8 @@ class Robot:
 
     @classmethod
     def read(cls, path: Path, locked: Sequence[str] = ()) -> Self:
-        try:
-            with warnings_heard():
-                spec = read_model(path)
-                spec.compiler.fusestatic = False  # Or a URDF's base would lose its mass, and bodies their numbers.
-                whole = spec.compile()
-        except LOADING_ERRORS as error:
-            raise BadInput(f"MuJoCo cannot load {path}: {one_line(error)}. Mend it, or check the path.") from error
+        with warnings_heard():  # Fused, a URDF's base would lose its mass, and bodies their numbers.
+            spec, whole = loaded(path, lambda spec: setattr(spec.compiler, "fusestatic", False))
         names = [joint.name for joint in spec.joints if joint.type != mujoco.mjtJoint.mjJNT_FREE]
         fixed = {name for pattern in locked for name in matching("locked", pattern, names)}
         if others := [name or "a joint with no name" for name in names if name not in {*fixed, *hinges_of(spec)}]:

@@ -12,7 +12,6 @@ import numpy as np
 from acquire.calibrate import unknowns as at
 from acquire.calibrate.balance import FADING_RAD_S
 from acquire.calibrate.result import Calibration, JointResult
-from acquire.calibrate.robot import matching
 from acquire.errors import BadInput
 from acquire.export.opened import OpenedTwin
 from acquire.export.targets import for_every_target
@@ -24,7 +23,7 @@ from acquire.model.terms.delay import Delay
 from acquire.model.terms.inertia import Inertia
 from acquire.model.terms.load_friction import LoadFriction
 from acquire.model.terms.viscous import Viscous
-from acquire.plan.options import user_path
+from acquire.plan.options import joints_and_file, matching
 from acquire.twin.reduced import Arm, Reduced, Stepping, left_out
 from acquire.twin.schema import FittedModel, ParameterCovariance, SavedExport, SavedFile, SavedTwin, Variation
 from acquire.uncertainty.estimate import TermSpec
@@ -45,11 +44,8 @@ _TORQUE_SCALE = TermSpec("1", "a known mass", "measure the motor on a bench, wit
 
 def bench_twins(given: Sequence[Path], joints: Sequence[str]) -> dict[str, OpenedTwin]:
     twins: dict[str, OpenedTwin] = {}
-    for text in map(str, given):
-        pattern, _, path = (part.strip() for part in text.partition("="))
-        if not (pattern and path):
-            raise BadInput(f"--twin {text}: give joints and a file, as in '*_knee=scorecard/identified/can21.json'.")
-        twin = OpenedTwin(user_path(path))
+    for pattern, path in (joints_and_file("twin", text) for text in given):
+        twin = OpenedTwin(path)
         if not any(name in twin.saved.terms and twin.saved.terms[name].measured for name in at.TWIN_TERMS.values()):
             raise BadInput(f"{path} has no measured inertia or friction to start from. Leave it out.")
         twins |= dict.fromkeys(matching("twin", pattern, joints), twin)

@@ -1,9 +1,10 @@
 """`acquire apply`: put twins into the user's own robot."""
 
 import dataclasses
+import math
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from annotated_types import Ge, Gt
 
@@ -15,12 +16,14 @@ from acquire.evidence.files import copy_aside
 from acquire.evidence.naming import check_writable
 from acquire.evidence.owned import OwnedFolder
 from acquire.extras import needing
-from acquire.plan.options import one_each, user_path
+from acquire.plan.options import joints_and_file, one_each, user_path
 
 if TYPE_CHECKING:
     from acquire.export.applying import Applied
 
-_EACH = "One value, or one for each --joint. Default: the station's."
+_EACH = "One value, or one for each --joint. Default: the model's own, or else the station's."
+_FIGURES = {"armature_kg_m2": "armature", "damping_nm_s_rad": "damping", "friction_nm": "friction"}
+_FIGURES |= {"delay_steps": "delay", "kp_nm_rad": "kp", "kd_nm_s_rad": "kd", "cap_nm": "cap"}
 _STAMP = b"<!-- Written by acquire apply. Running that again replaces this file, unless it was edited. -->\n"
 _UNHASHED_STAMP = b"<!-- Written by acquire apply. Running that again replaces this file. -->\n"
 
@@ -29,43 +32,54 @@ _UNHASHED_STAMP = b"<!-- Written by acquire apply. Running that again replaces t
 def apply(
     output: Output,
     *robots: Path,
-    joint: Annotated[tuple[Path, ...], "A hinge and its twin, as in knee=scorecard/identified/can31.json. Repeat it."],
+    joint: Annotated[
+        tuple[Path, ...], "Hinges and their twin, as in '*_knee=scorecard/identified/can31.json'. Repeat it."
+    ],
     out: Annotated[Path, "The new MJCF file."],
+    for_: Annotated[
+        Literal["mujoco", "mjx", "mjlab", "isaaclab"], "All but mujoco keep the model's controls, and get a config."
+    ] = "mujoco",
     kp_nm_rad: Annotated[tuple[float, ...], f"The board's stiffness. {_EACH}", Ge(0)] = (),
     kd_nm_s_rad: Annotated[tuple[float, ...], f"The board's damping. {_EACH}", Ge(0)] = (),
     cap_nm: Annotated[tuple[float, ...], f"The board's torque cap. {_EACH}", Gt(0)] = (),
     timestep_s: Annotated[float | None, "The new model's time step. Default: the model's own.", Gt(0)] = None,
+    free_base: Annotated[bool, "Free a URDF's base, which is otherwise fixed to the world."] = False,
 ) -> None:
-    """Write a copy of your robot in which joints have their twins, for plain MuJoCo, and say how well it predicts."""
+    """Write a copy of your robot in which joints have their twins, and say how well it predicts."""
     if len(robots) > 1:
-        raise BadInput(f"Give one robot, not {len(robots)}. Each twin needs a --joint of its own.")
+        raise BadInput(
+            f"Give one robot, not {len(robots)}. Each twin needs a --joint of its own, and a pattern needs quotes."
+        )
     twins = _twins(joint)
     given = {"kp_nm_rad": kp_nm_rad, "kd_nm_s_rad": kd_nm_s_rad, "cap_nm": cap_nm}
     gains = {name: one_each(name, values, len(twins), "joints") for name, values in given.items()}
     _check_out(out, robots[0])
     with needing("analysis"):
-        from acquire.export.applying import applied, choices
+        from acquire.export.applying import Request, applied
+        from acquire.export.choices import Wish
 
+    wishes = [Wish(*twin, {name: gains[name][at] for name in gains}) for at, twin in enumerate(twins.items())]
     with progress(output) as on_progress:
-        result = applied(robots[0], choices(twins, gains), out, timestep_s, on_progress)
-    kept = _write(out, _STAMP + result.text.encode())
-    output.result |= dataclasses.asdict(result.stepping)
-    output.result |= {"joints": result.joints, "notes": result.notes, "files": [{"path": out}], "kept_copy": kept}
+        result = applied(Request(robots[0], wishes, out, for_, timestep_s, free_base), on_progress)
+    kept = _write(out, {out.name: _STAMP + result.text.encode()} | result.beside)
+    files = [out, *(out.parent / name for name in result.beside)]
+    output.result |= dataclasses.asdict(result.stepping) | {"for": for_, "iterations": result.solving.iterations}
+    output.result |= {"joints": result.joints, "notes": result.notes, "kept_copy": kept}
+    output.result |= {"files": [{"path": file} for file in files], "config": files[1] if files[1:] else None}
     _show(output, result)
     if kept:
         output.say(f"The model that was here before is kept as {kept}.", "yellow")
     output.say(f"Model: {out}", "bold")
+    if result.beside:
+        output.say(f"Config: {files[1]}, with its twins in {files[2].parent}/", "bold")
 
 
-def _twins(given: tuple[Path, ...]) -> dict[str, Path]:
-    twins: dict[str, Path] = {}
-    for text in map(str, given):
-        name, _, path = (part.strip() for part in text.partition("="))
-        if not (name and path):
-            raise BadInput(f"--joint {text}: give a hinge and a file, as in knee=scorecard/identified/can31.json.")
-        if name in twins:
-            raise BadInput(f"--joint names {name} twice. Give each hinge one twin.")
-        twins[name] = user_path(path)
+def _twins(given: tuple[Path, ...]) -> dict[str, list[Path]]:
+    twins: dict[str, list[Path]] = {}
+    for pattern, path in (joints_and_file("joint", text) for text in given):
+        if pattern in twins:
+            raise BadInput(f"--joint names {pattern} twice. For several motors of one part, give A.json,B.json.")
+        twins[pattern] = [path] if os.path.lexists(path) else [user_path(part.strip()) for part in str(path).split(",")]
     return twins
 
 
@@ -88,36 +102,44 @@ def _is_unhashed(folder: OwnedFolder, out: Path) -> bool:
     return is_unknown and out.read_bytes().startswith(_UNHASHED_STAMP)
 
 
-def _write(out: Path, content: bytes) -> Path | None:
+def _write(out: Path, contents: dict[str, bytes]) -> Path | None:
     """Returns where the former file is kept, if it is."""
     with (folder := OwnedFolder(out.parent)).opened():
         if kept := copy_aside(out) if _is_unhashed(folder, out) else None:
             folder.adopt(out.name)
-        folder.replace({out.name: content})
+        folder.replace(contents)
     return kept
 
 
 def _show(output: Output, result: "Applied") -> None:
     from acquire.scorecard.wording import figure
 
-    keys = "armature_kg_m2", "damping_nm_s_rad", "friction_nm"
-    rows = [
-        [
-            "{}:{}".format(joint["controls"][0], joint["controls"][-1] + 1),
-            *(figure(joint[key]) for key in keys),
-            *(f"{joint[key]:.3g}" for key in ("delay_steps", "kp_nm_rad", "kd_nm_s_rad", "cap_nm")),
-            joint["joint"],
-        ]
-        for joint in result.joints
-    ]
-    output.table(["ctrl", ">armature", ">damping", ">friction", ">delay", ">kp", ">kd", ">cap", "joint"], rows)
-    output.say("ctrl: position, velocity and feedforward. The delay is in steps, and the rest in SI units.\n", "dim")
-    rows = [
-        [joint["joint"], figure(joint["error_mrad"]), figure(joint["full_error_mrad"]), ", ".join(joint["left_out"])]
-        for joint in result.joints
-    ]
-    output.table(["joint", ">this model", ">full twin", "terms left out"], rows)
-    stepping = f"{result.stepping.timestep_s * 1e3:g} ms with {result.stepping.integrator}"
-    output.say(f"The median RMS error on held-out runs, in mrad, at {stepping}.", "dim")
+    alike: dict[tuple[str, ...], list[str]] = {}
+    for joint in result.joints:
+        figures = (
+            "none" if math.isinf(size) else f"{size:.3g}"
+            for when in ("before", "after")
+            for size in map(joint[when].get, _FIGURES)
+        )
+        errors = figure(joint["error_mrad"]), figure(joint["full_error_mrad"]), ", ".join(joint["left_out"])
+        controls = f" {joint['controls']}".replace(", ", ",") if joint["controls"] else ""
+        alike.setdefault((*figures, *errors), []).append(joint["joint"] + controls)
+    count = len(_FIGURES)
+    for (*cells, error, full_error, lacking), joints in alike.items():
+        output.say("  ".join(joints), "bold")
+        output.table(
+            ["", *(f">{name}" for name in _FIGURES.values())], [["before", *cells[:count]], ["after", *cells[count:]]]
+        )
+        output.say(
+            f"Error: {error or 'unknown'} mrad, and {full_error or 'unknown'} with the whole twin. "
+            f"Left out: {lacking or 'nothing'}.\n"
+        )
+    stepping, iterations = result.stepping, result.solving.iterations
+    output.say(
+        "In brackets is each joint's place in ctrl. The delay is in steps, and the rest in SI units at the joint. "
+        f"An error is the median RMS on held-out runs, at {stepping.timestep_s * 1e3:g} ms with {stepping.integrator} "
+        f'and iterations="{iterations}".',
+        "dim",
+    )
     for note in result.notes:
         output.say(note, "yellow")

@@ -43,6 +43,7 @@ class _LogFlags:
     gear_ratio: Annotated[float | None, "Turns of the rotor to one of the joint.", Ge(0.01), Le(1000)] = None
     mass_kg: Annotated[float | None, "A known mass on the arm.", Gt(0), Le(1000)] = None
     arm_m: Annotated[float | None, "From the axis to that mass.", Gt(0), Le(10)] = None
+    bare_shaft: Annotated[bool, "Nothing was on the shaft, so all its inertia is the actuator's."] = False
     position_column: Annotated[str | None, "A table's column of measured positions."] = None
     counts_per_turn: Annotated[
         float | None, "For angles in an encoder's counts: those of a turn of the joint.", Gt(0)
@@ -56,6 +57,8 @@ class ImportFlags(TableFlags, _LogFlags):
     def __post_init__(self) -> None:
         if (self.mass_kg is None) != (self.arm_m is None):
             raise BadInput("Give both --mass-kg and --arm-m, or neither.")
+        if self.bare_shaft and self.mass_kg:
+            raise BadInput("A bare shaft carries no mass. Give --bare-shaft or --mass-kg, and not both.")
         if bool(self.kp_nm_rad) != bool(self.kd_nm_s_rad):
             raise BadInput("Give both --kp-nm-rad and --kd-nm-s-rad, or neither. With no damping, give 0.")
         if self.hold_out_last and self.role != "train":

@@ -1,92 +1,103 @@
 """From a user's model and some twins to a new model, and what the user must know about it."""
 
 import dataclasses
-import functools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import mujoco
-import numpy as np
 
-from acquire.backends.model_file import LOADING_ERRORS, check_saved, one_line, read_model, saved_text, warnings_heard
-from acquire.backends.mounting import actuators_on, check_hinge, controls_of, mount, stepping_of
-from acquire.data.log import Log
+from acquire.backends.model_file import (
+    LOADING_ERRORS,
+    check_saved,
+    is_urdf,
+    loaded,
+    one_line,
+    saved_text,
+    warnings_heard,
+)
+from acquire.backends.mounting import Solving, mount, mount_in_place, set_solving, stepping_of
+from acquire.backends.wiring import controls_of, wiring_of
 from acquire.errors import BadInput
-from acquire.export.opened import OpenedTwin
-from acquire.twin.reach import beyond_law
-from acquire.twin.reduced import Law, Stepping, left_out
-
-_CAP_MARGIN = 1.05
+from acquire.export import notes
+from acquire.export.choices import Choice, Wish, choices
+from acquire.export.config import config_files
+from acquire.export.reducing import cost_of, refitted
+from acquire.export.settling import Settled, settled
+from acquire.export.simulators import Simulator, check_supported
+from acquire.twin.reduced import Reduced, Stepping, left_out
 
 
 @dataclass(frozen=True)
-class Choice:
-    joint: str
-    twin: OpenedTwin
-    law: Law  # As the board is given it.
+class Request:
+    robot: Path
+    wishes: Sequence[Wish]
+    out: Path
+    simulator: Simulator
+    timestep_s: float | None
+    free_base: bool
 
 
 @dataclass(frozen=True)
 class Applied:
     text: str
+    beside: dict[str, bytes]  # More files for its folder.
     stepping: Stepping
+    solving: Solving
     joints: list[dict[str, Any]]
     notes: list[str]
 
 
-def choices(twins: Mapping[str, Path], gains: Mapping[str, Sequence[float | None]]) -> list[Choice]:
-    """`gains` has a value, or None, for each joint."""
-    opened = functools.cache(OpenedTwin)
-    return [
-        Choice(
-            joint,
-            opened(path),
-            opened(path).export.gains.with_given(**{name: values[at] for name, values in gains.items()}),
-        )
-        for at, (joint, path) in enumerate(twins.items())
-    ]
-
-
-def applied(
-    robot: Path, chosen: Sequence[Choice], out: Path, timestep_s: float | None, on_progress: Callable[[str], None]
-) -> Applied:
+def applied(request: Request, on_progress: Callable[[str], None]) -> Applied:
+    robot, keeps_controls = request.robot, request.simulator != "mujoco"
     with warnings_heard() as heard:
-        try:
-            spec = read_model(robot)
-            spec.compile()
-            _check_not_included(out, robot)
-        except LOADING_ERRORS as error:
-            raise BadInput(f"MuJoCo cannot load {robot}: {one_line(error)}. Mend it, or check the path.") from error
-        spec.option.timestep = timestep_s or spec.option.timestep
-        stepping = stepping_of(spec.option)
-        for choice in chosen:
-            check_hinge(spec, choice.joint)
-        had = {choice.joint: [actuator.gear[0] for actuator in actuators_on(spec, choice.joint)] for choice in chosen}
+        spec, original = loaded(robot, lambda spec: _prepare(spec, request))
+        _check_not_included(request.out, robot)
+        stepping, chosen = stepping_of(spec.option), choices(request.wishes, spec, original, request.simulator)
+        on_progress(f"Fitting for steps of {stepping.timestep_s * 1e3:g} ms")
+        figures = {choice.joint: _figures(choice, stepping, keeps_controls) for choice in chosen}
         try:
             for choice in chosen:
-                on_progress(f"Fitting {choice.joint} for steps of {stepping.timestep_s * 1e3:g} ms")
-                law = choice.law.times(choice.twin.actuator.torque_scale)
-                mount(spec, choice.joint, choice.twin.on_bench(stepping).reduced, law)
+                put = mount_in_place if keeps_controls else mount
+                put(spec, choice.joint, figures[choice.joint], choice.law, choice.before)
+            check_supported(spec.compile(), request.simulator)
+            said = [f"MuJoCo warns of {robot}: {words}." for words in dict.fromkeys(map(one_line, heard))]
+            on_progress("Stepping the model until it rests")
+            rest = settled(_as_driven(spec, chosen, figures), list(figures), original)
+            set_solving(spec, list(figures), rest.solving)
             model = spec.compile()
-            text = saved_text(spec, model, out.parent)
+            text = saved_text(spec, model, request.out.parent)
             check_saved(spec, model)
         except LOADING_ERRORS as error:
             raise BadInput(
                 f"{robot} cannot be saved with these twins: {one_line(error)}. "
-                "Simplify that part of it, or use acquire.load_twin on its MjSpec."
+                "Change that part of it, or use acquire.load_twin on its MjSpec."
             ) from error
     on_progress("Scoring on the held-out runs")
-    cost = functools.cache(lambda twin: twin.cost(stepping))
-    joints = [_joint_json(choice, spec, model, stepping) | dataclasses.asdict(cost(choice.twin)) for choice in chosen]
-    notes = [f"MuJoCo warns of {robot}: {words}." for words in dict.fromkeys(map(one_line, heard))]
-    if spec.compiler.discardvisual:
-        notes.append('MuJoCo dropped the visual meshes. To keep them, give its compiler discardvisual="false".')
-    notes += _by_joints(
-        {choice.joint: [*_on_twin(choice, stepping), *_on_joint(choice, model, had[choice.joint])] for choice in chosen}
-    )
-    return Applied(text, stepping, joints, notes)
+    joints = [_joint_json(choice, figures[choice.joint], original, model, rest.solving) for choice in chosen]
+    said += _on_model(request, spec, model, chosen, rest)
+    of_joints = {
+        choice.joint: [
+            *notes.on_twin(choice, figures[choice.joint]),
+            *notes.on_joint(choice, model, rest.sags_rad[choice.joint]),
+            *_on_error(choice, joint, figures[choice.joint], stepping, rest.solving, keeps_controls),
+            *(() if keeps_controls else notes.on_new_actuator(choice, original, figures[choice.joint])),
+        ]
+        for choice, joint in zip(chosen, joints, strict=True)
+    }
+    beside = config_files(chosen, figures, model, request.out, request.simulator) if keeps_controls else {}
+    return Applied(text, beside, stepping, rest.solving, joints, [*said, *notes.by_joints(of_joints)])
+
+
+def _prepare(spec: mujoco.MjSpec, request: Request) -> None:
+    spec.option.timestep = request.timestep_s or spec.option.timestep
+    if is_urdf(request.robot):
+        spec.compiler.fusestatic = False  # Or its base, its feet and its sensors' frames would vanish.
+    if request.free_base:
+        if len(bases := spec.worldbody.bodies) != 1 or bases[0].joints or spec.keys:
+            raise BadInput("--free-base needs a model with one base that has no joint, and no keyframes. Leave it out.")
+        bases[0].add_freejoint()
 
 
 def _check_not_included(out: Path, robot: Path) -> None:
@@ -94,81 +105,71 @@ def _check_not_included(out: Path, robot: Path) -> None:
         raise BadInput(f"--out {out} is a part of {robot}, which is never overwritten. Choose another name.")
 
 
-def _joint_json(choice: Choice, spec: mujoco.MjSpec, model: mujoco.MjModel, stepping: Stepping) -> dict[str, Any]:
-    twin, (actuator,) = choice.twin, actuators_on(spec, choice.joint)
-    controls = controls_of(model, model.actuator(actuator.name).id)
+def _figures(choice: Choice, stepping: Stepping, is_for_training: bool) -> Reduced:
+    """A training script chooses its own step and solver, so nothing in its model may make up for ours."""
+    twin = choice.twin
+    if not is_for_training:
+        return refitted(twin, stepping)
+    own = Reduced.of(twin.actuator, twin.export.arm, stepping)
+    return dataclasses.replace(twin.export.mujoco, armature_kg_m2=own.armature_kg_m2, delay_steps=own.delay_steps)
+
+
+def _as_driven(spec: mujoco.MjSpec, chosen: Sequence[Choice], figures: dict[str, Reduced]) -> mujoco.MjSpec:
+    """With the gains that only the config has."""
+    driven, model = spec.copy(), spec.compile()
+    for choice in chosen:
+        if choice.law.kp_nm_rad and not wiring_of(model, choice.joint).kp_nm_rad:
+            mount(driven, choice.joint, figures[choice.joint], choice.law)
+    return driven
+
+
+def _joint_json(
+    choice: Choice, reduced: Reduced, original: mujoco.MjModel, model: mujoco.MjModel, solving: Solving
+) -> dict[str, Any]:
+    twin, actuators, was = choice.twin, wiring_of(model, choice.joint).actuators, original.joint(choice.joint)
+    before = Reduced(was.armature[0], was.damping[0], was.frictionloss[0], 0)
+    delay_s = max(original.actuator_delay[choice.before.actuators], default=0.0)
     return {
         "joint": choice.joint,
         "twin": twin.path,
-        "actuator": actuator.name,
-        "controls": list(range(controls.start, controls.stop)),
-        **dataclasses.asdict(twin.on_bench(stepping).reduced),
-        **dataclasses.asdict(choice.law),
+        "actuator": model.actuator(actuators[0]).name if actuators else None,
+        "controls": [control for index in actuators for control in range(model.nu)[controls_of(model, index)]],
+        **dataclasses.asdict(reduced),
+        **dataclasses.asdict(choice.on_board),
+        "before": dataclasses.asdict(before) | {"delay_steps": delay_s / model.opt.timestep} | vars(choice.before.law),
+        "after": dataclasses.asdict(reduced) | vars(choice.law),
         "torque_scale": twin.actuator.torque_scale,
         "left_out": left_out(twin.actuator),
         "full_error_mrad": twin.export.full_error_mrad,
+        **dataclasses.asdict(cost_of(twin, reduced, stepping_of(model.opt), solving)),
     }
 
 
-def _on_twin(choice: Choice, stepping: Stepping) -> Iterator[str]:
-    twin, terms = choice.twin, choice.twin.saved.terms
-    if twin.saved.simulated:
-        yield "The twin is of a simulated motor."
-    if twin.export.full_error_mrad is None:
-        yield "No run was held out, so the twin has not been judged."
-    elif twin.saved.gate == "fail":
-        yield "The twin failed its gate. See its report."
-    yield from filter(None, [beyond_law(twin.saved, choice.law, twin.actuator.torque_scale)])
-    own, armature_kg_m2 = terms["actuator_inertia"], twin.on_bench(stepping).reduced.armature_kg_m2
-    if twin.armature_warning:
-        yield twin.armature_warning
-    elif not (own.low or 0.0) <= armature_kg_m2 <= (own.high or 0.0):
-        yield f"The armature makes up for the terms left out. The measured inertia is {own.value:.3g} kg·m²."
-    if terms["torque_scale"].status != "measured":
-        unit = twin.actuator.controller.torque_unit
-        yield f"Torques are in {unit} as the controller counts them, since no known mass has confirmed them."
-    if not twin.export.logs.file:
-        yield "The twin and its error come from a whole robot's calibration, so it was not fitted again."
-        return
-    if not twin.logs:
-        yield f"{twin.logs_path} is missing or changed, so nothing was fitted or scored for this model's time step."
-        return
-    yield from _on_cap(choice.law, twin.logs)
+def _on_error(
+    choice: Choice, joint: dict[str, Any], reduced: Reduced, stepping: Stepping, solving: Solving, keeps_controls: bool
+) -> Iterator[str]:
+    if joint["runs_mrad"] and joint["error_mrad"] is None:
+        yield "No error is stated: with no links to carry, the bench's runs are unstable at this time step."
+    if keeps_controls and reduced.delay_steps:
+        prompt_mrad = cost_of(choice.twin, dataclasses.replace(reduced, delay_steps=0), stepping, solving).error_mrad
+        without = f" Without it, the error is {prompt_mrad:.3g} mrad." if prompt_mrad else ""
+        yield f"Its delay is in the config, and not in the model.{without}"
 
 
-def _on_cap(law: Law, logs: Sequence[Log]) -> Iterator[str]:
-    """The stated error is that of the runs, with their own cap."""
-    needed_nm = max(
-        (np.quantile(np.abs(log.torque_nm[log.scored]), 0.99) for log in logs if log.has_torque), default=0.0
-    )
-    if law.cap_nm * _CAP_MARGIN < needed_nm:
-        yield f"The runs needed {needed_nm:.3g} N·m, so the stated error is not shown for this cap."
-
-
-def _on_joint(choice: Choice, model: mujoco.MjModel, gears_before: list[float]) -> Iterator[str]:
-    joint, stepping = model.joint(choice.joint), stepping_of(model.opt)
-    law = choice.law.times(choice.twin.actuator.torque_scale)
-    if count := len(gears_before):
-        yield f"Its {'actuator was' if count == 1 else f'{count} actuators were'} replaced."
-    if any(gear < 0 for gear in gears_before):
-        yield "Its actuator had a negative gear. The new controls go the way of the joint."
-    if _is_pulled_by_a_tendon(model, joint.id):
-        yield "An actuator also drives it through a tendon. That was kept, and acts beside the twin."
-    if stepping.least_inertia_kg_m2(law.kp_nm_rad, law.kd_nm_s_rad) > 1 / joint.invweight0[0]:
-        other = "" if stepping.integrator.startswith("implicit") else ', or set integrator="implicitfast"'
-        yield f"These gains may ring or blow up on so light a link. Shorten the time step{other}."
-    if model.jnt_actfrclimited[joint.id] and (most_nm := model.jnt_actfrcrange[joint.id, 1]) < law.cap_nm:
-        yield f"The joint's own limit of {most_nm:g} N·m is under the cap, and was kept."
-    if choice.twin.on_bench(stepping).reduced.delay_steps:
-        yield "After a reset, a delayed actuator pulls toward zero unless you call mj_initCtrlHistory."
-
-
-def _is_pulled_by_a_tendon(model: mujoco.MjModel, joint: int) -> bool:
-    wraps_it = (model.wrap_type == mujoco.mjtWrap.mjWRAP_JOINT) & (model.wrap_objid == joint)
-    driven = model.actuator_trnid[model.actuator_trntype == mujoco.mjtTrn.mjTRN_TENDON, 0]
-    return any(wraps_it[model.tendon_adr[tendon] :][: model.tendon_num[tendon]].any() for tendon in driven)
-
-
-def _by_joints(notes: Mapping[str, list[str]]) -> Iterator[str]:
-    for note in dict.fromkeys(note for own in notes.values() for note in own):
-        yield f"{', '.join(joint for joint, own in notes.items() if note in own)}: {note}"
+def _on_model(
+    request: Request, spec: mujoco.MjSpec, model: mujoco.MjModel, chosen: Sequence[Choice], rest: Settled
+) -> Iterator[str]:
+    if spec.compiler.discardvisual:
+        yield 'MuJoCo dropped the visual meshes. To keep them, give its compiler discardvisual="false".'
+    if is_urdf(request.robot) and not (model.jnt_type == mujoco.mjtJoint.mjJNT_FREE).any():
+        yield "The URDF's base is fixed to the world. For a robot that walks or flies, add --free-base."
+    if rest.solving.impedance != Solving.impedance:
+        yield notes.on_soft_friction(model, [choice.joint for choice in chosen], rest.solving)
+    if request.simulator == "isaaclab":
+        yield "The model was stepped and scored in MuJoCo, and not in Isaac Lab."
+    apart = {choice.twin for choice in chosen if not (choice.same_part or choice.twin.saved.part)}
+    if request.simulator != "mujoco" and len(apart) > 1:
+        yield (
+            "These twins name no part, so each has ranges of its own. To take in the spread between motors of one "
+            "part, list them, as in --joint 'knee=can21.json,can22.json'."
+        )

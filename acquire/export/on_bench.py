@@ -10,8 +10,8 @@ import mujoco
 import numpy as np
 import scipy
 
-from acquire.backends.mounting import mount
-from acquire.backends.plain_mujoco import Hinge, replay_hinges, set_stepping
+from acquire.backends.mounting import Solving, mount, set_stepping
+from acquire.backends.plain_mujoco import Hinge, replay_hinges
 from acquire.backends.replay import Replayed, first_joint
 from acquire.backends.scene import JOINT, Scene, bench_spec
 from acquire.data.excerpts import excerpts
@@ -24,7 +24,8 @@ _MOST_TRAINING_S = 240.0
 _NUDGE, _MOST_TRIALS = 0.05, 4  # Stick-slip roughens the error, so its slopes are taken over long steps.
 # The armature must stay near the truth, since the robot's load is another than the bench's. With this pull, moving it
 # by a fifth costs as much as 1% of the error.
-_MOST_ARMATURE_FACTOR, _ARMATURE_PULL = 1.5, 0.7
+MOST_ARMATURE_FACTOR, _ARMATURE_PULL = 1.5, 0.7
+_STABILITY_MARGIN = 1.5
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class OnBench:
     law: Law
     stepping: Stepping
     reduced: Reduced
+    solving: Solving = dataclasses.field(default_factory=Solving)
 
     def scene(self, name: str, arm: Arm) -> Scene:
         spec = self._spec(None)
@@ -49,15 +51,23 @@ class OnBench:
         return spec
 
     def replay(self, log: Log) -> Replayed:
-        return replay_hinges(self._spec(log), [Hinge(JOINT, self.reduced, self.twin.torque_scale)], [log])[0]
+        return replay_hinges(
+            self._spec(log), [Hinge(JOINT, self.reduced, self.twin.torque_scale)], [log], solving=self.solving
+        )[0]
+
+    def rings_on(self, logs: Sequence[Log], margin: float = 1.0) -> bool:
+        """Whether these runs' gains are too much for so light a bench, at this step."""
+        law = stiffest_law(logs).times(self.twin.torque_scale)
+        least_kg_m2 = self.stepping.least_inertia_kg_m2(law.kp_nm_rad, law.kd_nm_s_rad)
+        return self.reduced.armature_kg_m2 + self.arm.inertia_kg_m2 < margin * least_kg_m2
 
     def refitted(self, training: Sequence[Log]) -> "OnBench":
         """The armature, damping and friction that replay these logs best. Each log counts by its own error."""
         if not (logs := excerpts(newest_training(training))):
             return self
-        stiffest = stiffest_law(logs).times(self.twin.torque_scale)
-        least_kg_m2 = self.stepping.least_inertia_kg_m2(stiffest.kp_nm_rad, stiffest.kd_nm_s_rad)
-        armature_kg_m2 = max(self.reduced.armature_kg_m2, least_kg_m2 - self.arm.inertia_kg_m2)
+        if self.rings_on(logs, _STABILITY_MARGIN):
+            return self  # The fit would only calm that.
+        stiffest, armature_kg_m2 = stiffest_law(logs).times(self.twin.torque_scale), self.reduced.armature_kg_m2
         start = np.array([armature_kg_m2, self.reduced.damping_nm_s_rad, self.reduced.friction_nm])
         top_rad_s = max(np.nanmax(np.abs(log.commands.velocity_rad_s)) for log in logs) or 1.0
         friction_nm = self.reduced.friction_nm or 0.01 * stiffest.kp_nm_rad * self.twin.controller.position_step_rad
@@ -73,14 +83,14 @@ class OnBench:
             return [np.nan_to_num(miss, nan=1.0) for miss in misses]
 
         norms_rad = [np.linalg.norm(miss) or 1.0 for miss in misses_rad(1.0, 1.0, 1.0)]
-        lows = np.r_[1 / _MOST_ARMATURE_FACTOR, 1 - (start / units)[1:] - _NUDGE]
+        lows = np.r_[1 / MOST_ARMATURE_FACTOR, 1 - (start / units)[1:] - _NUDGE]
 
         def residuals(scaled: Floats) -> Floats:
             shares = (miss / norm for miss, norm in zip(misses_rad(*scaled), norms_rad, strict=True))
             return np.hstack([*shares, _ARMATURE_PULL * math.sqrt(len(logs)) * (scaled[0] - 1)])
 
         slopes = scipy.optimize.approx_fprime(np.ones(3), residuals, _NUDGE)  # They change little on the way.
-        bounds = lows, [_MOST_ARMATURE_FACTOR, np.inf, np.inf]
+        bounds = lows, [MOST_ARMATURE_FACTOR, np.inf, np.inf]
         best = scipy.optimize.least_squares(
             residuals, np.ones(3), lambda _: slopes, bounds, ftol=0.01, max_nfev=_MOST_TRIALS
         )

@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Mapping
 
 from acquire.data.dataset import Dataset
+from acquire.data.split import role_of
 from acquire.plan.station import GRAVITY_M_S2, Load
 from acquire.twin.measurement import Measurement
 from acquire.twin.reduced import Arm
@@ -23,8 +24,10 @@ _TO_IMPORT = "import the logs again with --mass-kg and --arm-m"
 def arm_of(dataset: Dataset, terms: Mapping[str, Measurement], links_kg_m2: float | None) -> Arm:
     """From the declared load, or else from the user's model of a limb."""
     if not dataset.station:  # The fit has kept each log's load apart.
-        training = [log for log in dataset.logs.values() if log.role == "train"]
-        return Arm(known=bool(training) and all(log.carried_nm for log in training))
+        training = [entry for entry in dataset.entries if entry.label in dataset.logs and role_of(entry) == "train"]
+        is_bare = not any(dataset.logs[entry.label].carried_nm for entry in training)
+        is_declared = bool(training) and all(entry.record["load"] for entry in training)
+        return Arm(known=is_declared and not (is_bare and _hangs(terms)))
     load, most_kg_m2 = dataset.station.load, (1 - _LEAST_OWN_SHARE) * (terms["inertia"].value or 0.0)
     # A mass that the torque scale has refused is wrong, or in the wrong unit.
     is_whole = load.own_inertia_kg_m2 is not None and not _hangs(terms)
@@ -66,5 +69,6 @@ def _why_not_apart(terms: Mapping[str, Measurement], load: Load | None, whole_kg
         finding = f"The declared load has {_declared_kg_m2(load):.3g} kg·m², and all that turns only {whole_kg_m2:.3g}"
         return finding, "correct [load], or measure with a shorter arm."
     seen = "A load hangs on the shaft and is" if _hangs(terms) else "What is on the shaft is"
-    remedy = _TO_IMPORT if not load else _TO_WEIGH if _hangs(terms) else _TO_DECLARE
+    to_import = _TO_IMPORT if _hangs(terms) else f"{_TO_IMPORT}, or with --bare-shaft"
+    remedy = to_import if not load else _TO_WEIGH if _hangs(terms) else _TO_DECLARE
     return f"{seen} not declared, so its inertia and the actuator's cannot be told apart", f"{remedy}."

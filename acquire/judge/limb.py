@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from acquire.backends.limb import Limb
-from acquire.backends.plain_mujoco import Hinge, replay_hinges, set_stepping
+from acquire.backends.mounting import set_stepping
+from acquire.backends.plain_mujoco import Hinge, replay_hinges
 from acquire.data.dataset import Dataset, Take
 from acquire.data.repeats import repeats
 from acquire.data.run_names import run_names

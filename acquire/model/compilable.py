@@ -1,10 +1,10 @@
-"""The functions that run as Python in the simulator, and that the analysis compiles for several twins at once.
+"""The functions that run as Python in the simulator, and are compiled for the analysis and traced for training.
 
 Each may use only numbers, `math`, the functions below, other such functions, and the numeric attributes of its
 arguments. It may call no method, since to the compiler an object is a plain record of its attributes.
 
-Once compiled, a number stands for one value of each twin, so `where` takes the place of `if`. An `if` may test only
-`anywhere(...)`, or an attribute that is a bool: that is a switch, and is the same for all the twins.
+Once compiled or traced, a number stands for one value of each twin, so `where` takes the place of `if`. An `if`
+may test only `anywhere(...)`, or an attribute that is a bool: that is a switch, and is the same for all the twins.
 """
 
 import math

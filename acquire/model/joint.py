@@ -62,6 +62,15 @@ def end_step(joint: Joint, step_s: float) -> None:
 
 
 @compilable
+def shift(joint: Joint, by_rad: float, by_rad_s: float) -> None:
+    """All else, such as the gear's twist, stays as it is."""
+    joint.angle_rad += by_rad
+    joint.output_rad += by_rad
+    joint.speed_rad_s += by_rad_s
+    joint.output_rad_s += by_rad_s
+
+
+@compilable
 def slowed(speed_rad_s: float, by_rad_s: float) -> float:
     """Friction takes speed away. It never reverses it, and never adds to it."""
     return speed_rad_s - limited(speed_rad_s, where(by_rad_s > 0.0, by_rad_s, 0.0))

@@ -11,7 +11,7 @@ from acquire.model.controllers.drive import conduct, follow_heat
 from acquire.model.controllers.position_loop import PositionLoop, capture, follow, go_limp, position_of, set_step
 from acquire.model.controllers.tracking_filter import track
 from acquire.model.controllers.trajectory import glide
-from acquire.model.joint import Joint
+from acquire.model.joint import Joint, shift
 from acquire.model.plant import Plant, turn
 from acquire.plan.tape import Floats
 
@@ -33,8 +33,7 @@ class Rows(NamedTuple):
 def roll_out(loop: PositionLoop, plant: Plant, rows: Rows, most_s: float, clock_rate: float, replies: Floats) -> None:
     """In steps of at most `most_s`. The board counts `clock_rate` seconds to a true one."""
     joint, drive, commands = plant.joint, loop.drive, rows.commands
-    rev_per_rad, nm_per_rotor_nm = joint.rotor_rev_per_rad, math.tau * joint.rotor_rev_per_rad
-    sound = 1.0
+    rev_per_rad, sound = joint.rotor_rev_per_rad, 1.0
     for row in range(len(rows.span_s)):
         # As Python, plain numbers are several times quicker than numpy's.
         span_s, powered = float(rows.span_s[row]), bool(rows.powered[row])
@@ -46,12 +45,7 @@ def roll_out(loop: PositionLoop, plant: Plant, rows: Rows, most_s: float, clock_
         follow_heat(drive, joint)
         set_step(loop, step_s)
         for _ in range(steps):
-            turn(plant, conduct(drive, joint.speed_rad_s * rev_per_rad) * nm_per_rotor_nm + external_nm, step_s)
-            track(loop.tracker, (joint.angle_rad + joint.misread_rad) * rev_per_rad, step_s * clock_rate)
-            if powered:
-                capture(loop)
-                glide(loop.trajectory, step_s * clock_rate, loop.top_rev_s)
-                follow(loop, step_s * clock_rate)
+            advance(loop, plant, external_nm, step_s, step_s * clock_rate, powered)
         sound = reply(replies, row, joint, position_of(loop), drive.current_a * loop.nm_per_a, sound)
         if not anywhere(sound == 1.0):
             give_up(replies, row)
@@ -65,6 +59,18 @@ def roll_out(loop: PositionLoop, plant: Plant, rows: Rows, most_s: float, clock_
         loop.trajectory.target_rev_s = 0.0 if math.isnan(velocity_rev_s) else velocity_rev_s
         loop.feedforward_nm, loop.max_torque_nm = float(commands[2, row]), float(commands[5, row])
         loop.kp_scale, loop.kd_scale = float(commands[3, row]), float(commands[4, row])
+
+
+@compilable
+def advance(loop: PositionLoop, plant: Plant, external_nm: float, step_s: float, board_s: float, powered: bool) -> None:
+    """By one step, which the board counts as `board_s`."""
+    joint, rev_per_rad = plant.joint, plant.joint.rotor_rev_per_rad
+    turn(plant, conduct(loop.drive, joint.speed_rad_s * rev_per_rad) * (math.tau * rev_per_rad) + external_nm, step_s)
+    track(loop.tracker, (joint.angle_rad + joint.misread_rad) * rev_per_rad, board_s)
+    if powered:
+        capture(loop)
+        glide(loop.trajectory, board_s, loop.top_rev_s)
+        follow(loop, board_s)
 
 
 @compilable
@@ -93,13 +99,10 @@ def external_torque_nm(rows: Rows, row: int, angle_rad: float) -> float:
 
 @compilable
 def reset_state(joint: Joint, seen_rad: float, state_reset: Floats) -> tuple[float, float]:
-    """Returns the change of angle and of speed. All else, such as the gear's twist, stays as it is."""
+    """Returns the change of angle and of speed."""
     by_rad, by_rad_s = state_reset[0] - seen_rad, state_reset[1] - joint.speed_rad_s
     # A miss within the noise is left alone. Resetting to noise would favour a twin that is too light.
     by_rad *= by_rad * by_rad / (by_rad * by_rad + state_reset[2] ** 2)
     by_rad_s *= by_rad_s * by_rad_s / (by_rad_s * by_rad_s + state_reset[3] ** 2)
-    joint.angle_rad += by_rad
-    joint.output_rad += by_rad
-    joint.speed_rad_s += by_rad_s
-    joint.output_rad_s += by_rad_s
+    shift(joint, by_rad, by_rad_s)
     return by_rad, by_rad_s

@@ -3,6 +3,7 @@
 An option is `name: Annotated[type, "help", *bounds] = default`, with bounds from `annotated_types`.
 """
 
+import fnmatch
 import inspect
 import math
 import numbers
@@ -42,7 +43,21 @@ class Common:
 
 
 def flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
+    return "--" + name.removesuffix("_").replace("_", "-")
+
+
+def matching(option: str, pattern: str, joints: Sequence[str]) -> list[str]:
+    if not (found := [joint for joint in joints if joint == pattern or fnmatch.fnmatchcase(joint, pattern)]):
+        raise BadInput(f"{flag(option)}: {pattern} matches no joint. {suggest(pattern, list(joints))}")
+    return found
+
+
+def joints_and_file(option: str, given: Path) -> tuple[str, Path]:
+    pattern, _, path = (part.strip() for part in str(given).partition("="))
+    if not (pattern and path):
+        example = "'*_knee=scorecard/identified/can21.json'"
+        raise BadInput(f"{flag(option)} {given}: give a hinge and a file, or a pattern and a file, as in {example}.")
+    return pattern, user_path(path)
 
 
 def one_each(name: str, values: Sequence[float], count: int, things: str) -> list[float | None]:

@@ -25,6 +25,7 @@ from acquire.scorecard.result import TwinInertia
 from acquire.twin.measurement import Measurement, Objection
 from acquire.twin.reduced import Law, Reduced, Stepping
 from acquire.twin.schema import Ranges, Variation
+from acquire.twin.spreads import as_reported
 
 _CHOSEN_BECAUSE = {
     "refused": "it was refused, so this is the value that predicts best",
@@ -70,7 +71,9 @@ def analysed(dataset: Dataset, stem: str, earlier: Sequence[FreshFit], tell: sta
     on_bench, variation, inertia = None, Variation(), TwinInertia(None, None)
     if twin := fit.actuator:
         plain = OnBench(twin, arm, _law(dataset, logs), Stepping(), Reduced.of(twin, arm, Stepping()))
-        reduced, variation = stages.exported(plain, fit.covariance, training, tell=during(0.7, 0.8))
+        reduced, variation = stages.exported(
+            plain, as_reported(twin, fit.covariance, terms), training, tell=during(0.7, 0.8)
+        )
         on_bench = dataclasses.replace(plain, reduced=reduced)
         inertia = TwinInertia(twin.exported().inertia_kg_m2, _CHOSEN_BECAUSE.get(terms["inertia"].status))
     export = Model(MUJOCO, f"as acquire apply exports it, at {Stepping().timestep_s * 1e3:g} ms", "export", on_bench)

@@ -1,19 +1,24 @@
-"""Twins drawn at random: from the uncertainty of the terms, and from how the motor varies from run to run."""
+"""Twins drawn at random: from the uncertainty of the terms, and from how motors vary between runs and each other."""
 
+import collections
+import dataclasses
 import math
+import statistics
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-import scipy
 
 from acquire.model.actuator import Actuator
-from acquire.model.terms.gravity import Gravity
+from acquire.model.term import Term
+from acquire.model.terms.ripple import Ripple
 from acquire.model.terms.wander import Wander
-from acquire.model.terms.weight import Weight
 from acquire.plan.tape import Floats
 from acquire.twin.schema import ParameterCovariance, Variation
+from acquire.twin.spreads import RIPPLE, SCALE
 
 _STEADY_SHARE = 0.25  # Of the variance of friction, what lasts for a whole run. This is chosen.
+_BEYOND = 0.5  # A few motors do not show the extremes. So a draw may lie this share of their distance beyond them.
 
 
 class Draw(NamedTuple):
@@ -25,38 +30,62 @@ class Draw(NamedTuple):
 
 
 def draws(
-    twin: Actuator, covariance: ParameterCovariance, variation: Variation, count: int, seed: int | None
+    twin: Actuator,
+    covariance: ParameterCovariance,
+    variation: Variation,
+    count: int,
+    seed: int | None,
+    others: Sequence[Actuator] = (),
 ) -> list[Draw]:
-    """A Latin hypercube, so that even a few draws span each spread."""
+    """A Latin hypercube, so that even a few draws span each spread. The `others` are more motors of the same part."""
     rng, names = np.random.default_rng(seed), covariance.parameters
-    normals = scipy.stats.norm.ppf(scipy.stats.qmc.LatinHypercube(1 + len(names), seed=rng).random(count))
+    shares = (
+        rng.permuted(np.tile(np.arange(count), (2 + len(names), 1)), axis=1).T + rng.random((count, 2 + len(names)))
+    ) / count
+    normals = np.vectorize(statistics.NormalDist().inv_cdf)(shares.clip(1e-9))
     matrix = np.nan_to_num(np.array(covariance.matrix, float).reshape(len(names), len(names)))
     sds = np.sqrt(np.diag(matrix)) + np.finfo(float).tiny  # The parameters' sizes are orders of magnitude apart.
     variances, directions = np.linalg.eigh(matrix / sds / sds[:, None])
-    changes = normals[:, 1:] * np.sqrt(np.maximum(variances, 0.0)) @ directions.T * sds
+    root = directions * np.sqrt(np.maximum(variances, 0.0)) @ directions.T
+    values = (own := _figures(twin, names)) + normals[:, 2:] @ root * sds
+    if others:
+        apart = np.nan_to_num(np.array([_figures(other, names) for other in others]) - own)
+        values += ((1 + 2 * _BEYOND) * shares[:, 1:2] - _BEYOND) * apart[np.arange(count) % len(others)]
+    lows, highs = np.array(covariance.bounds, float).reshape(-1, 2).T  # JSON has no infinity, and null becomes NaN.
     steady_sd, wandering_sd = (variation.friction_sd * math.sqrt(share) for share in (_STEADY_SHARE, 1 - _STEADY_SHARE))
-    drawn = []
-    for change, normal, own_seed in zip(changes, normals[:, 0], rng.integers(1, 2**30, count).tolist(), strict=True):
-        changed = _changed(twin, covariance, change.tolist(), math.exp(steady_sd * normal))
+    counted, drawn = twin.without(Ripple.name).as_counted(), []
+    rows, seeds = np.fmin(np.fmax(values, lows), highs).tolist(), rng.integers(1, 2**30, count).tolist()
+    for row, normal, own_seed in zip(rows, normals[:, 0], seeds, strict=True):
+        changed = _changed(twin, counted, dict(zip(names, row, strict=True)), math.exp(steady_sd * normal))
         drawn.append(Draw(changed.with_terms(Wander(wandering_sd, seed=own_seed)), own_seed))
     return drawn
 
 
-def _changed(twin: Actuator, covariance: ParameterCovariance, changes: list[float], friction_factor: float) -> Actuator:
-    counted = drawn = twin.as_counted()
-    for name, (low, high), change in zip(covariance.parameters, covariance.bounds, changes, strict=True):
-        term, field = drawn.by_name[name.partition(".")[0]], name.partition(".")[2]
-        low, high = -math.inf if low is None else low, math.inf if high is None else high  # JSON has no infinity.
-        value = min(max(term.value_of(field) + change, low), high)
-        drawn = drawn.with_terms(term.with_values({field: value}))
-    rubbing = (term for term in drawn.terms if term.group in ("friction", "capture") and not term.is_learned)
-    drawn = drawn.with_terms(*(term.with_torques_times(friction_factor) for term in rubbing))
-    if "torque_scale" not in twin.by_name:
-        return drawn
-    # The scale comes from a known weight, so that weight's true pull is the same in every draw.
-    return drawn.in_true_torque(twin.torque_scale * _known_pull(counted) / _known_pull(drawn))
+def _figures(twin: Actuator, names: Sequence[str]) -> Floats:
+    """As the board counts torque, and NaN where it lacks the term."""
+    terms, figures = twin.as_counted().by_name, {SCALE: twin.torque_scale}
+    if isinstance(ripple := twin.by_name.get(Ripple.name), Ripple):
+        figures[RIPPLE] = ripple.size_nm
+    parts = ((name, *name.split(".", 1)) for name in names if name not in (SCALE, RIPPLE))
+    figures |= {name: terms[term].value_of(field) for name, term, field in parts if term in terms}
+    return np.array([figures.get(name, math.nan) for name in names])
 
 
-def _known_pull(twin: Actuator) -> float:
-    term = twin.by_name.get(Weight.name) or twin.by_name[Gravity.name]
-    return term.quantities[0].value(term)
+def _changed(twin: Actuator, counted: Actuator, values: dict[str, float], friction_factor: float) -> Actuator:
+    scale, ripple_nm = values.pop(SCALE, twin.torque_scale), values.pop(RIPPLE, None)
+    drawn = dataclasses.replace(counted, terms=tuple(_terms(counted, values, friction_factor)))
+    drawn = drawn.in_true_torque(scale) if "torque_scale" in twin.by_name else drawn
+    if isinstance(ripple := twin.by_name.get(Ripple.name), Ripple):
+        return drawn.with_terms(
+            ripple.with_values({"factor": 1.0 if ripple_nm is None else ripple_nm / ripple.size_nm})
+        )
+    return drawn
+
+
+def _terms(counted: Actuator, values: Mapping[str, float], friction_factor: float) -> Iterator[Term]:
+    by_term: dict[str, dict[str, float]] = collections.defaultdict(dict)
+    for name, value in values.items():
+        by_term[name.partition(".")[0]][name.partition(".")[2]] = value
+    for term in (term.with_values(by_term[term.name]) for term in counted.terms):
+        rubs = term.group in ("friction", "capture") and not term.is_learned
+        yield term.with_torques_times(friction_factor) if rubs else term

@@ -24,9 +24,9 @@ class Stepping:
             )
 
     def least_inertia_kg_m2(self, kp_nm_rad: float, kd_nm_s_rad: float) -> float:
-        """With less, these gains ring or blow up. That is the limit of stability, with a margin of a half."""
+        """With less, these gains ring or blow up."""
         damping_sign = -1 if self.integrator.startswith("implicit") else 1
-        return 1.5 * self.timestep_s * (kp_nm_rad * self.timestep_s + 2 * damping_sign * kd_nm_s_rad) / 4
+        return self.timestep_s * (kp_nm_rad * self.timestep_s + 2 * damping_sign * kd_nm_s_rad) / 4
 
 
 @dataclass(frozen=True)

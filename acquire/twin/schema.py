@@ -115,6 +115,7 @@ class SavedTwin(Identity):
     runs: list[RunHashes]
     recordings: list[RunHashes] = []
     notes: list[str] = []
+    part: str | None = None  # As its station's datasheet names it.
     gate: Gate = None
     shown_to_hold: Ranges | None = None
     winding_limit_c: float | None = None

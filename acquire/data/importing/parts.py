@@ -31,6 +31,9 @@ def parts_of(
     if flags.mass_kg and flags.arm_m:
         reading.load = (reading.load or {"arm_mass_kg": 0.0}) | {"mass_kg": flags.mass_kg, "arm_m": flags.arm_m}
         reading.assumptions.append(f"By the flags, the load is {flags.mass_kg:g} kg at {flags.arm_m:g} m.")
+    if flags.bare_shaft:
+        reading.load = dict.fromkeys(("mass_kg", "arm_m", "arm_mass_kg"), 0.0)
+        reading.assumptions.append("By the flags, the shaft was bare.")
     if reading.moved_with:
         reading.assumptions.append(
             "Other joints moved with it, so none of its terms will be measured. Fit them together: acquire calibrate"

@@ -17,7 +17,7 @@ from acquire.evidence.record import Record
 from acquire.evidence.same_motion import share_motion
 
 _DECIDED = ("role", "controller", "load", "output_per_rotor", "moved_with", "fault")
-_GIVEN_BY = {"load": "--mass-kg and --arm-m", "output_per_rotor": "--gear-ratio or --config"}
+_GIVEN_BY = {"load": "--mass-kg and --arm-m, or --bare-shaft", "output_per_rotor": "--gear-ratio or --config"}
 _ROUNDING = 1e-6  # Relative. As when a table is saved again.
 
 

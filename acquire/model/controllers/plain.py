@@ -99,14 +99,12 @@ def roll_out_plain(loop: PlainLoop, plant: Plant, rows: Rows, most_s: float, _: 
         step_s = span_s / max(1, steps)
         for step in range(steps):
             if not joint.holds_torque:
-                _control(loop, joint, commands, before, (step + 0.5) * step_s, 0.5 * step_s, step_s)
+                control(loop, joint, commands, before, (step + 0.5) * step_s, 0.5 * step_s, step_s)
             elif step == 0:
-                _control(loop, joint, commands, before, 0.0, 0.0, span_s)
-            before_rad_s = joint.speed_rad_s
-            turn(plant, loop.torque_nm + external_nm, step_s)
-            loop.ahead_rad += 0.5 * step_s * (joint.speed_rad_s - before_rad_s)
+                control(loop, joint, commands, before, 0.0, 0.0, span_s)
+            advance_plain(loop, plant, external_nm, step_s)
         at_row, since_s = (row, 0.0) if loop.obeys_before_it_replies else (before, span_s)
-        _control(loop, joint, commands, at_row, since_s, 0.0, 0.0)
+        control(loop, joint, commands, at_row, since_s, 0.0, 0.0)
         seen_rad = joint.angle_rad + joint.misread_rad - loop.ahead_rad
         sound = reply(replies, row, joint, seen_rad, loop.torque_nm, sound)
         if not anywhere(sound == 1.0):
@@ -120,7 +118,14 @@ def roll_out_plain(loop: PlainLoop, plant: Plant, rows: Rows, most_s: float, _: 
 
 
 @compilable
-def _control(
+def advance_plain(loop: PlainLoop, plant: Plant, external_nm: float, step_s: float) -> None:
+    before_rad_s = plant.joint.speed_rad_s
+    turn(plant, loop.torque_nm + external_nm, step_s)
+    loop.ahead_rad += 0.5 * step_s * (plant.joint.speed_rad_s - before_rad_s)
+
+
+@compilable
+def control(
     loop: PlainLoop, joint: Joint, commands: Floats, row: int, since_s: float, ahead_s: float, step_s: float
 ) -> None:
     """For the moment that is `since_s` after this row, and `ahead_s` after the joint's."""

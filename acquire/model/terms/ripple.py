@@ -31,6 +31,7 @@ class Ripple(Term):
 
     waves_nm: tuple[float, ...] = ()
     output_per_rotor: float = 1.0
+    factor: float = 1.0  # Drawn twins differ in this, and so can share one table.
 
     @classmethod
     def of(cls, harmonics: list[tuple[int, float, float]], output_per_rotor: float) -> Self:
@@ -45,6 +46,11 @@ class Ripple(Term):
         pairs = enumerate(zip(self.waves_nm[::2], self.waves_nm[1::2], strict=True), 1)
         return [(order, math.hypot(sin, cos), math.atan2(cos, sin)) for order, (sin, cos) in pairs if sin or cos]
 
+    @property
+    def size_nm(self) -> float:
+        """The RMS over a turn."""
+        return self.factor * math.hypot(*self.waves_nm) / math.sqrt(2)
+
     def table_nm(self) -> Floats:
         """Over one turn of the rotor, with the first value again at the end."""
         return _table_nm(self.waves_nm)
@@ -55,7 +61,9 @@ class Ripple(Term):
 
     def step(self, joint: Joint, step_s: float) -> None:
         turns = (joint.angle_rad + joint.misread_rad) * self._turns_per_rad  # The map is of the angle as it is read.
-        joint.torque_nm -= interpolated(self._table_nm, (turns - turns // 1.0) * TABLE_SIZE, TABLE_SIZE)[0]
+        joint.torque_nm -= (
+            self.factor * interpolated(self._table_nm, (turns - turns // 1.0) * TABLE_SIZE, TABLE_SIZE)[0]
+        )
 
     def details(self) -> dict[str, Any]:
         keys = "order", "amplitude_nm", "phase_rad"
