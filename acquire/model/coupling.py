@@ -4,6 +4,7 @@ In each of the simulator's steps, the twin takes several short ones under the lo
 the torque that takes it to where the twin's encoder ends up. By how much it then missed tells the new load.
 """
 
+import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,9 +17,6 @@ from acquire.model.joint import Joint, shift
 from acquire.model.plant import Plant
 from acquire.model.rollout import TORQUE_NM, advance
 from acquire.model.term import Stage, Term
-
-# A gear twists under the load only this fast. The load holds the links' reaction a step late, which would make it ring.
-_TWISTING_S = 0.02
 
 
 @dataclass
@@ -44,7 +42,7 @@ class Coupling:
     """The simulator's angle is `sign` × the twin's + `offset_rad`."""
 
     def __init__(self, closed: ClosedLoop, plant: Plant, step_s: float, substeps: int, remembered: int) -> None:
-        self.loop, self.plant, self.joint = closed.loop, plant, plant.joint
+        self.loop, self.plant, self.joint = copy.deepcopy(closed.loop), plant, plant.joint
         self.load, self.sudden_load = (
             next(term for term in plant.terms if term.name == kind.name) for kind in (Load, SuddenLoad)
         )
@@ -53,9 +51,12 @@ class Coupling:
         self.sign, self.offset_rad, self.torque_scale = 1.0, 0.0, 1.0
         self.inertia_kg_m2 = 1.0  # The least that a torque on the joint meets in the simulator.
         self.motor_share = 0.0  # Of the twin's inertia, what lies before a soft gear.
+        # A gear twists under the load only this fast. That holds the links' late reaction, which would make it ring.
+        self.twisting_s = 0.0
+        self.twist_share = 0.0  # Of the gear's twist, by how much the simulator's joint trails the encoder.
         self.is_fresh, self.start_k = 1.0, 0.0
         self.load_nm = self.twisting_nm = self.travel_rad = self.mean_rad_s = self.since_s = 0.0
-        self.torque_nm = self.motor_nm = self.winding_k = 0.0
+        self.torque_nm = self.motor_nm = self.encoder_rad = self.winding_k = 0.0
         self.sent = {f"{line}.{age}": 0.0 for line in range(3) for age in range(1, remembered + 1)}
         self.command = dict.fromkeys(map(str, range(6)), 0.0)  # As the loop has it, for this step.
         if isinstance(self.loop, PositionLoop):
@@ -75,7 +76,7 @@ def meet(link: Any, angle_rad: float, speed_rad_s: float, *command: float) -> No
     shift(joint, by_rad, by_rad_s)
     link.mean_rad_s, link.travel_rad, link.since_s = link.sign * speed_rad_s, -_read_ahead_rad(link), 0.0
     link.load_nm += where(is_fresh, 0.0, link.inertia_kg_m2 / link.step_s * by_rad_s)
-    link.twisting_nm += (link.load_nm - link.twisting_nm) * (link.step_s / (link.step_s + _TWISTING_S))
+    link.twisting_nm += (link.load_nm - link.twisting_nm) * (link.step_s / (link.step_s + link.twisting_s))
     link.sudden_load.pull_nm = link.motor_share * (link.load_nm - link.twisting_nm)
     link.load.pull_nm = link.load_nm - link.sudden_load.pull_nm
     joint.winding_k, joint.housing_k = (where(is_fresh, link.start_k, k) for k in (joint.winding_k, joint.housing_k))
@@ -114,7 +115,9 @@ def _lines(link: Any) -> Any:
 
 
 def _read_ahead_rad(link: Any) -> Any:
-    return link.joint.misread_rad - (link.loop.ahead_rad if isinstance(link.loop, PlainLoop) else 0.0)
+    """The simulator's angle, less the motor's."""
+    joint, stepped_ahead_rad = link.joint, link.loop.ahead_rad if isinstance(link.loop, PlainLoop) else 0.0
+    return joint.misread_rad - stepped_ahead_rad - link.twist_share * (joint.angle_rad - joint.output_rad)
 
 
 def substep(link: Any) -> None:
@@ -135,4 +138,5 @@ def hand_over(link: Any) -> None:
     link.torque_nm = link.sign * (link.inertia_kg_m2 / link.step_s * (mean_rad_s - link.mean_rad_s) - link.load_nm)
     counted_nm = loop.torque_nm if isinstance(loop, PlainLoop) else loop.drive.current_a * loop.nm_per_a
     link.motor_nm = link.sign * link.torque_scale * link.per_reply[TORQUE_NM] * counted_nm
+    link.encoder_rad = link.sign * (link.joint.angle_rad + link.joint.misread_rad) + link.offset_rad
     link.mean_rad_s, link.winding_k, link.is_fresh = mean_rad_s, link.joint.winding_k, 0.0

@@ -1,5 +1,6 @@
 """From drawn twins to the program that steps them all, each on a joint of another simulator."""
 
+import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,12 +16,16 @@ from acquire.model.commands import Commands
 from acquire.model.coupling import Coupling, Load, SuddenLoad
 from acquire.model.joint import Joint
 from acquire.model.plant import Plant
+from acquire.model.terms.gear_stiffness import GearStiffness
 from acquire.twin.program import Places, Program, places_in, stacked, traced
 from acquire.twin.symbols import known
 
 ARGUMENTS = "angle_rad", "speed_rad_s", *Commands._fields
 _MOST_MOTOR_SHARE = 0.97  # Of an inertia, what may lie before the gear.
 _LEAST_SHARE = 0.6  # Of the inertia in the simulator. With under half of it, a twin would not be stable there.
+_LEAST_TWISTING_S = 0.02
+_TRIAL_S, _TRIED_INERTIAS = 0.4, (0.9, 5.0)
+_PUSH_RAD_S, _AT_REST_RAD_S, _BLOWN_UP_RAD_S = 3.0, 0.05, 300.0
 
 
 class OnJoint(NamedTuple):
@@ -46,27 +51,44 @@ def stepper(
 
     Also returns how often to repeat the middle phase.
     """
-    plants = [_plant(draw.twin) for draw in draws]
-    inertias = _inertias(draws, plants, picks, armature_kg_m2, mounting.inertia_kg_m2)
-    lightest = Joint(0.0, draws[0].twin.controller.output_per_rotor)
-    lightest.inertia_kg_m2 = float(np.min(inertias["joint.inertia_kg_m2"]))
-    closed = closed_loop(draws[0].twin, lightest, mounting.gains, obeys_before_it_replies=False, rough=True)
-    substeps = math.ceil(mounting.timestep_s / closed.most_s - 1e-6)
-    remembered = math.ceil(max(plant.joint.late_s for plant in plants) / mounting.timestep_s)
-    rows = []
-    for draw, plant in zip(draws, plants, strict=True):
-        link = Coupling(closed, plant, mounting.timestep_s, substeps, remembered)
-        link.torque_scale = draw.twin.torque_scale
-        places = _places(link)
-        rows.append([holder[key] for holder, key in places.values()])
+    links, own, substeps = _links(draws, picks, armature_kg_m2, mounting)
+    if "motor_share" in own and _rings_at_the_encoder(draws, armature_kg_m2, mounting):
+        own["twist_share"] = 1 - own["motor_share"]
+    rows = [[holder[key] for holder, key in _places(link).values()] for link in links]
+    places = _places(links[0])
     figures = {path: stacked(column, picks) for path, column in zip(places, zip(*rows, strict=True), strict=True)}
-    own = inertias | {"inertia_kg_m2": mounting.inertia_kg_m2, "sign": mounting.sign, "offset_rad": mounting.offset_rad}
     figures |= {path: known(np.broadcast_to(values, picks.shape).astype(float)) for path, values in own.items()}
     for path, (holder, key) in places.items():
         holder[key] = figures[path]
     steps = coupling.meet, coupling.substep, coupling.hand_over
-    ends = {"inputs": ("is_fresh", "start_k"), "outputs": ("torque_nm", "motor_nm", "winding_k")}
-    return traced(steps, ARGUMENTS, link, places, **ends, restarts="is_fresh"), substeps
+    ends = {"inputs": ("is_fresh", "start_k"), "outputs": ("torque_nm", "motor_nm", "encoder_rad", "winding_k")}
+    return traced(steps, ARGUMENTS, links[0], places, **ends, restarts="is_fresh"), substeps
+
+
+def _links(
+    draws: Sequence[OnJoint], picks: NDArray[np.intp], armature_kg_m2: float, mounting: Mounting
+) -> tuple[list[Coupling], dict[str, Any], int]:
+    """One for each draw; by path, what they have from each environment's joint; and the number of substeps."""
+    plants, step_s, first = [_plant(draw.twin) for draw in draws], mounting.timestep_s, draws[0].twin
+    own = _inertias(draws, plants, picks, armature_kg_m2, mounting.inertia_kg_m2)
+    lightest = Joint(0.0, first.controller.output_per_rotor)
+    lightest.inertia_kg_m2 = float(np.min(own["joint.inertia_kg_m2"]))
+    closed = closed_loop(first, lightest, mounting.gains, obeys_before_it_replies=False, rough=True)
+    substeps = math.ceil(step_s / closed.most_s - 1e-6)
+    remembered = math.ceil(max(plant.joint.late_s for plant in plants) / step_s)
+    links = [Coupling(closed, plant, step_s, substeps, remembered) for plant in plants]
+    for link, draw in zip(links, draws, strict=True):
+        link.torque_scale = draw.twin.torque_scale
+    if not plants[0].joint.rigid:
+        gears = [draw.twin.by_name[GearStiffness.name] for draw in draws]
+        twists, dampings = (
+            np.array([gear.value_of(name) for gear in gears])[picks] for name in ("twist_rad_per_nm", "damping_ratio")
+        )
+        reduced_kg_m2 = own["joint.apart_kg_m2"] * own["motor_share"]
+        ringing_s = np.sqrt(twists * reduced_kg_m2 + (step_s / substeps) ** 2) / dampings
+        own["twisting_s"] = np.maximum(_LEAST_TWISTING_S, ringing_s)
+    own |= {"inertia_kg_m2": mounting.inertia_kg_m2, "sign": mounting.sign, "offset_rad": mounting.offset_rad}
+    return links, own, substeps
 
 
 def _plant(twin: Actuator) -> Plant:
@@ -87,6 +109,41 @@ def _inertias(
         return {"joint.inertia_kg_m2": whole_kg_m2, "joint.output_kg_m2": whole_kg_m2 - motor_kg_m2}
     apart = {"joint.apart_kg_m2": whole_kg_m2 - motor_kg_m2, "motor_share": motor_kg_m2 / whole_kg_m2}
     return {"joint.inertia_kg_m2": motor_kg_m2} | apart
+
+
+def _rings_at_the_encoder(draws: Sequence[OnJoint], armature_kg_m2: float, mounting: Mounting) -> bool:
+    """A heavy link that is made to follow a light motor behind a soft gear can ring, or blow up.
+
+    The joint is then the centre of mass of the two, and is given no more than the torques that really act on them.
+    """
+    lightest = min(draws, key=lambda draw: min(draw.own_kg_m2, _plant(draw.twin).joint.inertia_kg_m2))
+    for least_kg_m2 in {np.min(mounting.inertia_kg_m2), np.max(mounting.inertia_kg_m2)}:
+        alone = Mounting(mounting.timestep_s, least_kg_m2, mounting.gains)
+        for factor in _TRIED_INERTIAS:
+            trial = functools.partial(_shake_rad_s, lightest, armature_kg_m2, alone, factor * least_kg_m2)
+            if (shake_rad_s := trial(at_encoder=True)) > _AT_REST_RAD_S and shake_rad_s > 2 * trial(at_encoder=False):
+                return True
+    return False
+
+
+def _shake_rad_s(draw: OnJoint, armature_kg_m2: float, mounting: Mounting, kg_m2: float, *, at_encoder: bool) -> float:
+    """What is left of a push, on a joint of this inertia."""
+    (link,), own, substeps = _links([draw], np.zeros((), np.intp), armature_kg_m2, mounting)
+    own["twist_share"] = 0.0 if at_encoder else 1 - own["motor_share"]
+    for path, (holder, key) in _places(link).items():
+        holder[key] = float(own[path]) if path in own else holder[key]
+    angle_rad, speeds_rad_s, step_s = 0.0, [0.0], mounting.timestep_s
+    steps = round(_TRIAL_S / step_s)
+    for step in range(steps):
+        coupling.meet(link, angle_rad, speeds_rad_s[-1] + _PUSH_RAD_S * (step == 1), 0, 0, 0, *mounting.gains, math.inf)
+        for _ in range(substeps):
+            coupling.substep(link)
+        coupling.hand_over(link)
+        speeds_rad_s.append(speeds_rad_s[-1] + _PUSH_RAD_S * (step == 1) + link.torque_nm * step_s / kg_m2)
+        angle_rad += speeds_rad_s[-1] * step_s
+        if not abs(speeds_rad_s[-1]) < _BLOWN_UP_RAD_S:
+            return math.inf
+    return float(np.ptp(speeds_rad_s[-steps // 4 :]))
 
 
 def _places(link: Coupling) -> Places:
