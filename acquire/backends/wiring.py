@@ -17,6 +17,7 @@ ON_A_JOINT = (mujoco.mjtTrn.mjTRN_JOINT, mujoco.mjtTrn.mjTRN_JOINTINPARENT)
 _POSITION, _VELOCITY, _FEEDFORWARD = range(3)
 _OPEN = np.array([-math.inf, math.inf])
 _POSES, _SWING_RAD = 16, 1.5
+_MOST_OVER = 1.2  # A batched twin is stable up to 4/3.
 
 
 @dataclass(frozen=True)
@@ -110,7 +111,7 @@ def _range_nm(model: mujoco.MjModel, actuator: int, *, is_motor: bool) -> Floats
 
 
 def least_inertias_kg_m2(model: mujoco.MjModel, joints: Sequence[str]) -> Floats:
-    """For each, an inertia that it is sure to meet in any pose, however the other hinges are pushed meanwhile."""
+    """For each, about the least inertia that it meets in any pose, however the other hinges are pushed meanwhile."""
     hinges = np.flatnonzero(model.jnt_type == mujoco.mjtJoint.mjJNT_HINGE)
     dofs, angles = model.jnt_dofadr[hinges], model.jnt_qposadr[hinges]
     around_rad = model.qpos0[angles, None] + [-_SWING_RAD, _SWING_RAD]
@@ -120,8 +121,9 @@ def least_inertias_kg_m2(model: mujoco.MjModel, joints: Sequence[str]) -> Floats
         data.qpos[angles] = pose
         mujoco.mj_fwdPosition(model, data)
         mujoco.mj_solveM(model, data, responses, np.eye(model.nv)[dofs])
-        sizes = np.sqrt(np.diag(inverse := responses[:, dofs]))
-        # Gershgorin's bound, on the inverse of the mass matrix scaled to a diagonal of ones.
-        least_kg_m2[dofs] = np.minimum(least_kg_m2[dofs], 1 / (sizes * (np.abs(inverse) @ (1 / sizes))))
+        inverse = np.abs(responses[:, dofs])
+        # Gershgorin's bound on the inverse of the mass matrix, which is a cautious one.
+        bounds_kg_m2 = np.minimum(_MOST_OVER / inverse.sum(axis=1), 1 / np.diag(inverse))
+        least_kg_m2[dofs] = np.minimum(least_kg_m2[dofs], bounds_kg_m2)
     own = [model.joint(joint).dofadr[0] for joint in joints]
     return np.asarray(np.maximum(least_kg_m2[own], model.dof_armature[own]))

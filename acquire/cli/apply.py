@@ -121,7 +121,10 @@ def _show(output: Output, result: "Applied") -> None:
             for when in ("before", "after")
             for size in map(joint[when].get, _FIGURES)
         )
-        errors = figure(joint["error_mrad"]), figure(joint["full_error_mrad"]), ", ".join(joint["left_out"])
+        errors = (
+            *(figure(joint[key]) if joint[key] else "unknown" for key in ("error_mrad", "full_error_mrad")),
+            ", ".join(joint["left_out"]),
+        )
         controls = f" {joint['controls']}".replace(", ", ",") if joint["controls"] else ""
         alike.setdefault((*figures, *errors), []).append(joint["joint"] + controls)
     count = len(_FIGURES)
@@ -130,10 +133,7 @@ def _show(output: Output, result: "Applied") -> None:
         output.table(
             ["", *(f">{name}" for name in _FIGURES.values())], [["before", *cells[:count]], ["after", *cells[count:]]]
         )
-        output.say(
-            f"Error: {error or 'unknown'} mrad, and {full_error or 'unknown'} with the whole twin. "
-            f"Left out: {lacking or 'nothing'}.\n"
-        )
+        output.say(f"Error in mrad: {error}, and {full_error} with the whole twin. Left out: {lacking or 'nothing'}.\n")
     stepping, iterations = result.stepping, result.solving.iterations
     output.say(
         "In brackets is each joint's place in ctrl. The delay is in steps, and the rest in SI units at the joint. "

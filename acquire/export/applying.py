@@ -25,7 +25,7 @@ from acquire.export.choices import Choice, Wish, choices
 from acquire.export.config import config_files
 from acquire.export.reducing import cost_of, refitted
 from acquire.export.settling import Settled, settled
-from acquire.export.simulators import Simulator, check_supported
+from acquire.export.simulators import Simulator, as_read_by, check_supported
 from acquire.twin.reduced import Reduced, Stepping, left_out
 
 
@@ -67,7 +67,7 @@ def applied(request: Request, on_progress: Callable[[str], None]) -> Applied:
             rest = settled(_as_driven(spec, chosen, figures), list(figures), original)
             set_solving(spec, list(figures), rest.solving)
             model = spec.compile()
-            text = saved_text(spec, model, request.out.parent)
+            text = as_read_by(request.simulator, saved_text(spec, model, request.out.parent))
             check_saved(spec, model)
         except LOADING_ERRORS as error:
             raise BadInput(
@@ -163,6 +163,8 @@ def _on_model(
         yield 'MuJoCo dropped the visual meshes. To keep them, give its compiler discardvisual="false".'
     if is_urdf(request.robot) and not (model.jnt_type == mujoco.mjtJoint.mjJNT_FREE).any():
         yield "The URDF's base is fixed to the world. For a robot that walks or flies, add --free-base."
+    if not rest.stands_still:
+        yield "Only its move in the air was judged: in its first pose, the model you gave does not come to rest either."
     if rest.solving.impedance != Solving.impedance:
         yield notes.on_soft_friction(model, [choice.joint for choice in chosen], rest.solving)
     if request.simulator == "isaaclab":

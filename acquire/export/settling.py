@@ -19,7 +19,7 @@ _SETTLING_S, _WATCHED_S, _LEAST_REVERSALS = 3.5, 0.5, 4
 _MOVE_RAD, _PUSH_RAD_S = 0.3, 1.0
 _AT_REST_RAD_S, _RINGING_RAD_S = 0.01, 0.5
 # A solver with few iterations cannot find a stiff friction. A softer one holds still, but creeps under load.
-_IMPEDANCES = Solving.impedance, 0.999, 0.99, 0.95, 0.9
+_IMPEDANCES = Solving.impedance, 0.999, 0.99, 0.95, 0.9, 0.8
 _CONVERGED, _FINEST_STEP_S, _IMPLICIT = Solving(), 0.001, 'integrator="implicitfast"'
 _BLOWN_UP = [mujoco.mjtWarning.mjWARN_BADQACC, mujoco.mjtWarning.mjWARN_BADQVEL, mujoco.mjtWarning.mjWARN_BADQPOS]
 
@@ -27,6 +27,7 @@ _BLOWN_UP = [mujoco.mjtWarning.mjWARN_BADQACC, mujoco.mjtWarning.mjWARN_BADQVEL,
 class Settled(NamedTuple):
     solving: Solving  # With the stiffest friction that settles.
     sags_rad: dict[str, float]  # How far each joint gives way from its first pose, under the robot's weight.
+    stands_still: bool  # If not, it did not before either, or does not with any solver.
 
 
 class _Rest(NamedTuple):
@@ -46,12 +47,12 @@ def settled(spec: mujoco.MjSpec, joints: Sequence[str], original: mujoco.MjModel
             f"With these gains, {', '.join(ringing)} would not come to rest at any time step. "
             "Give the robot's own with --kp-nm-rad and --kd-nm-s-rad, and check that they suit these links."
         )
-    as_it_was_rad_s = min(_RINGING_RAD_S, _rest(original, joints, stands=True).shakes_rad_s.max())
+    as_it_was_rad_s = _rest(original, joints, stands=True).shakes_rad_s.max()
     allowed_rad_s = {
         False: max(_AT_REST_RAD_S, 3 * in_air.shakes_rad_s.max()),
-        True: max(_AT_REST_RAD_S, 3 * standing.shakes_rad_s.max(), 1.5 * as_it_was_rad_s),
+        True: max(_AT_REST_RAD_S, 3 * standing.shakes_rad_s.max(), 2 * min(as_it_was_rad_s, _RINGING_RAD_S)),
     }
-    if not _stays_up(standing):  # How a robot lies after a fall is chance.
+    if _RINGING_RAD_S < max(standing.shakes_rad_s.max(), as_it_was_rad_s) < math.inf:  # That is none of our doing.
         del allowed_rad_s[True]
 
     def shaking(stepping: Stepping, solving: Solving) -> dict[str, float]:
@@ -66,7 +67,7 @@ def settled(spec: mujoco.MjSpec, joints: Sequence[str], original: mujoco.MjModel
         return next((trial for trial in softened if not shaking(stepping, trial)), None)
 
     if found := stiffest(stepping, solving):
-        return Settled(found, dict(zip(joints, standing.sags_rad.tolist(), strict=True)))
+        return Settled(found, dict(zip(joints, standing.sags_rad.tolist(), strict=True)), True in allowed_rad_s)
     shakes = shaking(stepping, solving)
     how = f"shake at {worst:.2g} rad/s" if math.isfinite(worst := max(shakes.values())) else "blow up"
     cures = [
@@ -105,10 +106,6 @@ def _variant(spec: mujoco.MjSpec, joints: Sequence[str], stepping: Stepping, sol
     return trial.compile()
 
 
-def _stays_up(rest: _Rest) -> bool:
-    return bool(rest.shakes_rad_s.max() < _RINGING_RAD_S)
-
-
 def _rest(model: mujoco.MjModel, joints: Sequence[str], *, stands: bool) -> _Rest:
     """It either `stands` in its first pose, or makes a move with nothing to touch, afloat if its base is free."""
     data, flags = mujoco.MjData(model), model.opt.disableflags
@@ -121,6 +118,8 @@ def _rest(model: mujoco.MjModel, joints: Sequence[str], *, stands: bool) -> _Res
         )
     hinges = [model.joint(joint) for joint in joints]
     angles, dofs = [hinge.qposadr[0] for hinge in hinges], [hinge.dofadr[0] for hinge in hinges]
+    for hinge in (hinge for hinge in hinges if hinge.limited):
+        data.qpos[hinge.qposadr] = data.qpos[hinge.qposadr].clip(*hinge.range)
     first_rad, is_held, has_controls = data.qpos[angles], np.zeros(len(joints), bool), data.ctrl.any()
     for at, (hinge, angle_rad) in enumerate(zip(hinges, first_rad, strict=True)):
         wiring, way = wiring_of(model, hinge.name), -1 if hinge.limited and angle_rad > hinge.range.mean() else 1

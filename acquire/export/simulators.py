@@ -1,5 +1,6 @@
 """The simulators that `apply` writes for, and what each of them lacks."""
 
+import re
 from collections.abc import Iterator
 from typing import Literal
 
@@ -17,6 +18,11 @@ def check_supported(model: mujoco.MjModel, simulator: Simulator) -> None:
     """Of what the user's own model has. Nothing that `apply` adds is lacking."""
     if simulator != "mujoco" and (lacks := list(_lacking(model, simulator))):
         raise BadInput(f"--for {simulator}: the model has what that simulator lacks. " + " ".join(lacks))
+
+
+def as_read_by(simulator: Simulator, text: str) -> str:
+    """MuJoCo labels an actuator's one control, and the releases that others pin refuse that label."""
+    return text if simulator == "mujoco" else re.sub(r'(<general [^>]*?)input="\w+" ?', r"\1", text)
 
 
 def _lacking(model: mujoco.MjModel, simulator: Simulator) -> Iterator[str]:

@@ -53,7 +53,7 @@ class Coupling:
         self.motor_share = 0.0  # Of the twin's inertia, what lies before a soft gear.
         # A gear twists under the load only this fast. That holds the links' late reaction, which would make it ring.
         self.twisting_s = 0.0
-        self.twist_share = 0.0  # Of the gear's twist, by how much the simulator's joint trails the encoder.
+        self.is_on_output = False  # Whether the simulator's joint is the gear's output, and not the encoder.
         self.is_fresh, self.start_k = 1.0, 0.0
         self.load_nm = self.twisting_nm = self.travel_rad = self.mean_rad_s = self.since_s = 0.0
         self.torque_nm = self.motor_nm = self.encoder_rad = self.winding_k = 0.0
@@ -73,11 +73,18 @@ def meet(link: Any, angle_rad: float, speed_rad_s: float, *command: float) -> No
     joint, loop, is_fresh = link.joint, link.loop, link.is_fresh > 0.0
     angle_rad = link.sign * (angle_rad - link.offset_rad)
     by_rad, by_rad_s = angle_rad - joint.angle_rad - _read_ahead_rad(link), link.sign * speed_rad_s - link.mean_rad_s
+    met_kg_m2, sudden_share = link.inertia_kg_m2, link.motor_share
+    if link.is_on_output:  # A miss is then the output's alone.
+        joint.output_rad += where(is_fresh, 0.0, by_rad)
+        joint.output_rad_s += where(is_fresh, 0.0, by_rad_s)
+        met_kg_m2, sudden_share = met_kg_m2 * (1.0 - link.motor_share), 0.0
+    link.load_nm += where(is_fresh, 0.0, met_kg_m2 / link.step_s * by_rad_s)
+    if link.is_on_output:
+        by_rad, by_rad_s = where(is_fresh, by_rad, 0.0), where(is_fresh, by_rad_s, 0.0)
     shift(joint, by_rad, by_rad_s)
     link.mean_rad_s, link.travel_rad, link.since_s = link.sign * speed_rad_s, -_read_ahead_rad(link), 0.0
-    link.load_nm += where(is_fresh, 0.0, link.inertia_kg_m2 / link.step_s * by_rad_s)
     link.twisting_nm += (link.load_nm - link.twisting_nm) * (link.step_s / (link.step_s + link.twisting_s))
-    link.sudden_load.pull_nm = link.motor_share * (link.load_nm - link.twisting_nm)
+    link.sudden_load.pull_nm = sudden_share * (link.load_nm - link.twisting_nm)
     link.load.pull_nm = link.load_nm - link.sudden_load.pull_nm
     joint.winding_k, joint.housing_k = (where(is_fresh, link.start_k, k) for k in (joint.winding_k, joint.housing_k))
     _receive(link, is_fresh, command)
@@ -117,7 +124,7 @@ def _lines(link: Any) -> Any:
 def _read_ahead_rad(link: Any) -> Any:
     """The simulator's angle, less the motor's."""
     joint, stepped_ahead_rad = link.joint, link.loop.ahead_rad if isinstance(link.loop, PlainLoop) else 0.0
-    return joint.misread_rad - stepped_ahead_rad - link.twist_share * (joint.angle_rad - joint.output_rad)
+    return joint.output_rad - joint.angle_rad if link.is_on_output else joint.misread_rad - stepped_ahead_rad
 
 
 def substep(link: Any) -> None:

@@ -24,7 +24,8 @@ ARGUMENTS = "angle_rad", "speed_rad_s", *Commands._fields
 _MOST_MOTOR_SHARE = 0.97  # Of an inertia, what may lie before the gear.
 _LEAST_SHARE = 0.6  # Of the inertia in the simulator. With under half of it, a twin would not be stable there.
 _LEAST_TWISTING_S = 0.02
-_TRIAL_S, _TRIED_INERTIAS = 0.4, (0.9, 5.0)
+_SOFT_SHARE = 0.2  # Of the position loop's give. A gear that gives more is no detail of the motor's.
+_TRIAL_S, _TRIED_INERTIAS = 0.4, (0.9, 4.0, 16.0)
 _PUSH_RAD_S, _AT_REST_RAD_S, _BLOWN_UP_RAD_S = 3.0, 0.05, 300.0
 
 
@@ -52,8 +53,7 @@ def stepper(
     Also returns how often to repeat the middle phase.
     """
     links, own, substeps = _links(draws, picks, armature_kg_m2, mounting)
-    if "motor_share" in own and _rings_at_the_encoder(draws, armature_kg_m2, mounting):
-        own["twist_share"] = 1 - own["motor_share"]
+    links[0].is_on_output = "motor_share" in own and _rings_at_the_encoder(draws, armature_kg_m2, mounting)
     rows = [[holder[key] for holder, key in _places(link).values()] for link in links]
     places = _places(links[0])
     figures = {path: stacked(column, picks) for path, column in zip(places, zip(*rows, strict=True), strict=True)}
@@ -107,15 +107,20 @@ def _inertias(
     motor_kg_m2 = np.minimum(fitted_kg_m2, _MOST_MOTOR_SHARE * np.minimum(own_kg_m2, whole_kg_m2))
     if plants[0].joint.rigid:
         return {"joint.inertia_kg_m2": whole_kg_m2, "joint.output_kg_m2": whole_kg_m2 - motor_kg_m2}
+    # The lighter a motor, the shorter its steps must be. So a very light one takes some of the output's inertia.
+    least_motor_kg_m2 = max(
+        np.median(motor_kg_m2) / 2, draws[0].twin.controller.least_inertia_kg_m2 * draws[0].twin.torque_scale
+    )
+    motor_kg_m2 = np.maximum(motor_kg_m2, np.minimum(least_motor_kg_m2, whole_kg_m2 / 2))
     apart = {"joint.apart_kg_m2": whole_kg_m2 - motor_kg_m2, "motor_share": motor_kg_m2 / whole_kg_m2}
     return {"joint.inertia_kg_m2": motor_kg_m2} | apart
 
 
 def _rings_at_the_encoder(draws: Sequence[OnJoint], armature_kg_m2: float, mounting: Mounting) -> bool:
-    """A heavy link that is made to follow a light motor behind a soft gear can ring, or blow up.
-
-    The joint is then the centre of mass of the two, and is given no more than the torques that really act on them.
-    """
+    """A heavy link that is made to follow a light motor behind a soft gear can ring, or blow up."""
+    twist_rad_per_nm = np.median([draw.twin.by_name[GearStiffness.name].value_of("twist_rad_per_nm") for draw in draws])
+    if twist_rad_per_nm * mounting.gains[0] > _SOFT_SHARE:
+        return True
     lightest = min(draws, key=lambda draw: min(draw.own_kg_m2, _plant(draw.twin).joint.inertia_kg_m2))
     for least_kg_m2 in {np.min(mounting.inertia_kg_m2), np.max(mounting.inertia_kg_m2)}:
         alone = Mounting(mounting.timestep_s, least_kg_m2, mounting.gains)
@@ -129,7 +134,7 @@ def _rings_at_the_encoder(draws: Sequence[OnJoint], armature_kg_m2: float, mount
 def _shake_rad_s(draw: OnJoint, armature_kg_m2: float, mounting: Mounting, kg_m2: float, *, at_encoder: bool) -> float:
     """What is left of a push, on a joint of this inertia."""
     (link,), own, substeps = _links([draw], np.zeros((), np.intp), armature_kg_m2, mounting)
-    own["twist_share"] = 0.0 if at_encoder else 1 - own["motor_share"]
+    link.is_on_output = not at_encoder
     for path, (holder, key) in _places(link).items():
         holder[key] = float(own[path]) if path in own else holder[key]
     angle_rad, speeds_rad_s, step_s = 0.0, [0.0], mounting.timestep_s

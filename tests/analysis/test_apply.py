@@ -1,13 +1,12 @@
 """`acquire apply`, judged by what plain MuJoCo makes of its file."""
 
 import json
-import re
 import shutil
 from pathlib import Path
 
 import pytest
 
-from tests.support import DOCS
+from tests.support.robot_models import manual_blocks
 
 LEG = """<mujoco><option timestep="0.002" integrator="implicitfast"/><compiler meshdir="meshes"/>
   <default><joint axis="0 1 0" damping="3"/><general ctrlrange="-0.1 0.1" gear="50"/></default>
@@ -165,7 +164,7 @@ def test_bad_input_is_named_and_nothing_is_written(apply, given, more, words):
 
 @pytest.mark.slow
 def test_the_manuals_lines_go_from_a_scorecard_to_a_stepping_robot(bench, robot, saved_twin):
-    line, script, hooked = re.findall(r"```\w+\n(.*?)```", (DOCS / "robot.md").read_text(), re.S)[:3]
+    line, script, hooked = *manual_blocks("In plain MuJoCo"), *manual_blocks("In Python")
     assert len((line + script).splitlines()) < 15
     shutil.copytree("robot", ".", dirs_exist_ok=True)
     assert bench.acquire(*line.split()[1:]).exit == 0

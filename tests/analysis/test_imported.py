@@ -37,11 +37,12 @@ def on_a_coarse_clock(name, log):
 
 @pytest.mark.slow
 def test_a_pd_loop_on_a_coarse_clock_with_a_stretch_of_weak_torque(bench):
-    take(bench, on_a_coarse_clock("train.csv", pd_log(12.0)))
+    take(bench, on_a_coarse_clock("train.csv", pd_log(12.0)), "--bare-shaft")
     take(bench, on_a_coarse_clock("test.csv", pd_log(phase=2.0, weak_from_s=2.0)), "--role", "held_out")
     station, terms = scored(bench)
     truth = foreign.INERTIA, foreign.COULOMB, foreign.VISCOUS
     assert measured(terms, "inertia", "coulomb", "viscous") == pytest.approx(truth, rel=0.1)
+    assert measured(terms, "actuator_inertia") == measured(terms, "inertia")
     assert (station["imported"], station["gate"]) == (True, None)
     assert station["twin_mae_mrad"] < 0.5 < 3 < station["delayed_command_mae_mrad"]
     assert station["models"]["full"]["runs"]["knee_test"]["angle_rad"]["mae"] * 1e3 == station["twin_mae_mrad"]

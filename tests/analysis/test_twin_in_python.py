@@ -108,7 +108,6 @@ def edited(path, change):
     return path
 
 
-@pytest.mark.slow
 def mounted(twin, joint='<joint name="a"/>'):
     import mujoco
 

@@ -1,10 +1,14 @@
 """Twins of plants that we did not write, in a robot of three joints that plain MuJoCo steps."""
 
+from statistics import median
+
 import pytest
 
 import acquire
 from tests.support import SHARED, require
+from tests.support.batched import simulated_errors_mrad
 from tests.support.camera import require_libraries
+from tests.support.training import BATCHED, run_in
 
 
 @pytest.mark.slow
@@ -23,5 +27,7 @@ def test_the_robot_is_as_good_as_apply_says(tmp_path, name, seed):
         return
     assert found["hooked"] < 1.1 * found["plain"]  # On a plant that plain MuJoCo suits, the two are level.
     assert found["hooked"] <= 1.3 * found["full"]
+    (path,) = tmp_path.glob("*/scorecard/identified/*")
+    assert median(run_in("mjx", BATCHED, "jax", path)) <= 1.1 * median(simulated_errors_mrad(path))
     assert found["bracketed"] >= 0.85
     assert found["widths"] <= 3

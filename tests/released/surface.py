@@ -28,11 +28,12 @@ from acquire.sim.board import SimBoard
 from acquire.sim.faults import FAILURES
 from acquire.sim.terminal import served_in_background
 from tests.support.bench import station, write_station
+from tests.support.robot_models import WALKER
 from tests.support.round_twin import with_round_limits
 
 PINS = Path(__file__).with_name("pins.json")
 # Their keys are data, such as the names of runs.
-_KEYED_BY_DATA = ("events", "limiter_counts", "changes", "timestamp_domains", "winding.filter", ".sha256")
+_KEYED_BY_DATA = ("events", "limiter_counts", "changes", "timestamp_domains", "winding.filter", ".sha256", "runs_mrad")
 _DRY = ("--dry-run", "--fast")
 
 
@@ -142,6 +143,10 @@ def analysis_keys():
     folder = shutil.copytree(Path(__file__).parents[1] / "analysis/scorecard2", Path("saved"))
     Path("gait.csv").write_text("t_s,torque_nm,speed_rad_s\n0,0.1,0\n1,0.2,1\n2,0.1,0\n")
     yield from _printed("duty", with_round_limits(folder / "identified/can21.json")[0], "gait.csv", "--minutes", 0.1)
+    Path("walker.xml").write_text(WALKER)
+    flags = "--joint", f"fl_knee={folder}/identified/can21.json", "--for", "mjx", "--out", "new.xml"
+    yield from _printed("apply", "walker.xml", *flags)
+    yield from _stored("new.json")
 
 
 def calibration_keys():

@@ -32,7 +32,7 @@ def take(name, folder, seed):
         with (_dry_run if name == "can31" else in_virtual_time)(name, folder, seed) as options:
             acquire.campaign("characterise", out=folder / "evidence", **options)
     if not (folder / "scorecard").exists():
-        _acquire("scorecard", "--evidence", folder / "evidence", "--out", folder / "scorecard")
+        acquire_json("scorecard", "--evidence", folder / "evidence", "--out", folder / "scorecard")
     return truth
 
 
@@ -44,7 +44,7 @@ def _dry_run(name, folder, seed):
         yield {"can_id": 31, "dry_run": True, "fast": True, "countdown": 0, "stations": folder / "stations"}
 
 
-def _acquire(*words):
+def acquire_json(*words):
     with contextlib.redirect_stdout(io.StringIO()) as printed, contextlib.redirect_stderr(io.StringIO()):
         code = cli.run([*map(str, words), "--json"])
     assert code == 0, printed.getvalue()
@@ -68,7 +68,7 @@ def judged(folder, load):
     (path,) = (folder / "scorecard/identified").iterdir()
     (folder / "robot.xml").write_text(robot_text(load))
     joints = (word for name in ("hip", "knee", "ankle") for word in ("--joint", f"{name}={path}"))
-    stated = _acquire("apply", folder / "robot.xml", *joints, "--out", folder / "applied.xml")["joints"][1]
+    stated = acquire_json("apply", folder / "robot.xml", *joints, "--out", folder / "applied.xml")["joints"][1]
     runs = [acquire.load(folder / "evidence" / f"{name}.json") for name in stated["runs_mrad"]]
     twin = acquire.load_twin(path)
     bracketed, widths = _bracketing(twin.draw(20, seed=1), runs, stated["torque_scale"])

@@ -86,6 +86,12 @@ class Moteus:
         stable_s = loop.drive.motor.longest_step_s(inertia_kg_m2 * self.output_per_rotor**2)
         return float(min(step_s, 1.2 ** math.floor(math.log(stable_s, 1.2))))  # A nudge to the inertia changes no step.
 
+    @property
+    def least_inertia_kg_m2(self) -> float:
+        """With less, its back-EMF shortens the rough steps. One is rounded down by up to a fifth."""
+        stable_s = self.position_loop(0.0).drive.motor.longest_step_s(self.output_per_rotor**2)
+        return 1.2 * _ROUGH_STEP_S / stable_s * self.current_loop
+
     def in_board_frame(self, commands: Commands, loop: PositionLoop) -> Floats:
         """The rows of `commands`, with the gains as multiples of the board's own."""
         conversion = self.conversion

@@ -40,6 +40,7 @@ class PlainPD:
         "slew_limit",
     )
     torque_unit: ClassVar[str] = "N·m"
+    least_inertia_kg_m2: ClassVar[float] = 0.0
 
     position_step_rad: float
     output_per_rotor: float = 1.0
@@ -143,4 +144,4 @@ def control(
     kp_nm_rad, kd_nm_s_rad = commands[_KP, row] * joint.kp_factor, commands[_KD, row] * joint.kd_factor
     feedback_nm = loop.integral_nm + kp_nm_rad * error_rad + kd_nm_s_rad * error_rad_s
     loop.torque_nm = joint.powered * limited(commands[_FEEDFORWARD, row] + feedback_nm, cap_nm)
-    joint.duty = loop.torque_nm / cap_nm
+    joint.duty = loop.torque_nm / max(cap_nm, 1e-30)
