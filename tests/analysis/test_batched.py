@@ -97,8 +97,8 @@ def test_a_low_supply_limits_its_speed_and_a_held_torque_warms_it(saved_twin):
     assert np.diff(angles_rad[-2:, 0])[0] / STEP_S == pytest.approx(0.5 / v_per_rad_s, rel=0.1)
     state = batch.start()
     for _ in range(400):
-        _, state = batch.step(state, acquire.Command(0.0, 0.0, 0.3, 0.0, 0.0), 0.0, 0.0)
-    heat_w = 1.5 * 0.5 * (0.3 / nm_per_a) ** 2
+        _, state = batch.step(state, acquire.Command(0.0, 0.0, 0.1, 0.0, 0.0), 0.0, 0.0)
+    heat_w = 1.5 * 0.5 * (0.1 / nm_per_a) ** 2
     assert state["winding_k"][0] == pytest.approx(heat_w * 4.0 * 400 * STEP_S / 30.0, rel=0.1)
 
 

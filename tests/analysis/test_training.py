@@ -31,7 +31,7 @@ stood |= {"apart_rad": apart_rad, "plain_rad_s": float(abs(theirs.qvel).max())}
 print(json.dumps(stood | {"has_numba": bool(importlib.util.find_spec("numba"))}))
 """
 AFTER_MJLAB = """
-import json, torch, acquire
+import json, acquire
 stood = {"height_m": robot.data.root_link_pos_w[:, 2].tolist(), "top_rad_s": float(robot.data.joint_vel.abs().max())}
 (actuator,) = robot.actuators
 before = actuator.drive.state
