@@ -14,7 +14,7 @@ _SYSTEM_PACKAGES = {
 
 
 @contextlib.contextmanager
-def needing(extra: Literal["record", "analysis"]) -> Iterator[None]:
+def needing(extra: Literal["record", "analysis", "mcap"]) -> Iterator[None]:
     """Put this around the imports."""
     try:
         yield
@@ -22,7 +22,11 @@ def needing(extra: Literal["record", "analysis"]) -> Iterator[None]:
         remedy = _how_to_install(error.name, extra)
         raise Refused(Finding("missing_library", f"{error.name} is not installed.", remedy)) from error
     except ImportError as error:
-        remedy = f"Run: sudo apt install {_SYSTEM_PACKAGES[extra]}"
+        remedy = (
+            f"Run: sudo apt install {_SYSTEM_PACKAGES[extra]}"
+            if extra in _SYSTEM_PACKAGES
+            else _how_to_install(None, extra)
+        )
         raise Refused(Finding("missing_library", f"A system library is missing ({error}).", remedy)) from error
 
 

@@ -63,6 +63,13 @@ class Job:
         """The JSON of every run so far. Any error that is raised carries them too."""
         return [writer.files.json for writer in self._writers if "status" in writer.record]
 
+    def amend(self, path: Path, **facts: object) -> None:
+        """Add to the record of a run that has ended."""
+        try:
+            next(writer for writer in self._writers if writer.files.json == path).update(**facts)
+        except OSError as error:
+            raise naming.cannot_store(self._folder, error) from error
+
     def now_s(self) -> float:
         return self._session.clock.now()
 

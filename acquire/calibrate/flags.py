@@ -23,6 +23,8 @@ class CalibrateFlags:
     time_column: Annotated[str | None, "A table's column of times."] = None
     time_unit: Annotated[Literal["s", "ms", "us", "ns"] | None, "If its heading names none."] = None
     position_unit: Annotated[Literal["rad", "mrad", "deg", "rev"] | None, "If the headings name none."] = None
+    state_topic: Annotated[str | None, "A bag's topic of measured joint states, if it has several."] = None
+    command_topic: Annotated[str | None, "A bag's topic of commanded joint states."] = None
     plan: Annotated[Path | None, "Write a motion to log to this CSV file, and fit nothing."] = None
     speed_rad_s: Annotated[float, "For --plan: the most speed.", Ge(0.1), Le(30)] = 3.0
     seconds: Annotated[float, "For --plan: how long it lasts.", Ge(10), Le(600)] = 60.0

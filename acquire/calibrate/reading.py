@@ -1,4 +1,4 @@
-"""From tables, PACE's files and our own evidence to the motions of a robot."""
+"""From tables, bags, PACE's files and our own evidence to the motions of a robot."""
 
 import collections
 import dataclasses
@@ -14,7 +14,7 @@ from acquire.calibrate.gains import laws_of
 from acquire.calibrate.motion import Motion, turned
 from acquire.calibrate.robot import Robot
 from acquire.data.dataset import datasets
-from acquire.data.formats import pace, read_file
+from acquire.data.formats import pace, read_file, ros_bag
 from acquire.data.import_flags import ImportFlags
 from acquire.data.imported import log_of_imported
 from acquire.data.importing.parts import parts_of
@@ -29,6 +29,7 @@ from acquire.plan.options import matching
 from acquire.plan.rack import Rack
 from acquire.review.ledger import read_ledger
 
+_PASSED_ON = "time_column", "time_unit", "position_unit", "state_topic", "command_topic"
 _CLOCK = "clock_s"  # Tidying starts each joint's time afresh, and may drop its first rows.
 
 
@@ -44,30 +45,33 @@ class Sources:
     simulated: bool = False
 
     def read(self, path: Path) -> list[Motion]:
-        motions = list(self._evidence(path)) if path.is_dir() or path.suffix == ".json" else [self._foreign(path)]
+        files = ros_bag.files_of(path)
+        is_evidence = files[0].is_dir() or path.suffix == ".json"
+        motions = list(self._evidence(path) if is_evidence else map(self._foreign, files))
         joints = self.robot.joints
         flipped = {joint for pattern in self.flags.reversed for joint in matching("reversed", pattern, joints)}
         signs = [-1 if joint in flipped else 1 for joint in joints]
         return [dataclasses.replace(motion, logs=tuple(map(turned, motion.logs, signs))) for motion in motions]
 
     def _foreign(self, path: Path) -> Motion:
-        given = {key: getattr(self.flags, key) for key in ("time_column", "time_unit", "position_unit")}
-        flags, joints = ImportFlags(name="robot", out=Path(), **given), self.robot.joints
+        given = {key: getattr(self.flags, key) for key in _PASSED_ON}
+        flags = ImportFlags(name="robot", out=Path(), joint=(joints := self.robot.joints), **given)
         with np.errstate(all="ignore"):
             readings = read_file(path, flags, self._table)
             order = self._pace_order(path, len(readings)) if readings[0].format == pace.FORMAT else joints
-            if len(readings) != len(order) or readings[0].format not in (pace.FORMAT, "table"):
+            if len(readings) != len(order) or readings[0].format not in (pace.FORMAT, ros_bag.FORMAT, "table"):
                 raise BadInput(f"{path} is the log of single motors. Give it to acquire import.")
             self.hashes[str(path)] = file_sha256(path)
             logs, remarks = {}, collections.defaultdict(list)
             laws = dict(zip(joints, laws_of(self.flags, joints), strict=True))
             for joint, reading in ((joint, each) for joint, each in zip(order, readings, strict=True) if joint in laws):
-                reading.joint, reading.moved_with, reading.assumptions = joint, [], []
+                reading.joint, reading.moved_with = joint, []
+                reading.assumptions *= reading.format == ros_bag.FORMAT
                 reading.channels[_CLOCK] = reading.channels["t_s"] - np.nanmin(reading.channels["t_s"])
                 with naming_the_motor(reading):
                     (part,) = parts_of(reading, laws[joint], path, {"sha256": ""}, flags, None)
                 if not part.record["controller"]:
-                    raise BadInput(f"{path}: the column of {joint}'s target is empty. Log it, or give --locked.")
+                    raise BadInput(f"{path}: {joint} has no target. Log it, or give --locked.")
                 log = log_of_imported(ImportedLog(path, part.record, part.channels), joint)
                 logs[joint] = dataclasses.replace(log, t_s=log.t_s + part.channels[_CLOCK][0])
                 for words in part.record["assumptions"]:

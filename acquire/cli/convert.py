@@ -9,6 +9,7 @@ from acquire.cli.command import command
 from acquire.cli.ledger import list_entries, or_evidence, report_strays
 from acquire.cli.output import Output
 from acquire.errors import BadInput
+from acquire.extras import needing
 
 if TYPE_CHECKING:
     from acquire.review.ledger import Entry
@@ -17,25 +18,38 @@ if TYPE_CHECKING:
 _RUNS = ("RUN...", "Runs, by any of their files; or folders, searched to any depth.")
 
 
-def _with_data(output: Output, paths: tuple[Path, ...], *, recordings_too: bool, together: bool) -> "list[Entry]":
+def _with_data(
+    output: Output, paths: tuple[Path, ...], *, recordings_too: bool, together: bool, with_films: bool = False
+) -> "list[Entry]":
     from acquire.review.ledger import read_ledger
 
     ledger = read_ledger(paths)
-    if together:  # One axis stands for its whole group.
-        known = {entry.files.json for entry in ledger.entries}
-        partners = {path for entry in ledger.entries for path in entry.partner_paths if path.is_file()} - known
-        ledger = read_ledger([*paths, *sorted(partners)]) if partners else ledger
+    known = {entry.files.json for entry in ledger.everything}
+    # One axis stands for its whole group, and a run for the film that was taken with it.
+    beside = {path for entry in ledger.entries if together for path in entry.partner_paths}
+    beside |= {path.with_suffix(".camera.json") for path in (*known, *beside) if with_films}
+    if more := sorted(path for path in beside - known if path.is_file()):
+        ledger = read_ledger([*paths, *more])
     list_entries(output, ledger.everything)
     report_strays(output, ledger)
     output.result["files"], entries = [], []
     for entry in ledger.everything:
         if entry.has_data and not entry.copy_of and (entry.is_run or entry.is_imported or recordings_too):
             entries.append(entry)
-        elif not entry.damage:
+        elif not (entry.damage or (with_films and entry.has_data and not entry.copy_of)):
             output.say(f"Left out {entry.label} ({entry.left_out_because or 'a recording'}).", "dim")
     if not entries:
         raise BadInput("Nothing was written, since no run here has data that can be read. See: acquire runs")
     return entries
+
+
+def _format(given: str | None, out: Path, formats: tuple[str, ...], lacking: tuple[str, ...] = ()) -> str:
+    """The first of the `formats` is the default. The `lacking` ones are endings that are sure to be no folder's."""
+    ending = "" if out.is_dir() else out.suffix.lower()[1:]
+    chosen = given or (ending if ending in formats else formats[0])
+    if ending in (*formats, *lacking) and ending != chosen:
+        raise BadInput(f"--out {out} would be written in {chosen}. End it with .{chosen}, or give a folder.")
+    return chosen
 
 
 def _set_apart(entries: "list[Entry]", *, together: bool) -> "tuple[list[list[Entry]], list[Entry]]":
@@ -71,12 +85,7 @@ def plot(
     from acquire.review.outputs import Destination
     from acquire.review.plot import draw_group, draw_imported, draw_recording, draw_runs, drawing
 
-    ending = "" if out.is_dir() else out.suffix.lower()[1:]
-    file_format = format or ("svg" if ending == "svg" else "png")
-    if ending in ("png", "svg", "pdf", "jpg", "jpeg") and ending != file_format:
-        raise BadInput(
-            f"--out {out} would hold a picture in {file_format}. End it with .{file_format}, or give a folder."
-        )
+    file_format = _format(format, out, ("png", "svg"), ("pdf", "jpg", "jpeg"))
     entries = _with_data(output, or_evidence(paths), recordings_too=True, together=together)
     limbs, entries = _set_apart(entries, together=together)
     # Over its repeats, an aborted run's gaps and marks would seem to be theirs.
@@ -109,16 +118,19 @@ def export(
     output: Output,
     *paths: Path,
     out: Annotated[Path, "A folder, or for one run its file."] = Path("exports"),
-    format: Annotated[Literal["csv"], "The only one."] = "csv",
-    together: Annotated[bool, "Write all the axes of a run side by side, in one table."] = False,
+    format: Annotated[Literal["csv", "mcap"] | None, "Default: the ending of --out, else csv."] = None,
+    together: Annotated[bool, "Write all the axes of a run into one file."] = False,
 ) -> None:
-    """Write each run as a table, at the joint output and in SI units."""
+    """Write each run as a table or as MCAP, at the joint output and in SI units."""
     from acquire.review.export import write_csv, write_group_csv, write_imported_csv
     from acquire.review.outputs import Destination
 
-    entries = _with_data(output, paths, recordings_too=False, together=together)
+    if (file_format := _format(format, out, ("csv", "mcap"))) == "mcap":
+        with needing("mcap"):
+            from acquire.review.mcap_export import write_mcap
+    entries = _with_data(output, paths, recordings_too=False, together=together, with_films=file_format == "mcap")
     limbs, entries = _set_apart(entries, together=together)
-    destination = Destination(out, f".{format}", len(entries) + len(limbs))
+    destination = Destination(out, f".{file_format}", len(entries) + len(limbs))
 
     def tabulate_limb(limb: "list[Entry]", file: BinaryIO) -> None:
         write_group_csv([entry.load() for entry in limb], file)
@@ -131,6 +143,12 @@ def export(
             write_csv(entry.load(), entry.verdict.name, file)
 
     for limb in limbs:
-        _write(output, destination, f"{limb[0].label}_together", limb, tabulate_limb)
+        _write(
+            output,
+            destination,
+            f"{limb[0].label}_together",
+            limb,
+            tabulate_limb if file_format == "csv" else write_mcap,
+        )
     for entry in entries:
-        _write(output, destination, entry.label, [entry], tabulate)
+        _write(output, destination, entry.label, [entry], tabulate if file_format == "csv" else write_mcap)

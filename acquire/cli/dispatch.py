@@ -29,6 +29,7 @@ _COMMANDS = {
     "bind": ("rack", "The rack"),
     "watch": ("watch", "The rack"),
     "move": ("setting_up", "The rack"),
+    "home": ("home", "The rack"),
     "tune": ("setting_up", "The rack"),
     "stations": ("rack", "The rack"),
     "inventory": ("rack", "The rack"),

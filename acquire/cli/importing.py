@@ -11,7 +11,7 @@ from acquire.errors import BadInput
 if TYPE_CHECKING:
     from acquire.data.importing.importer import Taken
 
-_FILES = ("FILE...", "Logs: a moteus CSV, any other table, BAM's JSON, tview's JSONL or PACE's .pt.")
+_FILES = ("FILE...", "Logs: a moteus CSV, any other table, BAM's JSON, tview's JSONL, PACE's .pt, MCAP or a ROS 2 bag.")
 
 
 @command(ImportFlags, paths=_FILES)
@@ -19,9 +19,11 @@ def import_(output: Output, *paths: Path, **given: Any) -> None:
     """Store logs that other programs made, so that they can be reviewed, fitted and scored."""
     import shlex
 
+    from acquire.data.formats.ros_bag import files_of
     from acquire.data.importing.importer import Importer
 
     flags, refusals = ImportFlags(**given), []
+    paths = tuple(file for path in paths for file in files_of(path))
     with Importer(flags) as importer:
         output.result |= {"runs": [], "problems": [], "kept": []}
         for path in paths:

@@ -50,6 +50,9 @@ class _LogFlags:
     ] = None
     control_torque_column: Annotated[str | None, "A table's column of the torques that the loop asked for."] = None
     feedforward_column: Annotated[str | None, "A table's column of the torques that were sent as feedforward."] = None
+    state_topic: Annotated[str | None, "A bag's topic of measured joint states, if it has several."] = None
+    command_topic: Annotated[str | None, "A bag's topic of commanded joint states."] = None
+    joint: Annotated[tuple[str, ...], "A bag's joints, by name or pattern. Default: all that move."] = ()
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -14,7 +14,8 @@ from acquire.evidence.files import atomically
 FORMAT = 1
 Record = dict[str, Any]
 IMPORTED = "imported"  # The `type` of a log that another program made.
-PARKING, TUNING, HOLDING = "parking", "tuning", "holding"  # A run's `purpose`, where it is no measurement.
+# A run's `purpose`, where it is no measurement.
+PARKING, TUNING, HOLDING, HOMING = "parking", "tuning", "holding", "homing"
 
 _UNSEALED = b"0" * 64
 _LARGEST_RECORD_BYTES = 50_000_000

@@ -177,6 +177,12 @@ def segment_rows(run: Run, prefix: str) -> dict[str, NDArray[np.intp]]:
     return {label: rows for label, rows in found.items() if len(rows)}
 
 
+def settled_means(run: Run, prefix: str) -> Floats:
+    """The angle and the torque in the second half of each such segment."""
+    halves = [rows[len(rows) // 2 :] for rows in segment_rows(run, prefix).values()]
+    return np.array([[run.position_rad[rows].mean(), run.torque_nm[rows].mean()] for rows in halves]).reshape(-1, 2)
+
+
 def setpoint_rad(run: Run) -> Floats:
     """Where the shaft was being pulled to. NaN while it was released or stopped."""
     wanted_rad = np.where(np.isnan(run.cmd_position_rad), run.control_position_rad, run.cmd_position_rad)

@@ -6,9 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 import scipy
 
-from acquire.evidence.run import Run, conversion_of, segment_rows
+from acquire.evidence.run import Run, conversion_of, segment_rows, settled_means
 from acquire.plan.station import Station
-from acquire.plan.tape import Floats
 from acquire.protocol.encoder import POSITION_STEPS_PER_REV
 from acquire.twin.measurement import Measurement
 from acquire.uncertainty.estimate import Estimate, TermSpec, too_loose
@@ -30,19 +29,13 @@ def stop_terms(runs: Sequence[Run], station: Station, torque_scale: Estimate) ->
     }
 
 
-def _settled(run: Run, prefix: str) -> Floats:
-    """The angle and the torque in the second half of each such segment."""
-    halves = [rows[len(rows) // 2 :] for rows in segment_rows(run, prefix).values()]
-    return np.array([[run.position_rad[rows].mean(), run.torque_nm[rows].mean()] for rows in halves]).reshape(-1, 2)
-
-
 def _gate(passes: bool, fails: bool) -> str:
     return "pass" if passes else "fail" if fails else "undecided"
 
 
 def _repeat(spec: TermSpec, runs: Sequence[Run], gate_rad: float) -> Measurement:
     """Each run about its own mean, since a geared board's zero may move when its power is cycled."""
-    contacts_rad = [_settled(run, "contact ")[:, 0] for run in runs]
+    contacts_rad = [settled_means(run, "contact ")[:, 0] for run in runs]
     dof = sum(len(run_rad) - 1 for run_rad in contacts_rad)
     if dof < _FEWEST_TOUCHES - 1:
         return spec.refused(f"It rests on fewer than {_FEWEST_TOUCHES} touches")
@@ -60,7 +53,7 @@ def _stiffness(spec: TermSpec, runs: Sequence[Run], gate_nm_rad: float, torque_s
     slopes_nm_rad = []
     for run in runs:
         for label in segment_rows(run, "contact "):
-            steps = _settled(run, f"press {label.split()[-1]} step ")
+            steps = settled_means(run, f"press {label.split()[-1]} step ")
             # Under the torque with which it crept in, friction holds the shaft where it is.
             pressed = steps[np.abs(steps[:, 1]) > run.record["station"]["stop"]["creep_cap_nm"]]
             if len(pressed) > 1 and np.ptp(pressed[:, 0]):

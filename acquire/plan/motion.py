@@ -77,11 +77,11 @@ class Motion:
         position_rad = self._position_rad + distance_rad * rise
         return self.add(Segment(label, position_rad, distance_rad * slope, **more), to_rad)
 
-    def go(self, label: str, to_rad: float, peak_rad_s: float) -> Self:
+    def go(self, label: str, to_rad: float, peak_rad_s: float, **more: Any) -> Self:
         """A `move` that takes as long as it needs to stay under a speed, and nothing if there is no way to go."""
         if to_rad == self._position_rad:
             return self
-        return self.move(label, to_rad, move_duration_s(to_rad - self._position_rad, peak_rad_s))
+        return self.move(label, to_rad, move_duration_s(to_rad - self._position_rad, peak_rad_s), **more)
 
     def plan(self) -> Plan:
         """A plan of this one run."""

@@ -97,6 +97,8 @@ class Stop(StationTable):
     creep_rad_s: Annotated[float, Gt(0), Le(0.5)] = 0.1
     repeat_gate_rad: Positive = 0.001
     stiffness_gate_nm_rad: Positive = 400 / math.tau
+    at_rad: float = 0.0  # Its absolute position, once the joint is homed.
+    needs_home: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

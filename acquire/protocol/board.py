@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from acquire.protocol import firmware, frames
 from acquire.protocol.encoder import EncoderFacts, encoder_facts
 
+HOMED = 2  # The home state of a board whose position has been set.
 _MOTOR_MARGIN_C = 20.0
 
 
@@ -30,6 +31,13 @@ class Board:
     @property
     def encoder(self) -> EncoderFacts:
         return encoder_facts(self.settings, self.firmware)
+
+    @property
+    def encoder_turn_rev(self) -> float:
+        """That within which its encoder knows the position from power-up. It is 0 for one that only counts."""
+        if not self.home_state or self.encoder.is_hall:
+            return 0.0
+        return 1.0 if self.encoder.on_output else abs(self.setting("motor_position.rotor_to_output_ratio"))
 
     @property
     def has_motor_sensor(self) -> bool:

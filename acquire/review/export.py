@@ -5,7 +5,7 @@ import csv
 import io
 import itertools
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -15,6 +15,7 @@ from acquire.evidence.imported import ImportedLog
 from acquire.evidence.run import Run, setpoint_rad
 from acquire.protocol import modes
 
+SAMPLE_SCHEMA = "acquire.Sample"  # Its name in an MCAP file.
 _VIEWS = """cmd_position_rad position_rad control_position_rad cmd_velocity_rad_s velocity_rad_s control_velocity_rad_s
 torque_nm cmd_feedforward_nm cmd_max_torque_nm cmd_kp_nm_rad cmd_kd_nm_s_rad""".split()  # noqa: SIM905
 _AS_STORED = "q_current_a voltage_v temperature_c cmd_mode mode fault replied tape_row t_reply_s wall".split()  # noqa: SIM905
@@ -35,19 +36,23 @@ def as_text(words: str) -> str:
     return f"'{words}" if _NOT_TEXT.match(words) else words
 
 
-def write_csv(run: Run, verdict: str, file: BinaryIO) -> None:
-    columns: dict[str, NDArray[Any]] = {
+def sample_columns(run: Run, shown: Callable[[str], str] = str) -> dict[str, NDArray[Any]]:
+    """`shown` is given the label of each segment."""
+    labels = np.array([*(shown(segment["label"]) for segment in run.record["segments"]), ""], object)
+    return {
         "t_s": run.t_s,
         **{name: getattr(run, name) for name in _VIEWS},
         "tracking_error_rad": setpoint_rad(run) - run.position_rad,
         **{name: run.raw[name] for name in _AS_STORED},
+        "segment": labels[run.raw["segment"]],
     }
-    labels = np.array([*(as_text(segment["label"]) for segment in run.record["segments"]), ""], object)
+
+
+def write_csv(run: Run, verdict: str, file: BinaryIO) -> None:
     flags = [int(run.simulated), int(run.record["station"]["frame"]["assumed"]), as_text(run.name)]
-    words = {"segment": labels[run.raw["segment"]]}
     always = dict(zip(("simulated", "assumed_frame", "run"), flags, strict=True))
     once = {"origin_rad": f"{run.origin_rad:.9g}", "verdict": verdict, "note": as_text(run.record["note"])}
-    _write(columns | words, always, once, file)
+    _write(sample_columns(run, as_text), always, once, file)
 
 
 def write_group_csv(runs: Sequence[Run], file: BinaryIO) -> None:

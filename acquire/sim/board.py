@@ -54,9 +54,8 @@ class SimBoard:
         drive = Drive(Motor(KT_TIMES_KV / sim.kv_rpm_v, sim.resistance_ohm, sim.inductance_h), sim.supply_v)
         step_s = min(EVERYDAY_STEP_S, drive.motor.longest_step_s(self.plant.rotor_kg_m2))
         self.servo = Servo(self.settings, sim.firmware, encoder, drive, self.plant, step_s)
-        self.home_state = 1
-        if encoder_facts(self.settings, sim.firmware).is_hall:  # Halls count from wherever the board woke up.
-            self.home_state = 0
+        self.home_state = self._home_at_boot
+        self._of_position = {key: value for key, value in self.settings.items() if key.startswith("motor")}
         self._uptime_s = self._resting_s = 0.0
         self._delayed: collections.deque[tuple[float, ServoCommand]] = collections.deque()  # Each with when it acts.
         telemetry = identity_telemetry(sim.firmware, firmware.serial_words(self.serial), sim.family)
@@ -70,15 +69,30 @@ class SimBoard:
     def reboot(self) -> None:
         self._boot()
         self._silent_until_s = self.now_s + _BOOTING_S
-        # An encoder knows only where its own shaft is within one turn, and halls not even that.
-        ratio = self.settings["motor_position.rotor_to_output_ratio"]
-        turn_rev, joint = 1.0 if self.servo.encoder.on_output else ratio, self.plant.joint
-        at_rev = joint.angle_rad * joint.rotor_rev_per_rad * ratio
+        self._lose_home()
+
+    @property
+    def _home_at_boot(self) -> int:
+        """Halls count from wherever the board woke up."""
+        return int(not encoder_facts(self.settings, self.station.sim.firmware).is_hall)
+
+    @property
+    def _encoder_turn_rev(self) -> float:
+        return 1.0 if self.servo.encoder.on_output else self.settings["motor_position.rotor_to_output_ratio"]
+
+    def _lose_home(self) -> None:
+        """An encoder knows only where its own shaft is within one turn, and halls not even that."""
+        joint, turn_rev, self.home_state = self.plant.joint, self._encoder_turn_rev, self._home_at_boot
+        at_rev = joint.angle_rad * joint.rotor_rev_per_rad * self.settings["motor_position.rotor_to_output_ratio"]
         lost_rev = round(at_rev / turn_rev) * turn_rev if self.home_state else at_rev
         self.servo.loop.shift_rev = -lost_rev * self.settings["motor_position.output.sign"]
 
     def _reconfigure(self) -> None:
         self.servo.configure(self.settings)
+        of_position = {key: value for key, value in self.settings.items() if key.startswith("motor")}
+        if self.home_state == 2 and of_position != self._of_position:
+            self._lose_home()
+        self._of_position = of_position
         if self.servo.driving:
             self.servo.latch(41)
 
@@ -211,6 +225,8 @@ class SimBoard:
                 written[registers.COMMAND_FIELDS[register]] = value
             elif register in (0x130, 0x131) and math.isfinite(value):
                 self._rezero(value, exactly=register == 0x131)
+            elif register == 0x132:
+                self._lose_home()
             elif register == 0x133 and self._has(register):
                 recapture(self.servo.loop)
             else:
@@ -219,10 +235,11 @@ class SimBoard:
         return errors
 
     def _rezero(self, position_rev: float, *, exactly: bool) -> None:
-        shift_rev = position_rev - self.servo.position_rev
-        turn_rev = self.settings["motor_position.rotor_to_output_ratio"]
-        self.servo.loop.shift_rev += shift_rev if exactly else round(shift_rev / turn_rev) * turn_rev
-        self.home_state = 2
+        """With no absolute encoder, a board passes over a request for the nearest turn in silence."""
+        if exactly or self._home_at_boot:
+            shift_rev, turn_rev = position_rev - self.servo.position_rev, self._encoder_turn_rev
+            self.servo.loop.shift_rev += shift_rev if exactly else round(shift_rev / turn_rev) * turn_rev
+            self.home_state = 2
 
     def _read(self, subframe: Subframe, state: dict[int, float], written: dict[str, float]) -> bytes:
         values = []

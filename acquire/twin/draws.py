@@ -18,6 +18,7 @@ from acquire.twin.schema import ParameterCovariance, Variation
 from acquire.twin.spreads import RIPPLE, SCALE
 
 _STEADY_SHARE = 0.25  # Of the variance of friction, what lasts for a whole run. This is chosen.
+_TWIST, _MOST_TWIST_FACTOR = "gear_stiffness.twist_rad_per_nm", 1.5
 _BEYOND = 0.5  # A few motors do not show the extremes. So a draw may lie this share of their distance beyond them.
 
 
@@ -52,6 +53,9 @@ def draws(
         apart = np.nan_to_num(np.array([_figures(other, names) for other in others]) - own)
         values += ((1 + 2 * _BEYOND) * shares[:, 1:2] - _BEYOND) * apart[np.arange(count) % len(others)]
     lows, highs = np.array(covariance.bounds, float).reshape(-1, 2).T  # JSON has no infinity, and null becomes NaN.
+    if _TWIST in names:  # Its interval is often many times itself, and spans gears that no robot could stand on.
+        at = names.index(_TWIST)
+        lows[at], highs[at] = own[at] / _MOST_TWIST_FACTOR, own[at] * _MOST_TWIST_FACTOR
     steady_sd, wandering_sd = (variation.friction_sd * math.sqrt(share) for share in (_STEADY_SHARE, 1 - _STEADY_SHARE))
     counted, drawn = twin.without(Ripple.name).as_counted(), []
     rows, seeds = np.fmin(np.fmax(values, lows), highs).tolist(), rng.integers(1, 2**30, count).tolist()

@@ -122,6 +122,8 @@ def json_keys():
     yield from (f"export {name}" for name in Path("exports/can14_tape.csv").read_text().split("\n")[0].split(","))
     write_station(Path("stations"), 14, sim={"config": {"servo.timeout_mode": 10}})
     yield from _printed("tape", *run)
+    write_station(Path("stations"), 1)
+    yield from _printed("home", "--can-id", 1, *run[2:6], *run[8:], "--yes")
     yield from _printed("stations", "--stations", "stations")
     yield from _printed("doctor", *_DRY, "--stations", "stations")
     yield from _printed("inventory", *_DRY, "--config", "--stations", "stations")

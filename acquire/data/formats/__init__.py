@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from acquire.data.formats import ros_bag
 from acquire.data.import_flags import ImportFlags
 from acquire.data.reading import LARGEST_BYTES, Reading
 from acquire.data.tables.any_table import read_any_table
@@ -17,11 +18,14 @@ def read_file(
     try:
         if path.exists() and not path.is_file():
             raise BadInput(f"{path} is not a file. Name the logs themselves, as in {path / '*.csv'}")
-        if (size := path.stat().st_size) > LARGEST_BYTES:
-            raise BadInput(f"{path} has {size / 1e6:.0f} MB, and the most is {LARGEST_BYTES // 10**6}. Split it.")
         with path.open("rb") as file:
-            start = file.read(1024)
+            start, size = file.read(1024), path.stat().st_size
     except OSError as error:
         raise BadInput(f"{path} cannot be read: {error.strerror}. Check the path.") from error
-    read = next((module.read for module in modules_in(__name__) if module.recognises(start)), read_table)
-    return read(path, flags)
+    module = next((module for module in modules_in(__name__) if module.recognises(start)), None)
+    if size > (most := getattr(module, "LARGEST_BYTES", LARGEST_BYTES)):
+        raise BadInput(f"{path} has {size / 1e6:.0f} MB, and the most is {most // 10**6}. Split it.")
+    readings: list[Reading] = (module.read if module else read_table)(path, flags)
+    if readings[0].format != ros_bag.FORMAT and (flags.state_topic or flags.command_topic):
+        raise BadInput(f"{path} is no bag, and only those have topics. Leave out --state-topic and --command-topic.")
+    return readings

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from acquire.data.formats import read_file
+from acquire.data.formats import read_file, ros_bag
 from acquire.data.import_flags import ImportFlags
 from acquire.data.importing.control_law import read_dump, stated_laws
 from acquire.data.importing.folder import LogFolder, NewLog, StoredLog
@@ -53,6 +53,8 @@ class Importer(contextlib.ExitStack):
         try:
             with np.errstate(all="ignore"):  # What overflows is refused for its size.
                 readings = read_file(path, self._flags)
+                if self._flags.joint and readings[0].format != ros_bag.FORMAT:
+                    raise BadInput(f"{path} is no bag, and only those take --joint. Leave it out.")
                 source = {"file": path.name, "sha256": file_sha256(path), "bytes": path.stat().st_size}
                 for reading, law in zip(readings, stated_laws(self._flags, len(readings)), strict=True):
                     with naming_the_motor(reading):

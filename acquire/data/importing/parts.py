@@ -48,7 +48,7 @@ def parts_of(
         "moved_with": [_joint_name(flags.name, joint) for joint in reading.moved_with],
         "clock_tick_s": tick_s,
     }
-    stem = re.sub(r"[^\w+-]+", "_", path.stem).encode()[-_LONGEST_STEM_BYTES:].decode(errors="ignore").strip("_")
+    stem = _safe(path.stem).encode()[-_LONGEST_STEM_BYTES:].decode(errors="ignore").strip("_")
     for suffix, role, rows in _shares(flags, len(reading.channels["t_s"]), path):
         part = dataclasses.replace(reading, channels={name: values[rows] for name, values in reading.channels.items()})
         t_s = part.channels["t_s"] = part.channels["t_s"] - part.channels["t_s"][0]
@@ -75,8 +75,12 @@ def _shares(flags: ImportFlags, rows: int, path: Path) -> list[tuple[str, str, s
     return [("_first", "train", slice(0, split)), ("_last", "held_out", slice(split, None))]
 
 
+def _safe(words: str) -> str:
+    return re.sub(r"[^\w+-]+", "_", words)
+
+
 def _joint_name(name: str, joint: int | str | None) -> str:
-    return name if joint is None else f"{name}_{joint:02}" if isinstance(joint, int) else f"{name}_{joint}"
+    return name if joint is None else f"{name}_{joint:02}" if isinstance(joint, int) else f"{name}_{_safe(joint)}"
 
 
 def _tracking_error_rad(reading: Reading) -> float | None:

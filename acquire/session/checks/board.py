@@ -7,7 +7,7 @@ from acquire.errors import Finding
 from acquire.plan.command_lines import CommandLines
 from acquire.plan.station import Station
 from acquire.protocol import firmware, modes
-from acquire.protocol.board import Board
+from acquire.protocol.board import HOMED, Board
 from acquire.protocol.encoder import output_source
 
 _RATIO = "motor_position.rotor_to_output_ratio"
@@ -93,9 +93,27 @@ def _default_limit_findings(board: Board, commands: CommandLines) -> Iterator[Fi
         )
 
 
-def _knows_absolute_position(board: Board) -> bool:
-    """Home state 1 places the encoder's own shaft within its turn, which is enough where that is the output."""
-    return board.home_state >= (1 if board.encoder.on_output or board.setting(_RATIO) >= 1 else 2)
+def has_absolute_encoder(station: Station, board: Board) -> bool:
+    """Whether one turn of it is at least one of the joint, whatever gear lies beyond the board's own ratio."""
+    return board.encoder_turn_rev * station.frame.output_per_board > 1 - 1e-6
+
+
+def _home_findings(station: Station, board: Board, commands: CommandLines) -> Iterator[Finding]:
+    is_needed = bool(station.stop and station.stop.needs_home)
+    if board.home_state == HOMED or not (is_needed or station.limits.window_rad):
+        return
+    if has_absolute_encoder(station, board) and not is_needed:
+        return
+    by_hand = (
+        f"Put the axis on its mark, run `{commands.moteus_tool(board.can_id, '--console')}`, "
+        "and enter `d exact POSITION` with the mark's position in rev."
+    )
+    yield Finding(
+        "not_homed",
+        f"The station has {'stop.needs_home' if is_needed else 'an absolute window_rad'}, but since power-up the "
+        "board has not been homed.",
+        f"Run: {commands.motion('home', '--can-id', board.can_id)}" if station.stop else by_hand,
+    )
 
 
 def station_findings(station: Station, board: Board, commands: CommandLines) -> Iterator[Finding]:
@@ -108,13 +126,7 @@ def station_findings(station: Station, board: Board, commands: CommandLines) -> 
             # Another ratio in the board would rescale its bounds, gains and limits, so that is not offered.
             f"If this is the right board, set frame.board_ratio = {ratio:g}, and check the station's limits.",
         )
-    if station.limits.window_rad and not _knows_absolute_position(board):
-        yield Finding(
-            "not_homed",
-            "The station has an absolute window_rad, but since power-up the board has not known its absolute position.",
-            f"Put the axis on its mark, run `{commands.moteus_tool(board.can_id, '--console')}`, "
-            "and enter `d exact POSITION` with the mark's position in rev.",
-        )
+    yield from _home_findings(station, board, commands)
     if station.limits.clearance_rad and board.setting("servo.timeout_mode") == modes.STOPPED:
         message = "servo.timeout_mode is 0, so if the host died the axis would coast past its clearance."
         yield Finding("timeout_mode", message, conf=("conf set servo.timeout_mode 12",))
