@@ -166,10 +166,12 @@ def _keyframes_kept(spec: mujoco.MjSpec, joint: str, had: Wiring | None) -> Iter
     after = spec.compile()
     own = actuators_on(spec, joint)[0].id
     controls, states = np.zeros((after.nkey, after.nu)), np.zeros((after.nkey, after.na))
-    targets_rad = after.key_qpos[:, after.joint(joint).qposadr[0]]
-    if had and had.position_control is not None:  # Other joints' controls may have moved up since it was read.
-        targets_rad = before.key_ctrl @ wiring_of(before, joint).per_control[0]
-    controls[:, after.actuator_ctrladr[own]] = targets_rad * after.actuator_gear[own, 0]
+    commands, gear = np.zeros((after.nkey, 3)), after.actuator_gear[own, 0]
+    if had:  # It is read again, since other joints' controls may have moved up.
+        commands = before.key_ctrl @ wiring_of(before, joint).per_control.T * (had.position_control is not None)
+    if not had or had.position_control is None:
+        commands[:, 0] = after.key_qpos[:, after.joint(joint).qposadr[0]]
+    controls[:, controls_of(after, own)] = commands * (gear, gear, 1 / gear) + 0.0
     others = (index for index in range(len(spec.actuators)) if index != own)
     for old, new in zip(np.flatnonzero(stays).tolist(), others, strict=True):
         controls[:, controls_of(after, new)] = before.key_ctrl[:, controls_of(before, old)]

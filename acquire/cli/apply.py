@@ -79,7 +79,9 @@ def _twins(given: tuple[Path, ...]) -> dict[str, list[Path]]:
     for pattern, path in (joints_and_file("joint", text) for text in given):
         if pattern in twins:
             raise BadInput(f"--joint names {pattern} twice. For several motors of one part, give A.json,B.json.")
-        twins[pattern] = [path] if os.path.lexists(path) else [user_path(part.strip()) for part in str(path).split(",")]
+        twins[pattern] = (
+            [path] if os.path.lexists(path) else [user_path(part.strip()) for part in str(path).strip(" ,").split(",")]
+        )
     return twins
 
 
@@ -107,7 +109,11 @@ def _write(out: Path, contents: dict[str, bytes]) -> Path | None:
     with (folder := OwnedFolder(out.parent)).opened():
         if kept := copy_aside(out) if _is_unhashed(folder, out) else None:
             folder.adopt(out.name)
-        folder.replace(contents)
+        # A config that was written for the former model would be wrong for this one.
+        former = (
+            name for name in folder.written if name == f"{out.stem}.json" or name.startswith(f"{out.stem}_twins/")
+        )
+        folder.replace(dict.fromkeys(former) | contents)
     return kept
 
 

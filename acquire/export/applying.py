@@ -1,6 +1,7 @@
 """From a user's model and some twins to a new model, and what the user must know about it."""
 
 import dataclasses
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -75,18 +76,29 @@ def applied(request: Request, on_progress: Callable[[str], None]) -> Applied:
                 "Change that part of it, or use acquire.load_twin on its MjSpec."
             ) from error
     on_progress("Scoring on the held-out runs")
-    joints = [_joint_json(choice, figures[choice.joint], original, model, rest.solving) for choice in chosen]
+    joints = [
+        _joint_json(_as_capped(choice, model), figures[choice.joint], original, model, rest.solving)
+        for choice in chosen
+    ]
     said += _on_model(request, spec, model, chosen, rest)
     of_joints = {
         choice.joint: [
             *notes.on_twin(choice, figures[choice.joint]),
             *notes.on_joint(choice, model, rest.sags_rad[choice.joint]),
             *_on_error(choice, joint, figures[choice.joint], stepping, rest.solving, keeps_controls),
-            *(() if keeps_controls else notes.on_new_actuator(choice, original, figures[choice.joint])),
+            *(
+                notes.on_kept_actuators(choice, request.simulator)
+                if keeps_controls
+                else notes.on_new_actuator(choice, original, figures[choice.joint])
+            ),
         ]
         for choice, joint in zip(chosen, joints, strict=True)
     }
-    beside = config_files(chosen, figures, model, request.out, request.simulator) if keeps_controls else {}
+    beside = (
+        config_files([_as_capped(choice, model) for choice in chosen], figures, model, request.out, request.simulator)
+        if keeps_controls
+        else {}
+    )
     return Applied(text, beside, stepping, rest.solving, joints, [*said, *notes.by_joints(of_joints)])
 
 
@@ -123,11 +135,19 @@ def _as_driven(spec: mujoco.MjSpec, chosen: Sequence[Choice], figures: dict[str,
     return driven
 
 
+def _as_capped(choice: Choice, model: mujoco.MjModel) -> Choice:
+    """A range of the model's own may be under the cap."""
+    cap_nm = wiring_of(model, choice.joint).cap_nm
+    is_under = cap_nm < choice.law.cap_nm and not math.isclose(cap_nm, choice.law.cap_nm)
+    return dataclasses.replace(choice, law=dataclasses.replace(choice.law, cap_nm=cap_nm)) if is_under else choice
+
+
 def _joint_json(
     choice: Choice, reduced: Reduced, original: mujoco.MjModel, model: mujoco.MjModel, solving: Solving
 ) -> dict[str, Any]:
     twin, actuators, was = choice.twin, wiring_of(model, choice.joint).actuators, original.joint(choice.joint)
     before = Reduced(was.armature[0], was.damping[0], was.frictionloss[0], 0)
+    as_written = reduced if model.actuator_delay[actuators].any() else dataclasses.replace(reduced, delay_steps=0)
     delay_s = max(original.actuator_delay[choice.before.actuators], default=0.0)
     return {
         "joint": choice.joint,
@@ -141,7 +161,7 @@ def _joint_json(
         "torque_scale": twin.actuator.torque_scale,
         "left_out": left_out(twin.actuator),
         "full_error_mrad": twin.export.full_error_mrad,
-        **dataclasses.asdict(cost_of(twin, reduced, stepping_of(model.opt), solving)),
+        **dataclasses.asdict(cost_of(twin, as_written, stepping_of(model.opt), solving)),
     }
 
 
@@ -151,9 +171,9 @@ def _on_error(
     if joint["runs_mrad"] and joint["error_mrad"] is None:
         yield "No error is stated: with no links to carry, the bench's runs are unstable at this time step."
     if keeps_controls and reduced.delay_steps:
-        prompt_mrad = cost_of(choice.twin, dataclasses.replace(reduced, delay_steps=0), stepping, solving).error_mrad
-        without = f" Without it, the error is {prompt_mrad:.3g} mrad." if prompt_mrad else ""
-        yield f"Its delay is in the config, and not in the model.{without}"
+        delayed_mrad = cost_of(choice.twin, reduced, stepping, solving).error_mrad
+        with_it = f" With it, the error is {delayed_mrad:.3g} mrad." if delayed_mrad else ""
+        yield f"Its delay is in the config, and not in the model.{with_it}"
 
 
 def _on_model(

@@ -1,5 +1,6 @@
 """What the user must know of a joint that was given a twin."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 
 import mujoco
@@ -12,7 +13,7 @@ from acquire.export.choices import Choice
 from acquire.twin.reach import beyond_law
 from acquire.twin.reduced import Reduced
 
-_CAP_MARGIN, _NOTABLE_SHARE, _SAG_RAD = 1.05, 0.02, 0.3
+_CAP_MARGIN, _NOTABLE_SHARE, _SAG_RAD, _ROUNDING = 1.05, 0.02, 0.3, 0.9999
 
 
 def on_twin(choice: Choice, reduced: Reduced) -> Iterator[str]:
@@ -52,11 +53,13 @@ def _on_cap(cap_nm: float, logs: Sequence[Log]) -> Iterator[str]:
 
 def on_joint(choice: Choice, model: mujoco.MjModel, sag_rad: float) -> Iterator[str]:
     yield from choice.notes
-    joint = model.joint(choice.joint)
     if through := _also_driven_through(model, choice.joint):
         yield f"An actuator also drives it through {through}. That was kept, and acts beside the twin."
-    if model.jnt_actfrclimited[joint.id] and (most_nm := model.jnt_actfrcrange[joint.id, 1]) < choice.law.cap_nm:
-        yield f"The joint's own limit of {most_nm:g} N·m is under the cap, and was kept."
+    had, now = choice.before, wiring_of(model, choice.joint)
+    if now.cap_nm < _ROUNDING * choice.law.cap_nm:
+        yield f"The model's own limit of {now.cap_nm:g} N·m is under the cap, and was kept."
+    if math.isfinite(had.cap_nm) and (len(had.actuators) > 1 or abs(sum(had.range_nm)) > 1e-6):
+        yield f"A board has one cap for both ways, so the whole twin may give {choice.law.cap_nm:g} N·m either way."
     if sag_rad > _SAG_RAD:
         yield f"Told to hold its first pose, it gives way by over {_SAG_RAD:g} rad. Check the gains and the cap."
 
@@ -77,6 +80,17 @@ def on_new_actuator(choice: Choice, original: mujoco.MjModel, reduced: Reduced) 
         yield "Its actuator's filter, offset or own law was dropped."
     if reduced.delay_steps:
         yield "After a reset, a delayed actuator pulls toward zero unless you call mj_initCtrlHistory."
+
+
+def on_kept_actuators(choice: Choice, simulator: str) -> Iterator[str]:
+    had = choice.before
+    if not had.is_plain:
+        lot = "refuses" if simulator == "mjx" else "drops"
+        yield f"The model keeps its actuator's filter, offset or own law, and the whole twin {lot} that."
+    if had.position_control is None and choice.law.kp_nm_rad:
+        yield "Its gains are only in the config, since the model has no position actuator for it."
+    elif had.actuators and not (choice.law.kp_nm_rad or choice.law.kd_nm_s_rad) and simulator != "mjx":
+        yield "It is a motor, so the whole twin takes only torques. For positions, give --kp-nm-rad and --kd-nm-s-rad."
 
 
 def on_soft_friction(model: mujoco.MjModel, joints: Sequence[str], solving: Solving) -> str:

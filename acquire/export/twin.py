@@ -165,10 +165,14 @@ class Twin:
             sign,
             offset_rad,
         )
-        if not (np.isfinite(law[:2]).all() and np.min(law) >= 0 and (least_kg_m2 >= 0.99 * self.inertia_kg_m2).all()):
+        if not (
+            np.isfinite([*law[:2], least_kg_m2, offsets_rad]).all()
+            and np.min(law) >= 0
+            and (least_kg_m2 >= 0.99 * self.inertia_kg_m2).all()
+        ):
             raise BadInput(
-                "The gains and the cap must be 0 or more, and inertia_kg_m2 must include the actuator's own "
-                f"{self.inertia_kg_m2:.3g} kg·m²."
+                "Only the cap may be infinite, no gain may be negative, and inertia_kg_m2 must include the "
+                f"actuator's own {self.inertia_kg_m2:.3g} kg·m²."
             )
         _warn_beyond(self._opened, stiffest := Law(*(float(figure.max()) for figure in law)))
         twins, picks = [self], np.zeros(shape, np.intp)
@@ -183,8 +187,8 @@ class Twin:
 
     def draw(self, count: int, seed: int | None = None) -> list["Twin"]:
         """Twins for domain randomisation: the uncertainty of the terms, and the variation between runs and motors."""
-        if count < 1:
-            raise BadInput(f"count = {count}: draw at least one twin.")
+        if count < 1 or (seed or 0) < 0:
+            raise BadInput(f"count = {count}, seed = {seed}: draw at least one twin, with a seed of 0 or more.")
         opened, others = self._opened, [_as_on_the_bench_of(self._opened, other) for other in self._others]
         drawn = draws(opened.actuator, opened.covariance, opened.export.variation, count, seed, others)
         return [Twin(opened, draw, self._others) for draw in drawn]
@@ -198,7 +202,8 @@ class Twin:
         return dataclasses.replace(own, armature_kg_m2=max(own.armature_kg_m2, least_kg_m2))
 
     def _on_joint(self) -> OnJoint:
-        return OnJoint(self.actuator, self.inertia_kg_m2)
+        gear = self._opened.saved.terms.get("gear_stiffness")
+        return OnJoint(self.actuator, self.inertia_kg_m2, bool(gear and gear.measured))
 
 
 def load_twin(path: str | os.PathLike[str], *same_part: str | os.PathLike[str]) -> Twin:

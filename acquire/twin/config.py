@@ -7,7 +7,7 @@ from pydantic import BeforeValidator
 
 from acquire.twin.schema import Schema
 
-Range = tuple[float, float]
+Range = tuple[int, int] | tuple[float, float]
 _Unlimited = Annotated[float, BeforeValidator(lambda most: math.inf if most is None else most)]  # JSON has no infinity.
 
 

@@ -49,20 +49,39 @@ def draws(
     variances, directions = np.linalg.eigh(matrix / sds / sds[:, None])
     root = directions * np.sqrt(np.maximum(variances, 0.0)) @ directions.T
     values = (own := _figures(twin, names)) + normals[:, 2:] @ root * sds
+    toward = (1 + 2 * _BEYOND) * shares[:, 1] - _BEYOND  # Of the way to another motor.
     if others:
         apart = np.nan_to_num(np.array([_figures(other, names) for other in others]) - own)
-        values += ((1 + 2 * _BEYOND) * shares[:, 1:2] - _BEYOND) * apart[np.arange(count) % len(others)]
+        values += toward[:, None] * apart[np.arange(count) % len(others)]
     lows, highs = np.array(covariance.bounds, float).reshape(-1, 2).T  # JSON has no infinity, and null becomes NaN.
-    if _TWIST in names:  # Its interval is often many times itself, and spans gears that no robot could stand on.
+    if _TWIST in names:  # Its doubt is often larger than itself, and spans gears that no robot could stand on.
         at = names.index(_TWIST)
         lows[at], highs[at] = own[at] / _MOST_TWIST_FACTOR, own[at] * _MOST_TWIST_FACTOR
     steady_sd, wandering_sd = (variation.friction_sd * math.sqrt(share) for share in (_STEADY_SHARE, 1 - _STEADY_SHARE))
     counted, drawn = twin.without(Ripple.name).as_counted(), []
     rows, seeds = np.fmin(np.fmax(values, lows), highs).tolist(), rng.integers(1, 2**30, count).tolist()
-    for row, normal, own_seed in zip(rows, normals[:, 0], seeds, strict=True):
+    for at, (row, normal, own_seed) in enumerate(zip(rows, normals[:, 0], seeds, strict=True)):
         changed = _changed(twin, counted, dict(zip(names, row, strict=True)), math.exp(steady_sd * normal))
+        if others:
+            changed = _toward(changed, twin, others, others[at % len(others)], float(toward[at]))
         drawn.append(Draw(changed.with_terms(Wander(wandering_sd, seed=own_seed)), own_seed))
     return drawn
+
+
+def _toward(drawn: Actuator, own: Actuator, others: Sequence[Actuator], other: Actuator, share: float) -> Actuator:
+    """A friction that only one of the two has fades in, or out. Every draw has the terms of all the motors."""
+    kinds = {name: term for motor in (*others, drawn) for name, term in motor.by_name.items() if _rubs(term)}
+    terms = []
+    for name, term in kinds.items():
+        is_own, is_others = name in own.by_name, name in other.by_name
+        if term.torque_powers and not (is_own and is_others):
+            size = max(0.0, 1.0 - share if is_own else share * is_others)
+            terms.append((term if is_own else other.by_name.get(name, term)).with_torques_times(size))
+    return drawn.with_terms(*terms)
+
+
+def _rubs(term: Term) -> bool:
+    return term.group in ("friction", "capture") and not term.is_learned
 
 
 def _figures(twin: Actuator, names: Sequence[str]) -> Floats:
@@ -91,5 +110,4 @@ def _terms(counted: Actuator, values: Mapping[str, float], friction_factor: floa
     for name, value in values.items():
         by_term[name.partition(".")[0]][name.partition(".")[2]] = value
     for term in (term.with_values(by_term[term.name]) for term in counted.terms):
-        rubs = term.group in ("friction", "capture") and not term.is_learned
-        yield term.with_torques_times(friction_factor) if rubs else term
+        yield term.with_torques_times(friction_factor) if _rubs(term) else term

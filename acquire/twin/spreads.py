@@ -16,6 +16,7 @@ SCALE, RIPPLE = "torque_scale.factor", "ripple.size_nm"
 _SDS_WIDE = 2 * 1.96
 _NUDGE = 1e-6
 _LEAST_SCALE_SHARE = 0.5
+_MOST_REFUSED_SHARE = 0.25  # A refused inertia's or gear's interval may be many times itself, and hold what cannot be.
 
 
 def as_reported(twin: Actuator, fitted: ParameterCovariance, terms: Mapping[str, Measurement]) -> ParameterCovariance:
@@ -24,7 +25,9 @@ def as_reported(twin: Actuator, fitted: ParameterCovariance, terms: Mapping[str,
     scale_sd = _sd(terms.get("torque_scale")) if "torque_scale" in twin.by_name else 0.0
     for term in twin.as_counted().terms:
         for quantity in term.quantities:
-            sd = _sd(terms.get(quantity.name))
+            sd = _sd(reported := terms.get(quantity.name))
+            if reported and not reported.measured and term.group == "drivetrain":
+                sd = min(sd, _MOST_REFUSED_SHARE * abs(reported.value or 0.0))
             if sd and is_torque(quantity.unit):
                 sd = math.sqrt(max(0.0, sd**2 - (scale_sd * quantity.value(term)) ** 2)) / scale
             covariance = _widened(covariance, term, quantity, sd) if sd else covariance

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -24,6 +25,11 @@ ARGUMENTS = "angle_rad", "speed_rad_s", *Commands._fields
 _MOST_MOTOR_SHARE = 0.97  # Of an inertia, what may lie before the gear.
 _LEAST_SHARE = 0.6  # Of the inertia in the simulator. With under half of it, a twin would not be stable there.
 _LEAST_TWISTING_S = 0.02
+_TWIST = "twist_rad_per_nm"
+_TAKEN_AS_RIGID = (
+    "The twin's gear is taken as rigid and without play: its stiffness was not measured, and is too low for these "
+    "gains and links. Measure it with a load like the robot's."
+)
 _SOFT_SHARE = 0.2  # Of the position loop's give. A gear that gives more is no detail of the motor's.
 _TRIAL_S, _TRIED_INERTIAS = 0.4, (0.9, 4.0, 16.0)
 _PUSH_RAD_S, _AT_REST_RAD_S, _BLOWN_UP_RAD_S = 3.0, 0.05, 300.0
@@ -32,6 +38,7 @@ _PUSH_RAD_S, _AT_REST_RAD_S, _BLOWN_UP_RAD_S = 3.0, 0.05, 300.0
 class OnJoint(NamedTuple):
     twin: Actuator
     own_kg_m2: float  # Its inertia without the bench's arm.
+    has_measured_gear: bool
 
 
 @dataclass(frozen=True)
@@ -52,8 +59,15 @@ def stepper(
 
     Also returns how often to repeat the middle phase.
     """
+    rings = GearStiffness.name in draws[0].twin.by_name and _rings_at_the_encoder(draws, armature_kg_m2, mounting)
+    if rings and not draws[0].has_measured_gear:
+        warnings.warn(_TAKEN_AS_RIGID, stacklevel=3)
+        draws, rings = [draw._replace(twin=draw.twin.without(GearStiffness.name)) for draw in draws], False
     links, own, substeps = _links(draws, picks, armature_kg_m2, mounting)
-    links[0].is_on_output = "motor_share" in own and _rings_at_the_encoder(draws, armature_kg_m2, mounting)
+    if rings:  # The simulator then steps the gear's spring, and cannot follow one that is too stiff.
+        twists = np.array([draw.twin.by_name[GearStiffness.name].value_of(_TWIST) for draw in draws])[picks]
+        own[f"{GearStiffness.name}.{_TWIST}"] = np.maximum(twists, mounting.timestep_s**2 / own["joint.apart_kg_m2"])
+        links[0].is_on_output = True
     rows = [[holder[key] for holder, key in _places(link).values()] for link in links]
     places = _places(links[0])
     figures = {path: stacked(column, picks) for path, column in zip(places, zip(*rows, strict=True), strict=True)}
@@ -82,7 +96,7 @@ def _links(
     if not plants[0].joint.rigid:
         gears = [draw.twin.by_name[GearStiffness.name] for draw in draws]
         twists, dampings = (
-            np.array([gear.value_of(name) for gear in gears])[picks] for name in ("twist_rad_per_nm", "damping_ratio")
+            np.array([gear.value_of(name) for gear in gears])[picks] for name in (_TWIST, "damping_ratio")
         )
         reduced_kg_m2 = own["joint.apart_kg_m2"] * own["motor_share"]
         ringing_s = np.sqrt(twists * reduced_kg_m2 + (step_s / substeps) ** 2) / dampings
@@ -118,7 +132,7 @@ def _inertias(
 
 def _rings_at_the_encoder(draws: Sequence[OnJoint], armature_kg_m2: float, mounting: Mounting) -> bool:
     """A heavy link that is made to follow a light motor behind a soft gear can ring, or blow up."""
-    twist_rad_per_nm = np.median([draw.twin.by_name[GearStiffness.name].value_of("twist_rad_per_nm") for draw in draws])
+    twist_rad_per_nm = np.median([draw.twin.by_name[GearStiffness.name].value_of(_TWIST) for draw in draws])
     if twist_rad_per_nm * mounting.gains[0] > _SOFT_SHARE:
         return True
     lightest = min(draws, key=lambda draw: min(draw.own_kg_m2, _plant(draw.twin).joint.inertia_kg_m2))

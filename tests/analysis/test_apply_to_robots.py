@@ -231,6 +231,7 @@ def test_a_light_rotor_keeps_its_armature_and_comes_to_rest(apply, saved_twin, n
     assert ('iterations="1"' in " ".join(result["notes"])) is (name == "few_iterations.xml")
 
 
+@pytest.mark.filterwarnings("ignore:.*taken as rigid")
 @pytest.mark.parametrize("is_light", [False, True])
 def test_twelve_hooks_hold_the_dog_up_and_at_rest(apply, saved_twin, is_light):
     edit(saved_twin, make_light if is_light else len)
@@ -238,3 +239,48 @@ def test_twelve_hooks_hold_the_dog_up_and_at_rest(apply, saved_twin, is_light):
     (model, data), twin = at_home("new.xml"), acquire.load_twin(saved_twin)
     stepped(model, data, 4, [twin.hook(model, joint["joint"]) for joint in joints])
     assert (data.time > 3.9, data.qpos[2] > 0.27, np.abs(data.qvel).max() < 0.01) == (True, True, True)
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:.*taken as rigid")
+@pytest.mark.parametrize("status", ["refused", "measured"])
+def test_dogs_with_draws_of_a_light_motor_behind_a_soft_gear_all_come_to_rest(apply, saved_twin, status):
+    import mujoco
+
+    from acquire.training.groups import groups_of
+
+    def doubtful_gear(stored):
+        stiffness = {"value": 111.0, "low": -1000.0, "high": 1200.0, "status": status}
+        stored["terms"]["gear_stiffness"] = stored["terms"]["inertia"] | stiffness
+        stored["terms"]["inertia"] |= {"value": 8e-5, "low": 4e-5, "high": 12e-5}
+        stored["twin"]["covariance"] = {}
+
+    edit(saved_twin, make_light), edit(saved_twin, doubtful_gear)
+    apply(rig_module("robots").drawn("dog"), "--for", "mjx")
+    (group,), (model, _) = groups_of("new.json"), at_home("new.xml")
+    batch = group.batched(12, list(group.joints), "numpy", model.opt.timestep, 0)
+    model.dof_frictionloss, model.dof_damping, model.actuator_gainprm, model.actuator_biasprm = 0, 0, 0, 0
+    dogs, state = [at_home("new.xml")[1] for _ in range(12)], batch.start()
+    for _ in range(1600):
+        motion = np.array([(dog.qpos[7:], dog.qvel[6:]) for dog in dogs])
+        torques_nm, state = batch.step(state, model.key_ctrl[0], motion[:, 0], motion[:, 1])
+        for dog, own_nm in zip(dogs, torques_nm, strict=True):
+            dog.qfrc_applied[6:] = own_nm
+            mujoco.mj_step(model, dog)
+    assert [(dog.time > 3.9, dog.qpos[2] > 0.26, np.abs(dog.qvel).max() < 0.1) for dog in dogs] == [(True,) * 3] * 12
+
+
+def test_a_cap_that_the_models_own_range_undercuts_is_not_claimed_and_a_former_config_goes(apply):
+    motor = ROTOR.format(kd=0).replace(
+        '<position joint="knee" kp="30" kv="0"/>', '<motor joint="knee" gear="5" ctrlrange="-1 1"/>'
+    )
+    result = apply(motor, "--for", "mjlab", "--cap-nm", 10).result
+    assert (
+        result["joints"][0]["after"]["cap_nm"],
+        json.loads(Path("new.json").read_text())["joints"]["knee"]["cap_nm"],
+    ) == (5, 5)
+    assert ["own limit of 5" in " ".join(result["notes"]), "takes only torques" in " ".join(result["notes"])] == [
+        True,
+        True,
+    ]
+    assert (apply(motor).exit, list(Path().glob("new*/*")), Path("new.json").exists()) == (0, [], False)

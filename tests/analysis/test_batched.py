@@ -142,6 +142,8 @@ def test_a_mirrored_and_shifted_joint_moves_as_the_bench_did(saved_twin):
         {"kp_nm_rad": [1, 2, 3]},
         {"timestep_s": 1},
         {"sign": 2},
+        {"seed": -1},
+        {"offset_rad": np.nan},
     ],
 )
 def test_a_bad_argument_is_bad_input(saved_twin, given):
@@ -176,8 +178,10 @@ def test_draws_fill_each_reported_interval(saved_twin):
 
 def test_draws_span_the_motors_of_one_part(saved_twin):
     worn = shutil.copy(saved_twin, saved_twin.with_name("can22.json"))
-    with_terms(worn, {"coulomb": {"torque_nm": 0.03}, "inertia": {"kg_m2": 0.003}})
+    with_terms(worn, {"coulomb": {"torque_nm": 0.03}, "inertia": {"kg_m2": 0.003}, "breakaway": {"extra_nm": 0.02}})
     alone, both = (acquire.load_twin(saved_twin, *others).draw(100, seed=0) for others in ([], [worn]))
     frictions_nm = [[twin.terms["coulomb"]["torque_nm"] for twin in drawn] for drawn in (alone, both)]
     assert max(frictions_nm[0]) < 0.02 < 0.03 < max(frictions_nm[1])
+    extras_nm = [twin.terms["breakaway"]["extra_nm"] for twin in both]
+    assert 0 == min(extras_nm) < 0.02 < max(extras_nm)
     assert np.std([twin.inertia_kg_m2 for twin in both]) < 2 * np.std([twin.inertia_kg_m2 for twin in alone])

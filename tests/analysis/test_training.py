@@ -56,6 +56,19 @@ on_no_host = acquire.load_twin("scorecard/identified/can21.json").batched((3, 2)
 state = on_no_host.start()
 state = on_no_host.reset(state, state["is_fresh"] > 0)
 stood["device"] = str(on_no_host.step(state, 0.1, state["is_fresh"], 0.0)[0].device)
+
+from isaaclab.utils.types import ArticulationActions
+from acquire.training.isaaclab import actuators
+(cfg,) = actuators("robot_mjlab.json", 0.002, seed=0).values()
+cfg.validate()
+isaac = cfg.class_type(cfg=cfg, joint_names=robot.joint_names, joint_ids=slice(None), num_envs=2, device="cpu")
+rad = rad_s = zeros = torch.zeros(2, 12)
+for _ in range(300):
+    wanted = ArticulationActions(joint_positions=zeros + 0.3, joint_velocities=zeros, joint_efforts=zeros)
+    rad_s = rad_s + 0.002 * isaac.compute(wanted, rad, rad_s).joint_efforts / 0.02
+    rad = rad + 0.002 * rad_s
+isaac.reset([1])
+stood |= {"isaac_rad": rad.flatten().tolist(), "isaac_fresh": isaac.drive.state["is_fresh"][:, 0].tolist()}
 print(json.dumps(stood))
 """
 
@@ -87,12 +100,38 @@ def test_the_manuals_mjlab_example_stands_and_its_mujoco_steps_our_model_as_ours
     assert (found["top_rad_s"] < 0.05, found["controls"], found["mujoco"][:4]) == (True, 12, "3.11")
     assert (found["waits_for_a_step"], found["fresh"]) == (True, [0, 1, 0, 0])
     assert (found["compiled_alike"], found["device"]) == (True, "meta")
+    assert (found["isaac_rad"], found["isaac_fresh"]) == (pytest.approx([0.3] * 24, abs=0.005), [0, 1])
     model = mujoco.MjModel.from_xml_path("walker_mjlab.xml")
     data = mujoco.MjData(model)
     mujoco.mj_resetDataKeyframe(model, data, 0)
     data.ctrl += 0.05
     mujoco.mj_step(model, data, 60)
     assert found["walker"] == pytest.approx(data.qpos, abs=1e-3)
+
+
+@pytest.mark.parametrize("name", ["barkour_v0/assets/barkour_v0_mjx.xml", "shadow_hand/scene_right.xml"])
+def test_a_public_model_keeps_its_interface_and_rests_with_hooks(bench, saved_twin, name):
+    import mujoco
+
+    (path,) = python_of("mjx").parents[1].glob(f"lib/*/site-packages/mujoco/mjx/test_data/{name}")
+    for simulator in ("mjx", "mujoco"):
+        result = bench.acquire(
+            "apply", path, "--joint", f"*={saved_twin}", "--for", simulator, "--out", f"{simulator}.xml"
+        ).result
+    old, kept, model = (mujoco.MjModel.from_xml_path(str(file)) for file in (path, "mjx.xml", "mujoco.xml"))
+    assert (kept.names, kept.nsensordata) == (old.names, old.nsensordata)
+    assert kept.key_ctrl == pytest.approx(old.key_ctrl, abs=1e-5)
+    data, twin = mujoco.MjData(model), acquire.load_twin(saved_twin)
+    mujoco.mj_resetDataKeyframe(model, data, 0)
+    hooks = [twin.hook(model, joint["joint"]) for joint in result["joints"]]
+    for _ in range(round(4 / model.opt.timestep)):
+        for hook in hooks:
+            hook(data)
+        mujoco.mj_step(model, data)
+    assert (data.time > 3.9, max(abs(data.joint(joint["joint"]).qvel[0]) for joint in result["joints"]) < 0.05) == (
+        True,
+        True,
+    )
 
 
 def test_jax_and_mjx_predict_held_out_runs_as_the_whole_twin_does(bench, saved_twin):
