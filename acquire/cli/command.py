@@ -1,13 +1,16 @@
 """A command: a handler and its options, turned into something typer can parse and explain."""
 
 import inspect
+import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import typer
+import typer.core
 
 from acquire.bench.flags import options_of
+from acquire.cli.examples import example
 from acquire.errors import BadInput
 from acquire.plan.options import REQUIRED, Option, flag, user_path, validate_options
 
@@ -18,6 +21,33 @@ Handler = Callable[..., None]
 _METAVARS = {"float": "NUMBER", "int": "N", "str": "TEXT", "Path": "PATH"}
 _MOST_CHOICES_IN_LINE = 4
 _JSON = Option("json", bool, False, "Print one JSON object on stdout. Screens go to stderr.")
+
+
+_NO_VALUE = " "
+
+
+class _BareSwitches:
+    """Typer shows `<bool>` after its own switches, which reads as if they took a value."""
+
+    def get_params(self, ctx: Any) -> list[Any]:
+        parameters: list[Any] = super().get_params(ctx)  # type: ignore[misc]
+        for parameter in parameters:
+            if getattr(parameter, "is_flag", False):
+                parameter.metavar = _NO_VALUE
+        return parameters
+
+
+class Group(_BareSwitches, typer.core.TyperGroup):
+    pass
+
+
+class _Command(_BareSwitches, typer.core.TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        switches = {name for each in self.params if getattr(each, "is_flag", False) for name in each.opts}
+        for word, after in itertools.pairwise(args):
+            if word in switches and after.lower() in ("true", "false") and not ctx.resilient_parsing:
+                raise BadInput(f"{word} takes no value. Give {word} by itself, or leave it out.")
+        return super().parse_args(ctx, args)
 
 
 @dataclass(frozen=True)
@@ -51,7 +81,8 @@ def register(app: typer.Typer, name: str, spec: CliCommand, panel: str, output: 
         )
     invoke.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     invoke.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    app.command(name, help=_escaped(spec.description), rich_help_panel=panel)(invoke)
+    epilog = f"Example: {example(name)}"
+    app.command(name, cls=_Command, help=_escaped(spec.description), epilog=epilog, rich_help_panel=panel)(invoke)
 
 
 def _single(option: Option, text: Any) -> Any:
@@ -73,10 +104,13 @@ def _parameter(option: Option) -> inspect.Parameter:
     switch = option.type is bool
     name = flag(option.name)
     declaration = f"{name}/--no-{name[2:]}" if switch and option.default is True else name
-    metavar = " " if switch else "|".join(option.choices) or _METAVARS[option.type.__name__]
+    metavar = _NO_VALUE if switch else "|".join(option.choices) or _METAVARS[option.type.__name__]
     if len(option.choices) > _MOST_CHOICES_IN_LINE:
         metavar, text = "TEXT", f"{text} One of: {', '.join(option.choices)}."
-    default = typer.Option(None, declaration, help=_escaped(text), metavar=metavar, show_default=False)
+    choices = (lambda: list(option.choices)) if option.choices else None
+    default = typer.Option(
+        None, declaration, help=_escaped(text), metavar=metavar, show_default=False, autocompletion=choices
+    )
     annotation = bool | None if switch else list[str] | None if option.many or option.only_once else str | None
     return inspect.Parameter(option.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
 

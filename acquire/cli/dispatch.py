@@ -13,7 +13,7 @@ from typing import NoReturn
 
 import typer
 
-from acquire.cli.command import register
+from acquire.cli.command import Group, register
 from acquire.cli.output import Output, forgiving_stream, occupy_standard_descriptors
 from acquire.cli.signals import RaisingSignals, Signalled
 from acquire.errors import AcquireError, BadInput, Interrupted, Refused, StopNotConfirmed
@@ -101,7 +101,7 @@ def _failure(arguments: Sequence[str], output: Output) -> AcquireError | None:
 
 def _app(arguments: Sequence[str], output: Output) -> typer.Typer:
     app = typer.Typer(
-        add_completion=False, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
+        cls=Group, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
     )
 
     @app.callback(help=_ABOUT)

@@ -34,11 +34,11 @@ def all_terms(
     for name, term in direct_terms(uncommanded).items():
         if name not in terms or terms[name].status == "not_run" or (term.measured and not terms[name].measured):
             terms[name] = term.in_torque_times(fit.torque_scale.value)
-    if objection:
-        terms |= {name: term.refused(objection.finding, "") for name, term in terms.items() if term.value is not None}
+    terms = _despite(objection, terms)
     if station:
         touches = [entry.load() for entry in in_role(dataset.entries, "stop") if entry.record["kind"] == "hardstop"]
-        terms |= stop_terms(touches, station, fit.torque_scale)
+        is_misframed = "camera_ratio" in filmed and filmed["camera_ratio"].details.get("verdict") == "contradicted"
+        terms |= _despite(objection if is_misframed else None, stop_terms(touches, station, fit.torque_scale))
     in_twin = fit.actuator.by_name if fit.actuator else {}
     terms |= {name: term for name, term in filmed.items() if term.measured or name not in in_twin}
     moved_with_others = any(entry.record.get("moved_with") for entry in training)
@@ -51,6 +51,13 @@ def all_terms(
     terms["actuator_inertia"] = actuator_inertia(terms, arm, station.load if station else None)
     order = dict.fromkeys(name for name in (*_FIRST, *terms) if name in terms)
     return {name: _addressed(terms[name], dataset.entries[-1]) for name in order}, arm
+
+
+def _despite(objection: Objection | None, terms: Mapping[str, Measurement]) -> dict[str, Measurement]:
+    return {
+        name: term.refused(objection.finding, "") if objection and term.value is not None else term
+        for name, term in terms.items()
+    }
 
 
 def _addressed(term: Measurement, entry: Entry) -> Measurement:

@@ -31,6 +31,8 @@ _LEAST_CHANGE = 0.08
 _FALSE_ALARMS = 0.025  # For all the comparisons of one motor together.
 _TWINS_ERROR = 0.03  # In the friction of one tape against another's.
 _MOST_FLOORS = 2.5
+_STRIDE_S = 0.02  # Over less, the encoder's noise would count as travel.
+_MOST_NET_SHARE = 0.02
 
 
 @dataclass(frozen=True)
@@ -76,6 +78,18 @@ def compared(sittings: Sequence[list[Entry]], logs: Mapping[str, Log], twin: Act
         found.append(dataclasses.replace(sitting, friction_change=share, floor_multiple=multiple, pooled=not disagrees))
         pooled += [] if disagrees else entries
     return found[::-1]
+
+
+def mean_friction_nm(log: Log) -> float | None:
+    """The work done over the way travelled, for a run that ends where it began. It needs no twin."""
+    position_rad = log.position_rad[log.scored]
+    if len(position_rad) < 2 or not log.commands.kp_nm_rad[log.scored].all():
+        return None
+    path_rad = np.abs(np.diff(position_rad[:: max(1, round(_STRIDE_S * log.rate_hz))])).sum()
+    if abs(position_rad[-1] - position_rad[0]) >= _MOST_NET_SHARE * path_rad:
+        return None
+    friction_nm = float(_work(log, None).done_j.sum() / path_rad)
+    return friction_nm if math.isfinite(friction_nm) else None
 
 
 def _work(log: Log, twin: Actuator | None) -> _Work:

@@ -80,8 +80,10 @@ class Model:
 def ladder(full: Actuator | None, terms: Mapping[str, Measurement], *others: Model) -> list[Model]:
     """The `others` come after the full twin."""
     present = full.by_name if full else {"inertia": None}
-    placed = {*_ON_EVERY_RUNG, *_LEARNED, *(term for wanted in _RUNGS.values() for term in wanted)}
-    rungs = {name: wanted for name, wanted in _RUNGS.items() if wanted[0] in terms}
+    # A rung that is named after a term holds no other without it.
+    named = {name: (name,) if name in wanted and name not in present else wanted for name, wanted in _RUNGS.items()}
+    placed = {*_ON_EVERY_RUNG, *_LEARNED, *(term for wanted in named.values() for term in wanted)}
+    rungs = {name: wanted for name, wanted in named.items() if wanted[0] in terms}
     rungs |= {name: (name,) for name in known_terms() if name in terms and name not in placed}
     rungs |= {RESIDUAL: _LEARNED} if RESIDUAL in terms else {}
     ideal = full and full.with_ideal_driver()

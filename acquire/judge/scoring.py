@@ -37,6 +37,7 @@ class ModelResult:
     reason: str | None
     held_out: ScoreFigures | None  # The median.
     runs: dict[str, ScoreFigures]
+    terms: list[str] = field(default_factory=list)  # Of the full twin's, those that it has.
 
     @property
     def error_mrad(self) -> float | None:
@@ -104,6 +105,7 @@ class Scoring:
             scene=f"twins/{self.stem}_{model.name}.xml" if isinstance(model.twin, Staged) else None,
             current_loop=model.twin.actuator.controller.current_loop if isinstance(model.twin, Modelled) else None,
             reason=model.reason,
+            terms=list(model.twin.actuator.by_name) if isinstance(model.twin, Modelled) and not model.twin.cad else [],
             held_out=self._figures(median) if median else None,
             runs={label: {**self._figures(found), "role": self.logs[label].role} for label, found in scores.items()},
         )

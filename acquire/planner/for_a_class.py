@@ -31,6 +31,15 @@ def going_further(dataset: Dataset) -> str:
     return entry.addressed(f"acquire identify --can-id {can_id}", out)
 
 
+def starting_afresh(dataset: Dataset) -> str:
+    """The command that measures a station again, apart from this evidence."""
+    entry, can_id = dataset.entries[-1], dataset.key[0]
+    out = Path(f"can{can_id}_again")
+    while any(each.files.folder.name == out.name for each in dataset.entries):
+        out = Path(f"{out}_again")
+    return entry.addressed(f"acquire campaign characterise --can-id {can_id}", out)
+
+
 def how_to_start(dataset: Dataset, role: Literal["train", "held_out"]) -> str:
     """For a motor that has no log of this role."""
     if not dataset.station:

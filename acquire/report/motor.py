@@ -1,16 +1,20 @@
 """One motor as the report sees it: its entry in `scorecard.json`, and its file in `identified/`."""
 
 import collections
+import functools
 import math
-import statistics
 import typing
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 
 from acquire.data.dataset import label_of
 from acquire.judge.ladder import FULL
 from acquire.judge.scoring import ModelResult
 from acquire.scorecard.result import ListedRun, MotorResult, State
 from acquire.twin.schema import Json, SavedTwin
+
+RANKED = "ladder", "export", "cad", "baseline"  # The groups of models that compete.
+_BETWEEN_RUNS = timedelta(seconds=1)
 
 
 @dataclass(frozen=True)
@@ -67,21 +71,37 @@ class MotorView:
         """Those that were scored."""
         return {name: model for name, model in self.result.models.items() if model.group in groups and model.runs}
 
-    def multiples(self, model: str) -> list[tuple[ListedRun, float]]:
-        """Each held-out run, with this model's error on it in multiples of its floor."""
-        scores = self.result.models[model].runs if model in self.result.models else {}
-        return [
-            (run, 1e3 * scores[run["name"]]["angle_rad"]["rms"] / run["floor_mrad"])
-            for run in self.result.runs
-            if run["floor_mrad"] and run["name"] in scores
-        ]
+    @functools.cached_property
+    def floors(self) -> dict[str, float]:
+        """Each model's worst test, in the ladder's order."""
+        multiples = {name: self.result.worst_test(name) for name in self.models(*RANKED)}
+        return {name: multiple for name, multiple in multiples.items() if multiple is not None}
 
-    def worst_test(self, model: str) -> float | None:
-        """As the gate judges the full twin."""
-        tests = collections.defaultdict(list)
-        for run, multiple in self.multiples(model):
-            tests[run["test"], run["floor_mrad"]].append(multiple)
-        return max(map(statistics.fmean, tests.values()), default=None)
+    @functools.cached_property
+    def run_floors(self) -> dict[str, float]:
+        return {run["name"]: multiple for run, multiple in self.result.multiples(FULL)}
+
+    @property
+    def replayed_runs(self) -> list[ListedRun]:
+        """The worst of those that were scored comes first, and those from before a drift last."""
+
+        def place(run: ListedRun) -> tuple[float, ...]:
+            error_mrad = math.inf if run["error_mrad"] is None else run["error_mrad"]
+            return run["drifted"], run["role"] != "held_out", -self.run_floors.get(run["name"], 0.0), -error_mrad
+
+        return sorted((run for run in self.result.runs if run["replayed"]), key=place)
+
+    @functools.cached_property
+    def began(self) -> dict[str, str]:
+        """By run. Virtual time runs ahead of the clock, so each simulated run is put after the one before it."""
+        found, ahead, last = {}, timedelta(0), None
+        for run in (run for run in self.result.runs if run["started"]):
+            found[run["name"]] = str(run["started"])
+            if self.result.simulated and not self.result.imported:
+                moment = datetime.fromisoformat(found[run["name"]])
+                ahead = max(ahead, last + _BETWEEN_RUNS - moment) if last else ahead
+                found[run["name"]] = (last := moment + ahead).isoformat()
+        return found
 
     def cost_of_switching_off(self, model: str) -> float | None:
         """The median held-out error without a term, over that with it."""
@@ -89,11 +109,22 @@ class MotorView:
         return error_mrad / full if error_mrad and (full := self.twin_error_mrad) and full < math.inf else None
 
     def chart_data(self) -> Json:
+        models = self.result.models
         rungs = [
-            {"model": name, "group": model.group, "multiple": multiple}
-            for name, model in self.models("ladder", "export", "cad", "baseline").items()
-            if (multiple := self.worst_test(name)) and multiple < math.inf
+            {"model": name, "group": models[name].group, "multiple": multiple}
+            for name, multiple in self.floors.items()
+            if 0 < multiple < math.inf
         ]
-        runs = [run for run in self.result.runs if run["error_mrad"]]
+        sitting_of = {run: number for number, each in enumerate(self.result.sittings, 1) for run in each.runs}
+        runs = [
+            {key: run.get(key) for key in ("name", "test", "friction_nm", "drifted")}
+            | {"began": self.began.get(run["name"]), "sitting": sitting_of.get(run["name"], 1)}
+            | {"errors_mrad": self._errors_mrad(run["name"])}
+            for run in self.result.runs
+        ]
         rounds = [entry.model_dump() for entry in self.result.history]
         return {"stem": self.stem, "label": self.label, "ladder": rungs, "runs": runs, "rounds": rounds}
+
+    def _errors_mrad(self, run: str) -> dict[str, float]:
+        scores = ((name, model.runs[run]) for name, model in self.result.models.items() if run in model.runs)
+        return {name: 1e3 * score["angle_rad"]["rms"] for name, score in scores if not score["diverged"]}

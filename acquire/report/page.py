@@ -14,7 +14,9 @@ import jinja2
 
 from acquire.errors import AcquireError
 from acquire.judge.classes import in_words
-from acquire.report.benches import bench_of
+from acquire.report import answers
+from acquire.report.benches import Scale, bench_of
+from acquire.report.leaderboard import podium_of, ranking
 from acquire.report.motor import MotorView
 from acquire.report.parameters import parameter_groups
 from acquire.review.results import Results
@@ -25,7 +27,7 @@ from acquire.scorecard.result import Index
 from acquire.twin.reach import range_words
 from acquire.twin.schema import SavedTwin
 
-_OWN_SCRIPTS = ("tables.js", "charts.js", "traces.js", "views.js")
+_OWN_SCRIPTS = ("tables.js", "charts.js", "pointer.js", "traces.js", "views.js")
 _BUNDLE = """import resource, sys, vl_convert
 resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 sys.stdout.buffer.write(vl_convert.javascript_bundle(None).encode())"""
@@ -49,12 +51,20 @@ def report_html(files: Mapping[str, bytes]) -> str:
     own = "\n".join((resources.files(__package__) / "scripts" / name).read_text("utf-8") for name in _OWN_SCRIPTS)
     scripts = [*filter(None, [chart_library()]), own]
     pages = templates()
-    pages.globals |= {"wording": wording, "range_words": range_words, "twin_grade": index.twin_grade}
+    pages.globals |= {
+        "wording": wording,
+        "range_words": range_words,
+        "twin_grade": index.twin_grade,
+        "scale": Scale.of(motors),
+    }
     owned = {run["name"] for motor in motors for run in motor.result.runs}
     return pages.get_template("report.html").render(
         index=index,
         motors=motors,
+        answers=answers,
         bench_of=bench_of,
+        podium_of=podium_of,
+        ranking=ranking,
         parameter_groups=parameter_groups(motors),
         unowned=[run for run in index.left_out if run["name"] not in owned],
         data={"twinGrade": index.twin_grade, "motors": [motor.chart_data() for motor in motors]},

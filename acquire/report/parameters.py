@@ -67,6 +67,8 @@ def _term(motor: MotorView, name: str, unit: str) -> Cell:
     if term.status == "measured":
         words = ". ".join(filter(None, [term.method, remark(term), term.reason]))
         return Cell(value + own_unit, f"{low} to {high}", "measured", words)
+    if motor.result.objection and term.status == "refused":
+        return Cell(basis="refused", words=term.reason or "")
     if term.value is not None and _is_in_twin(motor, name):
         is_vague = (term.high or 0.0) - (term.low or 0.0) > _VAGUEST * abs(term.value)
         return Cell(

@@ -20,6 +20,7 @@ from acquire.judge.gate import HeldOut, Summary
 from acquire.judge.ladder import MUJOCO, Model, cad_model, ladder
 from acquire.model.terms.backlash import Backlash
 from acquire.scorecard import notes, stages
+from acquire.scorecard.checks.frame import wrong_ratio
 from acquire.scorecard.fitting import Pooled, pooled_fit
 from acquire.scorecard.result import TwinInertia
 from acquire.twin.measurement import Measurement, Objection
@@ -66,7 +67,8 @@ def analysed(dataset: Dataset, stem: str, earlier: Sequence[FreshFit], tell: sta
     fit, _, logs, apart = pooled = _fitted(dataset, limb.logs, filmed, earlier, during(0.0, 0.7))
     training, tests = ([log for log in logs.values() if log.role == role] for role in ("train", "held_out"))
     rival = cad_model(fit.actuator, station, dataset.folder, tests) if station else delayed_command(training or tests)
-    held_out = HeldOut.of(dataset, logs, bool(apart), _objection(fit, list(logs.values()), rival))
+    objection = wrong_ratio(filmed.terms, dataset) or _objection(fit, list(logs.values()), rival)
+    held_out = HeldOut.of(dataset, logs, bool(apart), objection)
     terms, arm = all_terms(dataset, fit, filmed.terms, limb.links_kg_m2, held_out.objection)
     on_bench, variation, inertia = None, Variation(), TwinInertia(None, None)
     if twin := fit.actuator:

@@ -8,6 +8,7 @@ from acquire.data.run_names import run_names
 from acquire.data.sittings import in_order
 from acquire.data.split import role_of
 from acquire.judge.delayed_command import DELAYED_COMMAND
+from acquire.judge.drift import mean_friction_nm
 from acquire.judge.gate import HeldOut
 from acquire.judge.ladder import FULL
 from acquire.judge.scoring import ModelResult
@@ -79,6 +80,9 @@ def _listed_runs(analysis: Analysis) -> list[ListedRun]:
             "note": " ".join(filter(None, [entry.record.get("note"), *entry.record.get("assumptions", ())])),
             "error_mrad": scores.errors_mrad.get(entry.label),
             "floor_mrad": test.floor_mrad if test else None,
+            "friction_nm": mean_friction_nm(log)
+            if (log := analysis.pooled.logs.get(entry.label) or analysis.pooled.apart.get(entry.label))
+            else None,
             "replayed": entry.label in scores.drawn,
             "drifted": entry.label in analysis.pooled.apart,
             "left_out": entry.left_out_because,

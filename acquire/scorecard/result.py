@@ -1,7 +1,10 @@
 """All that is concluded about a motor, as `scorecard.json` saves it."""
 
+import collections
+import math
+import statistics
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NotRequired
 
 from typing_extensions import TypedDict
 
@@ -71,6 +74,7 @@ ListedRun = TypedDict(
         "note": str,
         "error_mrad": float | None,
         "floor_mrad": float | None,
+        "friction_nm": NotRequired[float | None],
         "replayed": bool,
         "drifted": bool,
         "left_out": str | None,
@@ -102,6 +106,23 @@ class Findings(Summary, Identity):
     logs: dict[str, Json]  # How each imported log was read.
     models: dict[str, ModelResult]
     runs: list[ListedRun]
+
+    def multiples(self, model: str) -> list[tuple[ListedRun, float]]:
+        """Each held-out run, with this model's error on it in multiples of its floor."""
+        scores = self.models[model].runs if model in self.models else {}
+        errors_rad = {name: score["angle_rad"]["rms"] for name, score in scores.items()}
+        return [
+            (run, math.inf if (error_rad := errors_rad[run["name"]]) is None else 1e3 * error_rad / run["floor_mrad"])
+            for run in self.runs
+            if run["floor_mrad"] and run["name"] in scores
+        ]
+
+    def worst_test(self, model: str) -> float | None:
+        """As the gate judges the full twin."""
+        tests = collections.defaultdict(list)
+        for run, multiple in self.multiples(model):
+            tests[run["test"], run["floor_mrad"]].append(multiple)
+        return max(map(statistics.fmean, tests.values()), default=None)
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import shlex
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ import pytest
 
 import acquire
 from tests.support import foreign
+from tests.support.browser import read_on_a_phone
 from tests.support.foreign import pd_log, registers, write_bam, write_pace, write_table
 
 
@@ -111,6 +113,10 @@ def test_an_imported_motor_has_classes_a_history_drift_and_an_old_twin_to_be_hel
     assert ("coulomb" in june["against"]["changed"], june["against"]["conditions_changed"]) == (True, {})
     assert june["against"]["twin_error_mrad"] > 3 * june["twin_error_mrad"]
     assert [entry["twin_sha256"] for entry in june["history"]][:-1] == [may["history"][0]["twin_sha256"]]
+    views = read_on_a_phone("scorecard/report.html")
+    assert all(words in views["time"] for words in ("Old against new", "Each round's twin", "no: it disagrees"))
+    assert ("imported" in views["overview"], "Best model" in views["leaderboard"]) == (True, True)
+    assert bench.acquire(*shlex.split(june["checks"]["no_drift"]["remedy"].partition(": acquire ")[2])).exit == 0
 
 
 @pytest.mark.slow

@@ -2,20 +2,27 @@
 
 import json
 import re
+import shlex
+import shutil
+import statistics
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 
 from acquire.cli import main
-from tests.support.browser import chromium, drawn
+from acquire.scorecard.into_a_robot import finding_and_remedy
+from acquire.scorecard.result import MotorResult
+from acquire.twin.schema import SavedTwin
+from tests.support.browser import CUT_OFF, VIEWS, drawn, read_on_a_phone, visiting
 from tests.support.camera import the_camera
+from tests.support.robot_models import WALKER
 from tests.support.troubled_rack import UNTESTED, WORN, WRONG_RATIO, take
 
 pytestmark = pytest.mark.slow
 
 PENDULUM = 8
 HOSTILE = """</script><img src=x onerror="document.title='owned'"> {{ 7*7 }} <b>bold</b>"""
-VIEWS = ("overview", "benches", "ladder", "parameters", "time", "motor")
 _TEST = {"kind": "multisine", "duration_s": 4, "repeat": 3}
 STEPS = [
     {"kind": "friction", "plateau_s": 1.5, "note": HOSTILE},
@@ -38,33 +45,28 @@ STEPS = [
 
 
 @pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    root = tmp_path_factory.mktemp("rack")
-    with the_camera():
-        for can_id in (WRONG_RATIO, WORN, UNTESTED, PENDULUM):
-            take(root, can_id, [step | {"rate_hz": 200} for step in STEPS])
-    words = "scorecard", "--evidence", root / "evidence", "--stations", root / "stations", "--out", root / "out"
-    assert main.run([*map(str, words)]) == 0
+def folder(tmp_path_factory, worker_id):
+    """Made once, for all the workers."""
+    base = tmp_path_factory.getbasetemp()
+    root = (base if worker_id == "master" else base.parent) / "rack"
+    with FileLock(f"{root}.lock"):
+        if not (root / "out/report.html").exists():
+            with the_camera():
+                for can_id in (WRONG_RATIO, WORN, UNTESTED, PENDULUM):
+                    take(root, can_id, [step | {"rate_hz": 200} for step in STEPS])
+            words = "--evidence", root / "evidence", "--stations", root / "stations", "--out", root / "out"
+            assert main.run(["scorecard", *map(str, words)]) == 0
     return root / "out"
 
 
 @pytest.fixture
 def visit(folder):
-    """Any error in the console, and any request, fails the test."""
-    trouble, address = [], (folder / "report.html").as_uri()
-
-    def open_page(where="", width=1400, **options):
-        page = browser.new_page(viewport={"width": width, "height": 900}, **options)
-        page.on("console", lambda message: trouble.append(message.text) if message.type == "error" else None)
-        page.on("pageerror", trouble.append)
-        page.on("request", lambda request: None if request.url.startswith(address) else trouble.append(request.url))
-        page.set_default_timeout(120_000)
-        page.goto(f"{address}#{where}")
-        return drawn(page) if options.get("java_script_enabled", True) else page
-
-    with chromium() as browser:
+    with visiting(folder / "report.html") as open_page:
         yield open_page
-    assert trouble == []
+
+
+def saved(folder, can_id):
+    return next(it for it in json.loads((folder / "scorecard.json").read_text())["stations"] if it["can_id"] == can_id)
 
 
 def shown(page, selector):
@@ -135,7 +137,7 @@ def test_the_drawn_error_is_the_one_that_was_scored(visit, folder):
     page = visit(f"view=motor&motor=can{PENDULUM}&b=full")
     name = page.locator("select[name=run] >> visible=true").input_value()
     points = page.locator("[data-chart=traces] > div >> visible=true").nth(1).evaluate("e => e.chart.spec.data.values")
-    (card,) = (it for it in json.loads((folder / "scorecard.json").read_text())["stations"] if it["can_id"] == PENDULUM)
+    card = saved(folder, PENDULUM)
     largest_mrad = 1e3 * card["models"]["full"]["runs"][name]["angle_rad"]["max"]
     assert max(abs(each["y"]) for each in points) == pytest.approx(largest_mrad, rel=0.05)
 
@@ -149,12 +151,181 @@ def test_the_friction_curve_of_a_pendulum_is_its_friction_and_not_its_weight(fol
         assert len(sliding) > 6
 
 
-@pytest.mark.parametrize("scheme", ["light", "dark"])
-def test_every_view_fits_a_phone_and_has_no_stray_word(visit, scheme):
+def test_every_view_fits_a_phone_and_opens_with_its_answer(folder):
+    texts = read_on_a_phone(folder / "report.html", color_scheme="dark")
+    openings = {"overview": "Of 4: 2 in need of work", "leaderboard": "Best model", "benches": "Its worst is"}
+    openings |= {
+        "ladder": "Its terms take it from",
+        "parameters": "Measured:",
+        "time": "drifted",
+        "motor": "Needs work",
+    }
+    assert [view for view, words in openings.items() if words not in texts[view][:500]] == []
+    assert "friction" in texts["benches"].splitlines()
+
+
+def test_the_leaderboard_agrees_with_the_gate_and_ranks_every_model(visit, folder):
+    page, card = visit("view=leaderboard"), saved(folder, PENDULUM)
+    medians = [float(each) for each in shown(page, ".rank > summary .value")]
+    assert (medians == sorted(medians), shown(page, ".rank > summary b")[-1]) == (True, "bare")
+    assert [row.locator(".strip i").count() for row in page.locator(".rank >> visible=true").all()] == [4] * len(
+        medians
+    )
+    assert "No model of it can be trusted" in page.locator(f".podium[data-motor=can{WRONG_RATIO}]").inner_text()
+    page.locator("[name=unroll] >> visible=true").check()
+    page.reload()
+    row = drawn(page).locator(f".rank[data-model=full] tr:has-text('CAN {PENDULUM}') >> visible=true")
+    assert float(row.locator(".value").inner_text()) == pytest.approx(card["worst_multiple"], rel=0.05)
+    assert "gravity 0.3" in row.inner_text()
+    page = visit(f"view=leaderboard&motor=can{PENDULUM}")
+    ranked = dict(zip(shown(page, ".rank > summary b"), map(float, shown(page, ".rank > summary .value")), strict=True))
+    best, lead, simplest = shown(page, ".podium dd")
+    first, second, *_ = ranked
+    assert (best.startswith(first), lead.endswith(f"over {second}")) == (True, True)
+    assert simplest.startswith(next((name for name in card["models"] if ranked.get(name, 9) <= 1.5), "none"))
+
+
+def test_a_wrong_ratio_refuses_the_terms_and_fails_the_gate(visit, folder):
+    terms = json.loads((folder / f"identified/can{WRONG_RATIO}.json").read_text())["terms"]
+    assert [terms[name]["status"] for name in ("inertia", "coulomb", "camera_ratio")] == ["refused"] * 2 + ["measured"]
+    assert saved(folder, WRONG_RATIO)["gate"] == "fail"
+    page = visit(f"view=parameters&motor=can{WRONG_RATIO}")
+    assert [shown(page, f"[data-figure={name}] summary small") for name in ("inertia", "coulomb")] == [["refused"]] * 2
+
+
+def test_a_worn_motor_opens_on_its_state_its_worst_scored_run_and_what_was_left_out(visit, folder):
+    page, runs = visit(f"view=motor&motor=can{WORN}"), saved(folder, WORN)["runs"]
+    first_panel, drifted = shown(page, "article > .panel")[0], sum(run["drifted"] for run in runs)
+    assert (first_panel.startswith("Needs work"), f"{drifted} of its {len(runs)} runs" in first_panel) == (True, True)
+    assert f"{drifted} runs from before the drift" in page.locator("main").inner_text()
+    worst = max((run for run in runs if run["floor_mrad"]), key=lambda run: run["error_mrad"] / run["floor_mrad"])
+    assert (page.locator("select[name=run] >> visible=true").input_value(), worst["drifted"]) == (worst["name"], False)
+
+
+def test_friction_over_time_shows_the_wear_and_keeps_the_order(visit):
+    page = visit("view=time")
+    points = {
+        can_id: page.locator(f"[data-chart=friction][data-of=can{can_id}]").evaluate("e => e.chart.spec.data.values")
+        for can_id in (WORN, WRONG_RATIO)
+    }
+    before, after = (statistics.median(it["friction_nm"] for it in points[WORN] if it["sitting"] == n) for n in (1, 2))
+    assert (before, after) == pytest.approx((0.044, 1.4 * 0.044), rel=0.25)  # The plant's, but for its viscous part.
+    assert after > 1.2 * before
+    for own in points.values():
+        assert [it["began"] for it in own] == sorted(it["began"] for it in own)
+
+
+def test_motors_sort_by_a_figure_and_the_address_keeps_the_order(visit):
+    for view, name in (("parameters", "coulomb"), ("ladder", "without_coulomb")):
+        page = visit(f"view={view}")
+        for descending in (False, True):
+            page.locator(f"[data-figure={name}] button").click()
+            page.reload()
+            cells = shown(drawn(page), f"[data-figure={name}] td {'.value' if view == 'parameters' else ''}")
+            figures = [float(each) for each in cells if each != "—"]
+            assert (len(set(figures)) > 2, figures) == (True, sorted(figures, reverse=descending))
+        orders = page.locator(".by-motor tr >> visible=true").evaluate_all(
+            "rows => rows.map((row) => [...row.cells].map((cell) => cell.dataset.motor).join())"
+        )
+        assert len(set(orders)) == 1
+
+
+@pytest.mark.parametrize("is_touch", [False, True])
+def test_a_drag_that_ends_outside_zooms_and_the_figures_follow(visit, folder, is_touch):
+    page = visit(f"view=motor&motor=can{PENDULUM}&b=friction", 400 if is_touch else 1400, has_touch=is_touch)
+    name = page.locator("select[name=run] >> visible=true").input_value()
+    scored_mrad = 1e3 * saved(folder, PENDULUM)["models"]["friction"]["runs"][name]["angle_rad"]["rms"]
+    chart = page.locator("[data-chart=traces] svg.marks >> visible=true").first
+    chart.scroll_into_view_if_needed()
+    box = chart.bounding_box()
+    drag(page, box["x"] + 0.7 * box["width"], box["x"] + box["width"] + 12, box["y"] + 0.5 * box["height"], is_touch)
+    assert 1 < float(drawn(page).locator("[name=from] >> visible=true").input_value()) < 4
+    _, whole, zoomed = shown(page, ".errors tr:has(td:text-is('friction')) td")
+    assert (float(whole), zoomed != whole) == (pytest.approx(scored_mrad, rel=0.01), True)
+    assert re.match(r"At [\d.]+ s: .*friction misses by", *shown(page, ".readout"))
+    page.locator("[data-set-run] >> visible=true").first.click()
+    assert drawn(page).locator("select[name=b] >> visible=true").input_value() == "friction"
+
+
+def drag(page, from_x, to_x, y, is_touch):
+    if not is_touch:
+        page.mouse.move(from_x, y)
+        page.mouse.down()
+        page.mouse.move(to_x, y, steps=4)
+        page.mouse.up()
+        return
+    finger = page.context.new_cdp_session(page)
+    for kind, places in (("Start", [from_x]), ("Move", [(from_x + to_x) / 2]), ("Move", [to_x]), ("End", [])):
+        finger.send(
+            "Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": [{"x": x, "y": y} for x in places]}
+        )
+
+
+def test_a_tap_shows_what_a_hover_would(visit):
+    page = visit("view=ladder", 400, has_touch=True)
+    page.locator("[data-chart=ladder] .role-mark.mark-symbol path").last.tap()
+    assert ("floors" in page.locator("#vg-tooltip-element.visible").inner_text(), "motor=" in page.url) == (True, False)
+    page = visit(f"view=benches&motor=can{PENDULUM}", 400, has_touch=True)
+    page.locator(".dots summary >> visible=true").first.tap()
+    assert len(shown(page, ".dots p")) >= 3
+
+
+def test_every_view_prints_whole_from_the_dark(visit):
     for view in VIEWS:
-        page = visit(f"view={view}", 400, color_scheme=scheme)
-        assert page.evaluate("document.documentElement.scrollWidth") <= 400, view
-        assert not re.search(r"\b(nan|NaN|None|null|undefined)\b", page.locator("main").inner_text()), view
+        page = visit(f"view={view}", color_scheme="dark")
+        page.evaluate("addEventListener('resize', (event) => event.stopImmediatePropagation(), true)")  # As on paper.
+        page.emulate_media(media="print")
+        page.set_viewport_size({"width": 718, "height": 1000})
+        assert page.evaluate(CUT_OFF) == [], view
+        legends = page.locator(".role-legend-label text").evaluate_all(
+            "all => all.map((it) => getComputedStyle(it).fill)"
+        )
+        assert set(legends) <= {"rgb(27, 31, 36)"}
+    assert legends
+    assert page.evaluate("getComputedStyle(document.querySelector('.strip i')).printColorAdjust") == "exact"
+
+
+def test_a_filter_is_plain_to_see_and_an_unknown_motor_shows_no_other(visit):
+    page = visit("view=motor&motor=can99")
+    assert ("no motor “can99”" in shown(page, ".notice")[0], shown(page, "article")) == (True, [])
+    page = visit(f"view=parameters&motor=can{WORN}")
+    assert shown(page, ".notice span") == [f"Only CAN {WORN} is shown."]
+    page.get_by_role("button", name="Show all motors").click()
+    drawn(page).locator("[data-figure=coulomb] td:last-child summary").click()
+    assert (shown(page, ".notice"), page.evaluate(CUT_OFF)) == ([], [])
+
+
+def test_each_command_of_the_cards_and_checks_runs_as_copied(visit, folder, bench):
+    shutil.copytree(folder.parent, "rack", ignore=shutil.ignore_patterns("out"))
+    page = visit()
+    assert [card.locator("code").count() for card in page.locator("[data-view=overview] .card").all()] == [1] * 4
+    commands = page.locator("[data-view=overview] .card code, [data-view=motor] td code").all_text_contents()
+    of_each_kind = {tuple(words[1:2]): words for words in map(shlex.split, reversed(commands))}
+    assert {"campaign", "scorecard", "multisine", "swing", "staircase", "identify"} <= {
+        kind for (kind,) in of_each_kind
+    }
+    for words in of_each_kind.values():
+        words = [word.replace(str(folder.parent), "rack") for word in words[1:]]
+        hurried = () if words[0] == "scorecard" else ("--fast", "--countdown", 0)
+        hurried += ("--max-minutes", 0.5) if words[0] == "identify" else ()
+        with the_camera():
+            outcome = bench.acquire(*words, *hurried)
+        assert outcome.exit == 0, (words, outcome.result["error"])
+    (newest,) = json.loads(Path(f"can{WORN}_newest/scorecard.json").read_text())["stations"]
+    assert newest["drift"] is None
+
+
+@pytest.mark.parametrize("export_over_twin", [0.5, 5.0])
+def test_a_ready_card_says_how_good_the_export_is_and_its_command_runs(folder, bench, export_over_twin):
+    card = saved(folder, PENDULUM)
+    for name, score in card["models"]["mujoco"]["runs"].items():
+        score["angle_rad"]["rms"] = export_over_twin * card["models"]["full"]["runs"][name]["angle_rad"]["rms"]
+    twin = SavedTwin.model_validate_json((folder / f"identified/can{PENDULUM}.json").read_text())
+    finding, remedy = finding_and_remedy(MotorResult.model_validate(card), twin)
+    assert ("export does not, at" in finding, "whole twin" in remedy) == (export_over_twin > 1,) * 2
+    shutil.copytree(folder, ".", dirs_exist_ok=True)
+    Path("robot.xml").write_text(WALKER)
+    assert bench.acquire(*shlex.split(remedy.rpartition(": acquire ")[2])).exit == 0
 
 
 def test_the_page_is_drawn_from_the_saved_json_alone(folder):

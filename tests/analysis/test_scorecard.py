@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.browser import read_on_a_phone
 from tests.support.camera import the_camera
 from tests.support.rig import program
 
@@ -170,6 +171,7 @@ def test_without_the_extra_it_gives_the_line_that_installs_it(name, lacking):
     assert (done.returncode, "pip install '.[analysis]'" in done.stderr) == (3, True)
 
 
+@pytest.mark.slow
 def test_a_twin_that_blows_up_is_said_to_in_a_whole_sentence(bench, monkeypatch):
     from acquire.identify import fit
 
@@ -177,6 +179,7 @@ def test_a_twin_that_blows_up_is_said_to_in_a_whole_sentence(bench, monkeypatch)
     monkeypatch.setattr(fit, "inertia_from_gains", lambda _: 1e-13)
     _, text = bench.text("scorecard", "--evidence", "evidence")
     assert "The twin blew up" in text
-    page = re.sub(r"<[^>]*>", " ", Path("scorecard/report.html").read_text().partition("</main>")[0])
+    page = " ".join(read_on_a_phone("scorecard/report.html").values())
+    assert "blew up" in page
     assert not re.search(r"blew up\s+mrad|(error|[Rr]atio)\s+blew up", text + page)
     assert not Path("MUJOCO_LOG.TXT").exists()

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.browser import read_on_a_phone
 from tests.support.camera import require_libraries
 
 TRAINING = """role = "train"
@@ -45,4 +46,4 @@ def test_they_predict_an_unseen_gait_within_twice_its_floor(bench):
         assert found["terms"]["actuator_inertia"]["value"] == pytest.approx(armature_kg_m2, rel=0.3)
         assert "taken to be" not in " ".join(found["notes"])
         assert len(found["runs"]) == 3  # The gait taught it nothing.
-    assert "The whole limb" in Path("scorecard/report.html").read_text()
+    assert "with the twins, mrad" in read_on_a_phone("scorecard/report.html")["overview"].partition("The whole limb")[2]

@@ -1,7 +1,7 @@
 // The Vega-Lite charts, but for those of one run.
 
 const { motors, twinGrade } = JSON.parse(document.getElementById("data").textContent);
-const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
+const colour = (name) => `var(--${name})`; // So a chart follows the page into the dark, and onto paper.
 const axis = (field, title, more) => ({ field, title, type: "quantitative", ...more });
 const series = (field, names, colours) => ({ field, title: null, scale: { domain: names, range: colours.map(colour) } });
 const counted = (field, title) => axis(field, title, { axis: { tickMinStep: 1, format: "d" }, scale: { zero: false, nice: false, padding: 12 } });
@@ -21,7 +21,13 @@ async function embed(element, spec) {
   element.chart?.finalize();
   // With `ast`, Vega evaluates no strings as code, which the page's policy forbids.
   element.chart = await vegaEmbed(element, sized, { config, ast: true, actions: false, renderer: "svg" });
-  return element.chart.view;
+  const { view } = element.chart;
+  view.addEventListener("click", (event, item) => view.tooltip()(view, event, item, item?.tooltip)); // A finger cannot hover.
+  return view;
+}
+
+function onMouseClick(view, follow) {
+  view.addEventListener("click", (event, item) => event.pointerType !== "touch" && item?.datum && follow(item.datum));
 }
 
 function sayInstead(element, words) {
@@ -69,33 +75,31 @@ async function drawLadder(element, state) {
       { mark: { type: "circle", size: 80, opacity: 1, cursor: "pointer" }, encoding: { ...encoding, tooltip } },
     ],
   });
-  view.addEventListener("click", (_, item) => item?.datum?.stem && go({ motor: item.datum.stem }));
+  onMouseClick(view, ({ stem }) => stem && go({ motor: stem }));
 }
 
-async function drawRuns(element, _, motor) {
-  if (!motor.runs.length) return sayInstead(element, "There is no error to draw.");
-  const kindOf = (run) => (run.drifted ? "before the drift" : run.role === "held_out" ? "held out" : "training");
-  const values = motor.runs.map((run, at) => ({ ...run, order: at + 1, kind: kindOf(run), floor: "its floor" }));
-  const kinds = ["training", "held out", "before the drift", "its floor"];
-  const colours = (field) => series(field, kinds, ["soft", "real", "fail", "pass"]);
-  const x = counted("order", "run, in the order taken");
-  const tooltip = [{ field: "test" }, { field: "name", title: "file" }, { field: "started" }, axis("error_mrad", "mrad", { format: ".3~g" })];
+async function drawFriction(element, _, motor) {
+  const kinds = ["in use", "before the drift"];
+  const values = motor.runs.map((run, at) => ({ ...run, order: at + 1, kind: kinds[+run.drifted] })).filter((run) => run.friction_nm !== null);
+  if (!values.length) return sayInstead(element, "No run has a torque and ends where it began, so there is no friction to draw.");
+  const isDated = values.every(({ began }) => began);
+  const dated = { field: "began", title: "date, UTC", type: "temporal", scale: { type: "utc", padding: 12 }, axis: { format: "%d %b %H:%M", tickCount: 3, tickMinStep: 60000 } };
+  const x = isDated ? dated : counted("order", "run, in the order taken");
+  const y = axis("friction_nm", "friction, N·m");
+  const color = series("kind", kinds, ["real", "fail"]);
+  const ends = [{ op: "min", field: x.field, as: x.field }, { op: "max", field: x.field, as: "last" }];
+  const bySitting = [{ aggregate: [...ends, { op: "median", field: y.field, as: y.field }], groupby: ["sitting", "kind"] }];
+  const tooltip = [{ field: "test" }, { field: "name", title: "file" }, { ...y, format: ".3~g" }];
   const view = await embed(element, {
     height: 150,
-    data: { values },
+    data: { values: values.map((run) => ({ ...run, began: Date.parse(run.began) })) },
     layer: [
-      {
-        transform: [{ filter: { field: "floor_mrad", valid: true } }],
-        mark: { type: "tick", orient: "horizontal", thickness: 2, size: 12 },
-        encoding: { x, y: axis("floor_mrad", "error, mrad", onLogScale), color: colours("floor") },
-      },
-      {
-        mark: { type: "circle", size: 60, opacity: 1, cursor: "pointer" },
-        encoding: { x, y: axis("error_mrad", "error, mrad", onLogScale), color: colours("kind"), tooltip },
-      },
-    ].slice(values.some((run) => run.floor_mrad) ? 0 : 1),
+      { transform: bySitting, mark: { type: "rule", color: colour("soft"), strokeDash: [4, 4] }, encoding: { x } },
+      { transform: bySitting, mark: { type: "rule", strokeWidth: 2 }, encoding: { x, x2: { field: "last" }, y, color } },
+      { mark: { type: "circle", size: 50, opacity: 0.8, cursor: "pointer" }, encoding: { x, y, color, tooltip } },
+    ],
   });
-  view.addEventListener("click", (_, item) => item?.datum?.test && go({ view: "motor", motor: motor.stem, run: item.datum.name }));
+  onMouseClick(view, ({ name }) => name && go({ view: "motor", motor: motor.stem, run: name }));
 }
 
 async function drawRounds(element, _, motor) {

@@ -22,6 +22,24 @@ function thinned(whose, times, values, first, end) {
   return points;
 }
 
+const rounded = (value) => (Number.isFinite(value) ? value.toPrecision(3).replace("-", "−") : "∞");
+
+// A model whose trace ends early blew up there.
+function rmsMrad(miss, first, end) {
+  return miss.length < end ? Infinity : 1e3 * Math.sqrt(miss.slice(first, end).reduce((sum, each) => sum + each ** 2, 0) / (end - first));
+}
+
+function listErrors(table, misses, scoredMrad, chosen, first, end, rows) {
+  table.tBodies[0].replaceChildren();
+  for (const [name, miss] of misses.filter(([name]) => chosen.includes(name) || !name.startsWith("without_"))) {
+    const row = Object.assign(table.tBodies[0].insertRow(), { className: chosen.includes(name) ? "strong" : "" });
+    const whole = scoredMrad[name] ?? rmsMrad(miss, 0, rows);
+    const shown = end - first === rows ? whole : rmsMrad(miss, first, end);
+    for (const text of [name, rounded(whole), rounded(shown)]) row.insertCell().textContent = text;
+    row.cells[0].className = "words";
+  }
+}
+
 async function drawTraces(element, state, motor) {
   const { run, a, b } = element.closest("article").querySelector("form").elements;
   const trace = (await curvesOf(motor.stem)).traces[run.value];
@@ -32,11 +50,23 @@ async function drawTraces(element, state, motor) {
   const line = (whose, values) => thinned(whose, times, values, first, end);
 
   const chosen = [...new Set([a.value, b.value])];
-  const misses = chosen.filter((name) => name in trace.miss_rad).map((name) => [name, unpacked(trace.miss_rad[name])]).reverse();
+  const everyMiss = Object.entries(trace.miss_rad).map(([name, miss]) => [name, unpacked(miss)]);
+  const misses = chosen.flatMap((wanted) => everyMiss.filter(([name]) => name === wanted)).reverse();
+  const torques = ["measured", ...chosen].filter((name) => name in trace.torque_nm).map((name) => [name, unpacked(trace.torque_nm[name])]);
+  const scoredMrad = motor.runs.find(({ name }) => name === run.value).errors_mrad;
+  listErrors(element.nextElementSibling, everyMiss, scoredMrad, chosen, first, end, times.length);
+  const read = (t) => {
+    const at = Math.max(0, times.findLastIndex((each) => each <= t));
+    element.closest(".panel").querySelector(".readout").textContent = [
+      `At ${times[at].toFixed(3)} s: ${rounded(angles[at])} rad`,
+      ...misses.map(([name, miss]) => `${name} misses by ${rounded(1e3 * miss[at])} mrad`),
+      ...torques.map(([name, torque]) => `${name} torque ${rounded(torque[at])} N·m`),
+    ].join(" · ");
+  };
   const panels = [
     ["angle, rad", [...line("measured", angles), ...misses.flatMap(([name, miss]) => line(name, miss.map((each, at) => angles[at] - each)))]],
     ["measured − model, mrad", misses.flatMap(([name, miss]) => line(name, miss.map((each) => 1e3 * each)))],
-    ["torque, N·m", ["measured", ...chosen].filter((name) => name in trace.torque_nm).flatMap((name) => line(name, unpacked(trace.torque_nm[name])))],
+    ["torque, N·m", torques.flatMap(([name, torque]) => line(name, torque))],
   ].filter(([, values]) => values.length);
   if (element.children.length !== panels.length + 1) {
     element.replaceChildren(...panels.map(() => document.createElement("div")), Object.assign(document.createElement("p"), { className: "soft" }));
@@ -45,10 +75,9 @@ async function drawTraces(element, state, motor) {
   element.lastChild.textContent = `Of the models' torques, only the full twin's is kept.${missing.length ? ` ${missing.join(" and ")} was not replayed on this run.` : ""}`;
 
   for (const [at, [title, values]] of panels.entries()) {
-    const view = await embed(element.children[at], {
+    await embed(element.children[at], {
       height: 150,
       data: { values },
-      params: [{ name: "zoom", select: { type: "interval", encodings: ["x"] } }],
       mark: { type: "line", clip: true },
       encoding: {
         x: axis("t", at === panels.length - 1 ? "time, s" : null, { scale: { domain: [times[first], times[end - 1]], nice: false, zero: false } }),
@@ -57,9 +86,6 @@ async function drawTraces(element, state, motor) {
         color: { ...series("whose", ["measured", ...chosen], ["real", "twin", "other"]), ...(at ? { legend: null } : {}) },
       },
     });
-    element.children[at].onpointerup = () => {
-      const [from, to] = view.signal("zoom").t ?? [];
-      if (to > from) go({ from: from.toFixed(3), to: to.toFixed(3) });
-    };
+    followPointer(element.children[at], [times[first], times[end - 1]], read, (from, to) => go({ from: from.toFixed(3), to: to.toFixed(3) }));
   }
 }

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from acquire.data.dataset import Dataset
 from acquire.discovery import modules_in
 from acquire.planner.for_a_class import how_to_start
+from acquire.scorecard.into_a_robot import finding_and_remedy
 from acquire.scorecard.result import Case, Check, Findings, MotorResult, NextStep
 from acquire.twin.schema import SavedTwin
 
@@ -29,10 +30,10 @@ def checked(findings: Findings, twin: SavedTwin, dataset: Dataset) -> MotorResul
         for name, check in file.checks(case).items()
     ]
     checks = {name: check for name, check, *_ in found}
-    return MotorResult(**dict(findings), checks=checks, next_step=_next_step(case, found))
+    return MotorResult(**dict(findings), checks=checks, next_step=_next_step(case, found, twin))
 
 
-def _next_step(case: Case, found: list[_Found]) -> NextStep:
+def _next_step(case: Case, found: list[_Found], twin: SavedTwin) -> NextStep:
     for name, check, *_ in found:
         if check.status == "failed" and (case.is_trained or name not in case.findings.classes):
             return NextStep("needs_work", name, check.finding, check.remedy)
@@ -46,5 +47,5 @@ def _next_step(case: Case, found: list[_Found]) -> NextStep:
     if not case.findings.gate:
         return NextStep("incomplete", None, next(iter(case.findings.notes), "The twin was not judged."), None)
     unchecked = ", ".join(one.unchecked for one in lacking if one.unchecked)
-    remedy = "Put it into your robot with acquire apply." + (f" Not checked: {unchecked}." if unchecked else "")
-    return NextStep("ready", None, "The twin passes its gate.", remedy)
+    finding, remedy = finding_and_remedy(case.findings, twin)
+    return NextStep("ready", None, finding, (f"Not checked: {unchecked}. " if unchecked else "") + remedy)

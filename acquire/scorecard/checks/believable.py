@@ -6,6 +6,8 @@ RANK = 25
 
 
 def checks(case: Case) -> dict[str, Check]:
+    if case.findings.frame_by_camera == "contradicted":
+        return {"twin_believable": Check("undecided", "It rests on a wrong ratio, so its terms are refused.")}
     if objection := case.findings.objection:
         return {"twin_believable": Check("failed", f"{objection.finding}.", objection.remedy)}
     if not case.is_trained:
