@@ -14,6 +14,8 @@ from acquire.shipped import shipped
 pytest.register_assert_rewrite("tests.support")
 
 from tests.support.bench import Bench  # noqa: E402
+from tests.support.camera import require_libraries  # noqa: E402
+from tests.support.few_terms import fitting_few_terms  # noqa: E402
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -59,6 +61,13 @@ def isolated(tmp_path, tmp_path_factory, monkeypatch):
     for name in ("FORCE_COLOR", "TTY_COMPATIBLE", "ACQUIRE_DEBUG", "GITHUB_ACTIONS"):
         if name in os.environ:
             monkeypatch.delenv(name)
+
+
+@pytest.fixture
+def few_terms():
+    require_libraries("mujoco, numba, scipy")
+    with fitting_few_terms():
+        yield
 
 
 @pytest.fixture

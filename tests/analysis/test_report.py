@@ -16,6 +16,7 @@ from acquire.scorecard.result import MotorResult
 from acquire.twin.schema import SavedTwin
 from tests.support.browser import CUT_OFF, VIEWS, drawn, read_on_a_phone, visiting
 from tests.support.camera import the_camera
+from tests.support.few_terms import fitting_few_terms
 from tests.support.robot_models import WALKER
 from tests.support.troubled_rack import UNTESTED, WORN, WRONG_RATIO, take
 
@@ -51,11 +52,13 @@ def folder(tmp_path_factory, worker_id):
     root = (base if worker_id == "master" else base.parent) / "rack"
     with FileLock(f"{root}.lock"):
         if not (root / "out/report.html").exists():
+            root.mkdir()
             with the_camera():
                 for can_id in (WRONG_RATIO, WORN, UNTESTED, PENDULUM):
                     take(root, can_id, [step | {"rate_hz": 200} for step in STEPS])
             words = "--evidence", root / "evidence", "--stations", root / "stations", "--out", root / "out"
-            assert main.run(["scorecard", *map(str, words)]) == 0
+            with fitting_few_terms():
+                assert main.run(["scorecard", *map(str, words)]) == 0
     return root / "out"
 
 
@@ -295,7 +298,7 @@ def test_a_filter_is_plain_to_see_and_an_unknown_motor_shows_no_other(visit):
     assert (shown(page, ".notice"), page.evaluate(CUT_OFF)) == ([], [])
 
 
-def test_each_command_of_the_cards_and_checks_runs_as_copied(visit, folder, bench):
+def test_each_command_of_the_cards_and_checks_runs_as_copied(visit, folder, bench, few_terms):
     shutil.copytree(folder.parent, "rack", ignore=shutil.ignore_patterns("out"))
     page = visit()
     assert [card.locator("code").count() for card in page.locator("[data-view=overview] .card").all()] == [1] * 4
@@ -307,7 +310,7 @@ def test_each_command_of_the_cards_and_checks_runs_as_copied(visit, folder, benc
     for words in of_each_kind.values():
         words = [word.replace(str(folder.parent), "rack") for word in words[1:]]
         hurried = () if words[0] == "scorecard" else ("--fast", "--countdown", 0)
-        hurried += ("--max-minutes", 0.5) if words[0] == "identify" else ()
+        hurried += ("--max-minutes", 2.2) if words[0] == "identify" else ()
         with the_camera():
             outcome = bench.acquire(*words, *hurried)
         assert outcome.exit == 0, (words, outcome.result["error"])

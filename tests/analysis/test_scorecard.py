@@ -79,7 +79,7 @@ def test_a_pendulum_whose_board_misjudges_its_torque(bench):
 
 
 @pytest.mark.slow
-def test_held_out_runs_never_touch_the_fit_and_the_split_comes_first(bench, monkeypatch):
+def test_held_out_runs_never_touch_the_fit_and_the_split_comes_first(bench, monkeypatch, few_terms):
     from acquire.scorecard import stages, writing
 
     quick(bench, "friction --speeds-rad-s 0.3,0.6 --plateau-s 2")

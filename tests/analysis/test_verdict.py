@@ -119,7 +119,7 @@ def test_one_bad_class_fails_a_twin_whose_median_is_good(bench):
 
 
 @pytest.mark.slow
-def test_the_newest_twin_is_held_against_the_old_ones_and_every_round_is_kept(bench):
+def test_the_newest_twin_is_held_against_the_old_ones_and_every_round_is_kept(bench, few_terms):
     for out, seed, sim in (("may", 1, {}), ("june", 3, {"coulomb_nm": 0.08})):
         bench.station(14, sim=PLAIN | sim)
         take(bench, f"multisine --role train --seed {seed} --duration-s 20", out)

@@ -42,7 +42,8 @@ def flags():
         yield name
         for parameter in command.params:
             for flag in (*parameter.opts, *parameter.secondary_opts):
-                yield f"{name} {flag} {parameter.metavar.strip()}".strip() if flag[0] == "-" else f"{name} PATHS"
+                for value in parameter.metavar.strip().split("|"):
+                    yield f"{name} {flag} {value}".strip() if flag[0] == "-" else f"{name} PATHS"
     yield from (f"--inject {name}" for name in FAILURES)
 
 

@@ -36,7 +36,7 @@ def test_what_cannot_be_done_is_refused_before_the_bus_opens(bench, can_id, minu
 
 
 @pytest.mark.slow
-def test_an_abort_ends_it_and_resume_goes_on_from_the_same_origin_to_a_judged_twin(bench):
+def test_an_abort_ends_it_and_resume_goes_on_from_the_same_origin_to_a_judged_twin(bench, few_terms):
     bench.station(14, **QUICK)
     aborted = identify(bench, 2.2, "--inject", "fault:33@9")
     assert (aborted.exit, "--resume" in aborted.screen) == (4, True)
@@ -67,7 +67,7 @@ def test_an_abort_ends_it_and_resume_goes_on_from_the_same_origin_to_a_judged_tw
 
 
 @pytest.mark.slow
-def test_each_motor_in_turn_is_tuned_if_it_has_no_gains_and_a_rack_gets_one_table(bench):
+def test_each_motor_in_turn_is_tuned_if_it_has_no_gains_and_a_rack_gets_one_table(bench, few_terms):
     bench.station(14, **QUICK, gains=None)
     bench.station(21, rate_hz=100)
     in_tuning = identify(bench, 2.6, "--inject", "fault:33@1")
@@ -82,7 +82,7 @@ def test_each_motor_in_turn_is_tuned_if_it_has_no_gains_and_a_rack_gets_one_tabl
 
 
 @pytest.mark.slow
-def test_after_a_guard_has_ended_a_lunge_resume_goes_on_with_no_more_of_them(bench, monkeypatch):
+def test_after_a_guard_has_ended_a_lunge_resume_goes_on_with_no_more_of_them(bench, monkeypatch, few_terms):
     monkeypatch.setattr("acquire.workflows.rounds._LIMITS_FROM_S", 0.0)
     bench.station(21, rate_hz=100)
 
