@@ -231,6 +231,7 @@ def test_a_light_rotor_keeps_its_armature_and_comes_to_rest(apply, saved_twin, n
     assert ('iterations="1"' in " ".join(result["notes"])) is (name == "few_iterations.xml")
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*taken as rigid")
 @pytest.mark.parametrize("is_light", [False, True])
 def test_twelve_hooks_hold_the_dog_up_and_at_rest(apply, saved_twin, is_light):

@@ -23,6 +23,7 @@ def scene_of(path):
     return cad_scene(Cad(mjcf=str(path), joint="hip"), path)
 
 
+@pytest.mark.slow
 def test_runs_outside_the_hinges_range_get_a_note_whose_offset_clears_it(bench):
     from acquire.data.dataset import datasets
     from acquire.plan.rack import Rack

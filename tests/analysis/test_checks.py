@@ -51,6 +51,7 @@ def test_a_measurement_against_the_datasheet(sheet, measured, verdict):
     assert verdicts(sheet, **measured) == [verdict]
 
 
+@pytest.mark.slow
 def test_a_datasheet_added_after_the_runs_and_a_damaged_file_each_become_the_next_step(bench):
     shutil.copytree(FORMAT_1, "evidence")
     bench.station(1, datasheet={"ratio": 6.0})

@@ -108,6 +108,7 @@ def test_a_table_that_is_unclear_is_refused(bench, twin, columns, words):
     assert (outcome.exit, words in outcome.error, Path("plots").exists()) == (2, True, False)
 
 
+@pytest.mark.slow
 def test_nothing_of_a_table_is_passed_over(bench, twin):
     every_other = np.where(np.arange(len(T_S)) % 2, 1.0, math.nan)
     late = {"t_s": 600 * T_S, "hip_torque_nm": 5 * twin[1] * (T_S > 1.2), "hip_speed_rad_s": every_other}

@@ -99,6 +99,7 @@ def test_the_terms_of_the_limits_are_the_same_compiled_and_as_python_and_each_ha
         assert np.abs(replay(whole.without(name), log).position_rad - compiled).max() > 2e-5, name
 
 
+@pytest.mark.slow
 def test_twins_that_are_stepped_together_each_move_as_they_do_alone(log):
     """Among them are one that meets the cap, one that sticks, one with other terms, and one that blows up."""
     from acquire.backends.replay import replay, replay_all

@@ -310,10 +310,11 @@ def test_each_command_of_the_cards_and_checks_runs_as_copied(visit, folder, benc
     for words in of_each_kind.values():
         words = [word.replace(str(folder.parent), "rack") for word in words[1:]]
         hurried = () if words[0] == "scorecard" else ("--fast", "--countdown", 0)
-        hurried += ("--max-minutes", 2.2) if words[0] == "identify" else ()
+        is_long = words[0] == "identify"  # A fault ends it, once it is seen to move.
+        hurried += ("--inject", "fault:33@1") if is_long else ()
         with the_camera():
             outcome = bench.acquire(*words, *hurried)
-        assert outcome.exit == 0, (words, outcome.result["error"])
+        assert outcome.exit == (4 if is_long else 0), (words, outcome.result["error"])
     (newest,) = json.loads(Path(f"can{WORN}_newest/scorecard.json").read_text())["stations"]
     assert newest["drift"] is None
 

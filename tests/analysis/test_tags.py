@@ -100,6 +100,7 @@ def test_a_wrong_gear_ratio_is_caught_through_whole_turns_a_lost_tag_and_dropped
     assert "CONTRADICTS output_per_board = 1: it implies 10" in outcome.screen
 
 
+@pytest.mark.slow
 def test_two_tags_that_move_at_once_each_find_their_motor(bench):
     runs = [run_of(bench, SINE), run_of(bench, "tape --speed fast", can_id=11)]
     # Only in virtual time can one host run both at once.

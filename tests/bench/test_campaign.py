@@ -50,6 +50,7 @@ def test_it_halts_at_the_first_abort_and_resumes_even_on_another_day(campaign, t
     assert [record["kind"] for record in changed.records] == ["sine", "sine"]
 
 
+@pytest.mark.slow
 def test_resuming_goes_by_the_latest_attempt(campaign):
     assert campaign().exit == 0
     assert campaign("--inject", "fault:33@0.1").exit == 4

@@ -7,6 +7,7 @@ from tests.support.rig import ACQUIRE, on_a_rig, until
 WATCH = ("watch", "--dry-run", "--fast", "--duration-s", 2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("by_rad", [0.3, -0.3])
 def test_a_move_parks_the_shaft_and_is_no_measurement(bench, by_rad):
     outcome = bench.run("move", "--by-rad", by_rad, "--out", "out")

@@ -22,6 +22,7 @@ def campaign(bench, tmp_path):
     return run
 
 
+@pytest.mark.slow
 def test_what_friction_leaves_over_does_not_add_up_from_step_to_step_or_across_a_resume(bench, campaign):
     halted = campaign(CREEPING * 5, "--inject", "fault@9")
     bench.station(14, sim={"start_rad": 0.3})  # Where an abort may leave it.

@@ -50,6 +50,7 @@ def test_the_librarys_reader_gives_back_a_runs_samples_and_its_record(bench):
     assert "acquire's own export" in bench.acquire("import", file["path"], "--name", "m", "--out", "logs").error
 
 
+@pytest.mark.slow
 def test_a_group_is_one_file_with_the_frames_that_were_filmed_meanwhile(bench):
     require_libraries("cv2")
     path = bench.run(*SINE, "--hold", 21, "--camera").paths[0]

@@ -58,6 +58,7 @@ def test_a_held_axis_goes_on_holding_for_as_long_as_a_swing_takes(bench):
     assert outcome.records[1]["tape"]["rows"] + 50 < len(held) == len(lead) < outcome.record["tape"]["rows"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["chirp", "multisine"])
 def test_joints_that_move_together_move_unlike_each_other(bench, kind):
     outcome = bench.run(kind, "--duration-s", 8, "--also", "12,13", "--rate-hz", 100, can_id=11)
@@ -172,6 +173,7 @@ def test_each_axis_has_its_own_preflight_and_nothing_moves_if_one_fails(bench):
     )
 
 
+@pytest.mark.slow
 def test_preflight_gives_the_highest_rate_for_this_many_axes(bench):
     assert bench.tape("--rate-hz", 1000).exit == 0
     outcome = bench.tape("--hold", "11,12", "--rate-hz", 1000)
@@ -220,6 +222,7 @@ def test_bad_input_names_its_cause(bench, flags, words):
     assert (outcome.exit, words in outcome.error, outcome.wire) == (2, True, [])
 
 
+@pytest.mark.slow
 def test_a_campaign_holds_the_others_in_turn_and_resumes_a_group_whole(bench):
     Path("leg.toml").write_text(
         'rate_hz = 100\n[[step]]\nkind = "tape"\nspeed = "fast"\ncan_id = [14, 11]\n'

@@ -92,6 +92,7 @@ def test_the_output_lags_the_encoder_by_the_backlash():
     assert play[0] - play[1] == pytest.approx(station(14).sim.backlash_rad, rel=0.05)
 
 
+@pytest.mark.slow
 def test_repeats_differ_by_1_to_3_mrad(bench):
     runs = [dict(np.load(path.with_suffix(".npz"))) for path in bench.tape("--repeat", 4).paths]
     played = [run["position_rev"][run["tape_row"] >= 0] * math.tau for run in runs]

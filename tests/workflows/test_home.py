@@ -67,6 +67,7 @@ def assert_nothing_was_set(outcome, exit_code, why):
     assert not outcome.record.get("homing", {}).get("set")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("station", "at_rad"),
     [
@@ -117,6 +118,7 @@ def test_what_is_no_hard_stop_sets_nothing(bench, sim, exit_code, why):
     assert_nothing_was_set(home(bench), exit_code, why)
 
 
+@pytest.mark.slow
 def test_a_stop_that_slips_between_touches_sets_nothing(bench):
     def slip(adapter):
         stop_of(adapter.boards[0]).at_rad -= 0.004
@@ -134,6 +136,7 @@ def test_with_no_answer_nothing_is_set(bench):
     assert_nothing_was_set(home(bench, yes=False), 3, "not_set")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("why", "act"), [("rebooted", lambda board: board.reboot()), ("moved", lambda board: nudge(board, 0.2))]
 )
@@ -143,6 +146,7 @@ def test_a_board_that_changes_while_the_question_stands_is_not_set(bench, monkey
     assert_nothing_was_set(home(bench, yes=False, prepare=adapters.append), 3, why)
 
 
+@pytest.mark.slow
 def test_a_board_that_takes_another_position_is_left_not_homed(bench):
     def prepare(adapter):
         board, rezero = adapter.boards[0], adapter.boards[0]._rezero
@@ -166,6 +170,7 @@ def test_bad_input_moves_nothing(bench, station, flags, words):
     assert (outcome.exit, words in outcome.error, outcome.wire) == (2, True, [])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("station", [{"stop": {"needs_home": True}}, {"limits": {"window_rad": [0.02, 1.0]}}])
 def test_a_station_that_needs_it_refuses_other_runs_and_may_be_held_meanwhile(bench, station):
     bench.station(1, **station)
@@ -177,6 +182,7 @@ def test_a_station_that_needs_it_refuses_other_runs_and_may_be_held_meanwhile(be
     assert [board.home_state for board in outcome.adapter.boards] == [2, 1]
 
 
+@pytest.mark.slow
 def test_halls_are_homed_exactly(bench):
     bench.station(1, sim=HALLS, gains={"kd_nm_s_rad": 0.01})
     outcome = home(bench)
