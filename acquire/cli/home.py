@@ -22,7 +22,7 @@ def home(
     can_id: CanId,
     touches: Annotated[int, "How many times to find the stop.", Ge(3), Le(20)] = 3,
     hold: Hold = (),
-    yes: Annotated[bool, "Set the position without asking."] = False,
+    yes: Annotated[bool, "Set the position without asking, unless that moves a former home."] = False,
     **given: Any,
 ) -> None:
     """Touch the station's stop, and set the board's position from it. That lasts until the power is cut."""
@@ -37,7 +37,9 @@ def home(
             f"{found.stop_rad:g} rad, every angle changes by {found.shift_rad:+.4f} rad.",
             "bold",
         )
-        return yes or output.confirm(f"Set the position of CAN {can_id}?")
+        if found.moves_home:
+            output.say("The board was homed elsewhere. Either that was wrong, or this is not the stop.", "yellow")
+        return (yes and not found.moves_home) or output.confirm(f"Set the position of CAN {can_id}?")
 
     flags = take(JobFlags, given)
     rack, lines = find_rack(flags.stations), flags.command_lines()

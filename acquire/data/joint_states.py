@@ -36,14 +36,18 @@ class _State(NamedTuple):
 
 
 def topics_in(path: Path) -> dict[str, dict[str, Floats]]:
-    """By topic and by joint: rows of the stamp, the time of logging, the position, the velocity and the effort."""
+    """By topic and by joint: rows of the stamp, the time of logging, the position, the velocity and the effort.
+
+    A topic that does not name each of its values has the joint "".
+    """
     rows: dict[str, dict[str, array.array[float]]] = collections.defaultdict(dict)
     with path.open("rb") as file:
         messages = _from_sqlite(path) if file.read(6) == b"SQLite" else _from_mcap(path)
     try:
         for topic, logged_ns, (stamp_s, names, lines) in messages:
             if any(len(line) not in (0, len(names)) for line in lines):
-                raise BadInput(f"{path}: a message on {topic} does not name each of its values. Publish their names.")
+                rows[topic][""] = array.array("d")
+                continue
             for at, joint in enumerate(names):
                 own = rows[topic].setdefault(joint, array.array("d"))
                 own.extend((stamp_s, logged_ns / 1e9, *(line[at] if len(line) else math.nan for line in lines)))

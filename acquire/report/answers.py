@@ -9,16 +9,21 @@ from acquire.report.motor import MotorView
 from acquire.scorecard.wording import figure
 
 _NO_FLOOR = "No held-out run has a floor, so there is nothing to compare."
+_DRIFTED = " That is of its newest runs: it has drifted, and so fails."
 
 
 def benches(motor: MotorView) -> str:
+    if objection := motor.result.objection:
+        return f"It fails whatever its errors are. {objection.finding}."
     classes, worst = motor.result.classes, motor.worst_multiple
     if worst is None:
         return _NO_FLOOR
     failing = ", ".join(in_words(name) for name, found in classes.items() if found.gate == "fail")
     verdict = f"is over {TWIN_GRADE} floors in: {failing}" if failing else "is within the gate in every class tested"
     how = "where it blew up" if math.isinf(worst) else f"at {figure(worst, digits=2)} floors"
-    return f"The twin {verdict}. Its worst is {in_words(str(motor.result.worst_class))}, {how}."
+    return f"The twin {verdict}. Its worst is {in_words(str(motor.result.worst_class))}, {how}." + _DRIFTED * bool(
+        motor.result.drift
+    )
 
 
 def ladder(motor: MotorView) -> str:

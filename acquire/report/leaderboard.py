@@ -1,5 +1,6 @@
 """Which model wins on each motor, and across the rack."""
 
+import itertools
 import math
 import statistics
 from collections.abc import Sequence
@@ -44,7 +45,11 @@ class Ranked(NamedTuple):
 
     @property
     def passes(self) -> int:
-        return sum(entry.multiple <= TWIN_GRADE for entry in self.entries)
+        return sum(entry.multiple <= TWIN_GRADE and not entry.motor.result.objection for entry in self.entries)
+
+    @property
+    def stand_ins(self) -> int:
+        return sum(entry.played_by != self.model for entry in self.entries)
 
     @property
     def dots(self) -> list[Dot]:
@@ -57,16 +62,21 @@ def podium_of(motor: MotorView) -> Podium | None:
     if not ranked:
         return None
     (best, least), (runner_up, next_least) = ranked[0], ranked[1] if ranked[1:] else (None, None)
-    simplest = next((name for name in motor.models("ladder") if motor.floors.get(name, math.inf) <= TWIN_GRADE), None)
+    rungs = () if motor.result.objection else motor.models("ladder")
+    simplest = next((name for name in rungs if motor.floors.get(name, math.inf) <= TWIN_GRADE), None)
     return Podium(
         "floors" if motor.floors else "mrad", best, least, runner_up, next_least and next_least / least - 1, simplest
     )
 
 
-def ranking(motors: Sequence[MotorView]) -> list[Ranked]:
-    """By the median of the motors' worst tests."""
+def up_the_ladder(motors: Sequence[MotorView]) -> list[Ranked]:
     about = {name: _about(motor, name) for motor in reversed(motors) for name in motor.floors}
-    rows = {name: Ranked(name, words, []) for name, words in about.items()}
+    order: list[str] = []  # Each motor has only some of the rungs, so a rung goes in after the one that it follows.
+    for motor in motors:
+        for before, name in itertools.pairwise(["", *motor.result.models]):
+            if name not in order:
+                order.insert(order.index(before) + 1 if before else 0, name)
+    rows = {name: Ranked(name, about[name], []) for name in order if name in about}
     for motor in motors:
         below = None
         for name, model in motor.result.models.items():
@@ -74,7 +84,7 @@ def ranking(motors: Sequence[MotorView]) -> list[Ranked]:
             below = played_by if model.group == "ladder" else below
             if played_by and name in rows:
                 rows[name].entries.append(Entry(motor, played_by, motor.floors[played_by], _terms(motor, played_by)))
-    return sorted(rows.values(), key=lambda row: row.median)
+    return list(rows.values())
 
 
 def _about(motor: MotorView, name: str) -> str:
@@ -96,6 +106,7 @@ def _terms(motor: MotorView, model: str) -> str:
 
 
 def _with_value(motor: MotorView, name: str) -> str:
-    if not (term := motor.twin.terms.get(name)) or not term.measured:
+    if not (term := motor.twin.terms.get(name)) or term.value is None or (motor.result.objection and not term.measured):
         return name
-    return f"{name} {figure(term.value)} {'' if term.unit == '1' else term.unit}".strip()
+    value = figure(term.value) if term.measured else f"about {figure(term.value, digits=1)}"
+    return f"{name} {value} {'' if term.unit == '1' else term.unit}".strip()

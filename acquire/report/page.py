@@ -16,7 +16,7 @@ from acquire.errors import AcquireError
 from acquire.judge.classes import in_words
 from acquire.report import answers
 from acquire.report.benches import Scale, bench_of
-from acquire.report.leaderboard import podium_of, ranking
+from acquire.report.leaderboard import podium_of, up_the_ladder
 from acquire.report.motor import MotorView
 from acquire.report.parameters import parameter_groups
 from acquire.review.results import Results
@@ -64,10 +64,14 @@ def report_html(files: Mapping[str, bytes]) -> str:
         answers=answers,
         bench_of=bench_of,
         podium_of=podium_of,
-        ranking=ranking,
+        up_the_ladder=up_the_ladder,
         parameter_groups=parameter_groups(motors),
         unowned=[run for run in index.left_out if run["name"] not in owned],
-        data={"twinGrade": index.twin_grade, "motors": [motor.chart_data() for motor in motors]},
+        data={
+            "twinGrade": index.twin_grade,
+            "rungs": [row.model for row in up_the_ladder(motors)],
+            "motors": [motor.chart_data() for motor in motors],
+        },
         # They are most of the page, and are unpacked only when a motor's charts are looked at.
         curves={motor.stem: _base64(gzip.compress(files[curves_file(motor.stem)], 6, mtime=0)) for motor in motors},
         scripts=scripts,

@@ -9,7 +9,7 @@ from acquire.scorecard.result import Findings
 from acquire.scorecard.wording import figure
 from acquire.twin.schema import SavedTwin
 
-_WHERE = "In the scorecard's folder, with your model as robot.xml"
+_WHERE = "In the scorecard's folder, with your model as robot.xml, and this motor's joints for *, which is all"
 
 
 def finding_and_remedy(findings: Findings, twin: SavedTwin) -> tuple[str, str]:

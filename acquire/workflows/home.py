@@ -1,5 +1,6 @@
 """Telling a board where its joint is, from a hard stop."""
 
+import contextlib
 import dataclasses
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -26,9 +27,11 @@ from acquire.session.events import Observer
 from acquire.session.host.signals import Interrupts
 from acquire.session.preflight import Preflight, look_at_rest, refuse_on_failure, state_findings
 
-_PRESS_STEPS = 2
+_PRESS_STEPS = 4
+_LEAST_PRESS = 1.6  # Times the creep's cap, so that two steps lie above that.
 _CLEAR_RAD = 0.03  # It first moves at least this far away, since a limp joint often lies on its stop.
 _MISPLACED_RAD = 0.02  # A gear's play and an encoder's eccentricity stay under this.
+_COARSE_STEPS = 5
 _READ_BACK_RAD = 0.003
 _NOTHING_SET = "Nothing was set."
 
@@ -39,9 +42,10 @@ class Touches:
 
     angles_rad: list[float]
     spread_rad: float
-    stiffness_nm_rad: float  # At the softest.
+    stiffness_nm_rad: float  # At the softest, and at least.
     stop_rad: float  # Where the station puts the stop.
     shift_rad: float  # What homing adds to every angle.
+    moves_home: bool  # The board was homed already, and elsewhere.
 
 
 @dataclass(frozen=True)
@@ -71,9 +75,12 @@ def home(
         job.amend(path, homing=dataclasses.asdict(touches) | {"set": False})
         refuse_on_failure(list(_doubts(run, touches, station, checked.board, stop)))
         if not agrees(touches):
-            raise Refused(Finding("not_set", _NOTHING_SET, "Answer y on a terminal, or give --yes."))
+            remedy = "Answer y on a terminal" + ("." if touches.moves_home else ", or give --yes.")
+            raise Refused(Finding("not_set", _NOTHING_SET, remedy))
         interrupts.check()
-        rests_rad = _set(checked, touches.shift_rad)
+        wanted_rad = _at_rest_rad(checked) + touches.shift_rad
+        job.amend(path, homing=dataclasses.asdict(touches) | {"set": None})
+        rests_rad = _set(checked, wanted_rad, touches.shift_rad)
         job.amend(path, homing=dataclasses.asdict(touches) | {"set": True, "rests_rad": rests_rad})
     return Homed(job.paths, touches, rests_rad)
 
@@ -81,6 +88,11 @@ def home(
 def _checked_stop(station: Station) -> Stop:
     if not (stop := station.stop):
         raise BadInput(f"Station {station.can_id} declares no stop to home on. If it has one, add a [stop] table.")
+    if min(stop.press_nm, station.limits.cap_nm) < (least_nm := _LEAST_PRESS * stop.creep_cap_nm):
+        raise BadInput(
+            f"Station {station.can_id} presses too lightly to tell its stop from what gives way. Raise stop.press_nm "
+            f"to {least_nm:.3g}, within the cap, or lower stop.creep_cap_nm."
+        )
     window_rad = station.limits.window_rad
     if window_rad and station.free_sign * (stop.at_rad - window_rad[station.free_sign < 0]) > 0:
         raise BadInput(
@@ -111,17 +123,23 @@ def _touching(station: Station, count: int) -> Step:
 
 def _touches_of(run: Run, station: Station, board: Board, stop: Stop) -> Touches:
     contacts = settled_means(run, "contact ")
-    pressed = settled_means(run, "press ")[_PRESS_STEPS - 1 :: _PRESS_STEPS]
-    if not len(contacts) == len(pressed) > 0:
+    pressed = settled_means(run, "press ")
+    if not _PRESS_STEPS * len(contacts) == len(pressed) > 0:
         raise Refused(Finding("bad_touches", f"The board did not answer during a touch. {_NOTHING_SET}", "Try again."))
-    gives_rad, rises_nm = np.abs(pressed - contacts).T
-    stiffness_nm_rad = float((rises_nm / np.maximum(gives_rad - _step_rad(station, board), 1e-9)).min())
+    slopes_nm_rad = []
+    for contact, steps in zip(contacts, np.split(pressed, len(contacts)), strict=True):
+        # Under the creep's torque, friction bears part of the load, and would pass for stiffness.
+        for begin in (contact, *steps[:-1][np.abs(steps[:-1, 1]) > stop.creep_cap_nm][:1]):
+            give_rad, rise_nm = np.abs(steps[-1] - begin)
+            slopes_nm_rad.append(float(rise_nm / (give_rad + _step_rad(station, board))))
     shift_rad, turn_rad = stop.at_rad - float(contacts[:, 0].mean()), _turn_rad(station, board)
     # Whole turns keep the encoder's own accuracy, and with it the phase of the cogging.
     is_own_frame = turn_rad and (board.home_state != HOMED or has_absolute_encoder(station, board))
     if is_own_frame and abs(off_rad := math.remainder(shift_rad, turn_rad)) <= _allowed_off_rad(station, board, stop):
         shift_rad -= off_rad
-    return Touches(contacts[:, 0].tolist(), float(np.ptp(contacts[:, 0])), stiffness_nm_rad, stop.at_rad, shift_rad)
+    moves_home = board.home_state == HOMED and abs(shift_rad) > _MISPLACED_RAD
+    spread_rad = float(np.ptp(contacts[:, 0]))
+    return Touches(contacts[:, 0].tolist(), spread_rad, min(slopes_nm_rad), stop.at_rad, shift_rad, moves_home)
 
 
 def _turn_rad(station: Station, board: Board) -> float:
@@ -143,11 +161,13 @@ def _doubts(run: Run, touches: Touches, station: Station, board: Board, stop: St
     if (verdict := judge(run.record)).name not in (USABLE, "mostly-at-limiter"):
         yield Finding("bad_touches", f"The run is {verdict.name}: {verdict.figure}. {_NOTHING_SET}", "Try again.")
     elif touches.stiffness_nm_rad < stop.stiffness_gate_nm_rad:
+        is_coarse = _COARSE_STEPS * _step_rad(station, board) > stop.press_nm / stop.stiffness_gate_nm_rad
+        coarse = " This encoder is too coarse to show more: raise stop.press_nm, or lower that gate."
         yield Finding(
             "stop_gives",
-            f"What it touched gives way: it has {touches.stiffness_nm_rad:.3g} N·m/rad, and "
+            f"What it touched may give way: it shows {touches.stiffness_nm_rad:.3g} N·m/rad, and "
             f"stop.stiffness_gate_nm_rad asks for {stop.stiffness_gate_nm_rad:.3g}. {_NOTHING_SET}",
-            look,
+            look + coarse * is_coarse,
         )
     elif touches.spread_rad > stop.repeat_gate_rad + _step_rad(station, board):
         yield Finding(
@@ -167,10 +187,10 @@ def _doubts(run: Run, touches: Touches, station: Station, board: Board, stop: St
             )
 
 
-def _set(checked: Preflight, shift_rad: float) -> float:
-    """Returns where the shaft then rests. The question may have stood for long, so the board is checked again."""
+def _at_rest_rad(checked: Preflight) -> float:
+    """The question may have stood for long, so the board is checked again."""
     exchanger, station, board = checked.exchanger, checked.station, checked.board
-    rad_per_rev, watch = station.conversion.rad_per_rev, look_at_rest(exchanger, station, board)
+    watch = look_at_rest(exchanger, station, board)
     board_now = dataclasses.replace(board, home_state=home_state(exchanger, board.can_id))
     findings = [
         *checked.origin.findings(station, board_now, watch),
@@ -182,16 +202,28 @@ def _set(checked: Preflight, shift_rad: float) -> float:
             for it in findings
         ]
     )
-    wanted_rad = watch.median("position_rev") * rad_per_rev + shift_rad
-    turn_rad = _turn_rad(station, board)
+    return watch.median("position_rev") * station.conversion.rad_per_rev
+
+
+def _set(checked: Preflight, wanted_rad: float, shift_rad: float) -> float:
+    """Returns where the shaft then rests."""
+    exchanger, station, board = checked.exchanger, checked.station, checked.board
+    rad_per_rev, turn_rad = station.conversion.rad_per_rev, _turn_rad(station, board)
     is_whole_turns = bool(turn_rad) and abs(math.remainder(shift_rad, turn_rad)) < 1e-9
-    set_position(exchanger, board.can_id, wanted_rad / rad_per_rev, exactly=not is_whole_turns)
-    read_rad = look_at_rest(exchanger, station, board).median("position_rev") * rad_per_rev
-    is_there = abs(read_rad - wanted_rad) <= _READ_BACK_RAD + 2 * _step_rad(station, board)
-    if home_state(exchanger, board.can_id) == HOMED and is_there:
-        return read_rad
-    forget_home(exchanger, board.can_id)
+    try:
+        set_position(exchanger, board.can_id, wanted_rad / rad_per_rev, exactly=not is_whole_turns)
+        read_rad = look_at_rest(exchanger, station, board).median("position_rev") * rad_per_rev
+        is_there = abs(read_rad - wanted_rad) <= _READ_BACK_RAD + 2 * _step_rad(station, board)
+        if home_state(exchanger, board.can_id) == HOMED and is_there:
+            return read_rad
+        cause = f"It reads {read_rad:.3f}."
+    except AcquireError as error:
+        cause = str(error)
+    left = "Its position may be set, and wrong: cycle its power."
+    with contextlib.suppress(AcquireError):
+        forget_home(exchanger, board.can_id)
+        left = left if home_state(exchanger, board.can_id) == HOMED else "It is left as not homed."
     raise AcquireError(
-        f"The board was told that it is at {wanted_rad:.3f} rad, and did not confirm it: it reads {read_rad:.3f}. "
-        "It is left as not homed. Keep the shaft still, check the firmware with acquire doctor, and try again."
+        f"The board was told that it is at {wanted_rad:.3f} rad, and did not confirm it. {cause} {left} "
+        "Keep the shaft still, check the link and the firmware with acquire doctor, and try again."
     )

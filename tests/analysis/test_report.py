@@ -170,7 +170,7 @@ def test_every_view_fits_a_phone_and_opens_with_its_answer(folder):
 def test_the_leaderboard_agrees_with_the_gate_and_ranks_every_model(visit, folder):
     page, card = visit("view=leaderboard"), saved(folder, PENDULUM)
     medians = [float(each) for each in shown(page, ".rank > summary .value")]
-    assert (medians == sorted(medians), shown(page, ".rank > summary b")[-1]) == (True, "bare")
+    assert (medians == sorted(medians), shown(page, ".rank > summary span > b:not(:empty)")[-1]) == (True, "bare")
     assert [row.locator(".strip i").count() for row in page.locator(".rank >> visible=true").all()] == [4] * len(
         medians
     )
@@ -181,10 +181,16 @@ def test_the_leaderboard_agrees_with_the_gate_and_ranks_every_model(visit, folde
     assert float(row.locator(".value").inner_text()) == pytest.approx(card["worst_multiple"], rel=0.05)
     assert "gravity 0.3" in row.inner_text()
     page = visit(f"view=leaderboard&motor=can{PENDULUM}")
-    ranked = dict(zip(shown(page, ".rank > summary b"), map(float, shown(page, ".rank > summary .value")), strict=True))
+    ranked = dict(
+        zip(
+            shown(page, ".rank > summary span > b:not(:empty)"),
+            map(float, shown(page, ".rank > summary .value")),
+            strict=True,
+        )
+    )
     best, lead, simplest = shown(page, ".podium dd")
     first, second, *_ = ranked
-    assert (best.startswith(first), lead.endswith(f"over {second}")) == (True, True)
+    assert (best.startswith(first), lead.endswith(second)) == (True, True)
     assert simplest.startswith(next((name for name in card["models"] if ranked.get(name, 9) <= 1.5), "none"))
 
 
@@ -192,6 +198,8 @@ def test_a_wrong_ratio_refuses_the_terms_and_fails_the_gate(visit, folder):
     terms = json.loads((folder / f"identified/can{WRONG_RATIO}.json").read_text())["terms"]
     assert [terms[name]["status"] for name in ("inertia", "coulomb", "camera_ratio")] == ["refused"] * 2 + ["measured"]
     assert saved(folder, WRONG_RATIO)["gate"] == "fail"
+    assert "It fails whatever" in shown(visit(f"view=benches&motor=can{WRONG_RATIO}"), ".answer")[0]
+    assert shown(visit(f"view=leaderboard&motor=can{WRONG_RATIO}"), ".podium dd")[-1] == "none"
     page = visit(f"view=parameters&motor=can{WRONG_RATIO}")
     assert [shown(page, f"[data-figure={name}] summary small") for name in ("inertia", "coulomb")] == [["refused"]] * 2
 

@@ -6,9 +6,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 import typer
 
 from acquire.cli import command, dispatch, main
+from acquire.cli.examples import example
 from acquire.cli.output import Output
 from acquire.plan.options import REQUIRED
 
@@ -36,6 +38,13 @@ def test_no_switch_seems_to_take_a_value_and_each_command_accepts_its_example(ca
             accepted += words
         capsys.readouterr()
     assert accepted == NAMES
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", [name for name in NAMES if "--dry-run" in example(name) and name != "inventory"])
+def test_an_example_that_moves_is_a_dry_run_that_the_shipped_rack_allows(bench, name):
+    outcome = bench.acquire(*shlex.split(example(name))[1:], "--fast", "--countdown", 0, "--inject", "fault:33@0.1")
+    assert (outcome.exit, outcome.reason) == (4, "fault"), outcome.error
 
 
 def test_a_switch_with_a_value_is_told_to_drop_it(bench):

@@ -149,6 +149,18 @@ def test_topics_and_joints_that_are_not_plain_are_asked_for(bench, topic, flags,
     assert words in error if words else error is None
 
 
+def test_a_topic_with_no_names_is_refused_only_if_it_is_read(bench):
+    bag = write_bag("bag", [*knee(), ("/gripper/state", EPOCH_S, message(EPOCH_S, [], [0.3]))])
+    assert "does not name each" in imported(bench, bag, "--state-topic", "/gripper/state").error
+    assert imported(bench, bag, "--state-topic", "/joint_states").exit == 0
+
+
+def test_a_simulators_stamps_that_begin_at_zero_are_kept(bench):
+    slowed = [("/joint_states", EPOCH_S + 2 * t_s, message(t_s, ["knee"], [np.sin(3 * t_s)])) for t_s in T_S]
+    outcome = bench.acquire("import", write_bag("bag", slowed), "--name", "m", "--out", "logs")
+    assert acquire.load(outcome.paths[0]).t_s[-1] == pytest.approx(T_S[-1], abs=0.01)
+
+
 @pytest.mark.parametrize("storage", list(StoragePlugin))
 @pytest.mark.parametrize("share", [0.02, 0.6])
 def test_a_bag_that_was_cut_off_gets_one_message(bench, storage, share):

@@ -6,7 +6,9 @@ import select
 
 import pytest
 
+from acquire.bus import homing
 from acquire.cli.output import Output
+from acquire.errors import Finding, Refused
 from tests.support.bench import nudge, once_moving
 from tests.support.rig import HostStalled, on_a_rig
 from tests.support.wire import after_last_motion, assert_ends_with_confirmed_stop
@@ -81,9 +83,9 @@ def assert_nothing_was_set(outcome, exit_code, why):
 def test_the_stop_then_reads_as_the_station_says_and_the_shaft_is_where_it_began(bench, station, at_rad):
     bench.station(1, stop={"at_rad": at_rad}, **station)
     outcome = home(bench)
-    board, homing = board_of(outcome), outcome.record["homing"]
-    assert (outcome.exit, board.home_state, settings(outcome), homing["set"]) == (0, 2, [EXACT], True)
-    assert (len(homing["angles_rad"]), outcome.record["purpose"]) == (3, "homing")
+    board, found = board_of(outcome), outcome.record["homing"]
+    assert (outcome.exit, board.home_state, settings(outcome), found["set"]) == (0, 2, [EXACT], True)
+    assert (len(found["angles_rad"]), outcome.record["purpose"]) == (3, "homing")
     assert stop_reads_rad(outcome) == pytest.approx(at_rad, abs=0.002)
     assert board.plant.joint.angle_rad == pytest.approx(board.station.sim.start_rad, abs=0.03)
     assert_ends_with_confirmed_stop(outcome.wire)
@@ -123,13 +125,36 @@ def test_a_stop_that_slips_between_touches_sets_nothing(bench):
     def slip(adapter):
         stop_of(adapter.boards[0]).at_rad -= 0.004
 
-    assert_nothing_was_set(home(bench, on_frame=once_moving(3.5, slip)), 3, "touches_differ")
+    assert_nothing_was_set(home(bench, on_frame=once_moving(4.6, slip)), 3, "touches_differ")
 
 
 @pytest.mark.parametrize(("failure", "why"), [("fault:33@4", "fault"), ("reboot@4", None)])
 def test_an_abort_sets_nothing(bench, failure, why):
     outcome = home(bench, "--inject", failure)
     assert_nothing_was_set(outcome, 4, why or outcome.reason)
+
+
+@pytest.mark.slow
+def test_friction_does_not_pass_for_stiffness_under_a_light_press(bench):
+    bench.station(1, sim={"stop_stiffness_nm_rad": 35.0}, stop={"press_nm": 0.2, "creep_cap_nm": 0.12})
+    assert_nothing_was_set(home(bench), 3, "stop_gives")
+
+
+@pytest.mark.slow
+def test_yes_does_not_move_a_former_home(bench):
+    outcome = home(bench, prepare=lambda adapter: adapter.boards[0]._rezero(0.5, exactly=True))
+    assert (outcome.codes, settings(outcome), "homed elsewhere" in outcome.screen) == (["not_set"], [], True)
+
+
+@pytest.mark.slow
+def test_a_position_that_was_sent_and_never_read_back_is_taken_back(bench, monkeypatch):
+    def unanswered(*given, **more):
+        homing.set_position(*given, **more)
+        raise Refused(Finding("silent", "It does not answer.", ""))
+
+    monkeypatch.setattr("acquire.workflows.home.set_position", unanswered)
+    outcome = home(bench)
+    assert (outcome.exit, board_of(outcome).home_state, outcome.record["homing"]["set"]) == (1, 1, None)
 
 
 def test_with_no_answer_nothing_is_set(bench):
@@ -153,7 +178,7 @@ def test_a_board_that_takes_another_position_is_left_not_homed(bench):
         board._rezero = lambda position_rev, exactly: rezero(position_rev + 0.1, exactly=exactly)
 
     outcome = home(bench, prepare=prepare)
-    assert (outcome.exit, board_of(outcome).home_state, outcome.record["homing"]["set"]) == (1, 1, False)
+    assert (outcome.exit, board_of(outcome).home_state, outcome.record["homing"]["set"]) == (1, 1, None)
 
 
 @pytest.mark.parametrize(
@@ -161,6 +186,7 @@ def test_a_board_that_takes_another_position_is_left_not_homed(bench):
     [
         ({"stop": None}, (), "declares no stop"),
         ({"limits": {"window_rad": [-0.5, 0.5]}}, (), "Set stop.at_rad"),
+        ({"stop": {"press_nm": 0.15, "creep_cap_nm": 0.15}}, (), "presses too lightly"),
         ({}, ("--touches", 2), "at least 3"),
     ],
 )
@@ -185,6 +211,9 @@ def test_a_station_that_needs_it_refuses_other_runs_and_may_be_held_meanwhile(be
 @pytest.mark.slow
 def test_halls_are_homed_exactly(bench):
     bench.station(1, sim=HALLS, gains={"kd_nm_s_rad": 0.01})
+    outcome = home(bench)
+    assert (outcome.codes, settings(outcome), "too coarse" in outcome.error) == (["stop_gives"], [], True)
+    bench.station(1, sim=HALLS, gains={"kd_nm_s_rad": 0.01}, stop={"stiffness_gate_nm_rad": 2.0})
     outcome = home(bench)
     assert (outcome.exit, settings(outcome)) == (0, [EXACT])
     assert stop_reads_rad(outcome) == pytest.approx(0.0, abs=0.015)

@@ -48,6 +48,8 @@ def read(path: Path, flags: ImportFlags) -> list[Reading]:
     if not (state := _chosen(path, topics, flags.state_topic, "state", others)):
         found = f"only {', '.join(topics)}. Name one with --state-topic" if topics else "no such topic. Record one"
         raise BadInput(f"{path} needs a sensor_msgs/JointState of what was measured, and has {found}.")
+    if unnamed := next((topic for topic in (state, command) if topic and "" in topics[topic]), None):
+        raise BadInput(f"{path}: a message on {unnamed} does not name each of its values. Publish their names.")
     states, commands = topics[state], topics[command] if command and command != state else {}
     notes = [f"The measurements are from {state}{f', and the commands from {command}' if commands else ''}."]
     joints = _joints(path, states, flags.joint, state)
@@ -105,13 +107,18 @@ def _channels(states: Floats, commands: Floats | None, notes: list[str]) -> dict
     return channels | dict(zip(_COMMANDED, sent, strict=True))
 
 
+def _is_stamped(rows: Floats) -> bool:
+    """A simulator's clock begins at 0, so a few may read that."""
+    return bool(np.median(rows[:, 0]))
+
+
 def _times_s(states: Floats, commands: Floats | None, notes: list[str]) -> tuple[Floats, Floats]:
     sent = states if commands is None else commands
-    if not states[:, 0].all():
+    if not _is_stamped(states):
         notes.append("The measurements have no stamps, so all times are those of logging, which come unevenly.")
         return states[:, 1], sent[:, 1]
     ahead_s = states[:, 0] - states[:, 1]
-    if sent[:, 0].all() and abs(np.median(sent[:, 0] - sent[:, 1]) - np.median(ahead_s)) < _SAME_CLOCK_S:
+    if _is_stamped(sent) and abs(np.median(sent[:, 0] - sent[:, 1]) - np.median(ahead_s)) < _SAME_CLOCK_S:
         return states[:, 0], sent[:, 0]
     notes.append("The commands have no stamps on that clock, so their times are those of logging. A delay may be off.")
     return states[:, 0], sent[:, 1] + (ahead_s.max() if abs(np.median(ahead_s)) > _SAME_CLOCK_S else 0.0)

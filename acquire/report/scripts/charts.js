@@ -1,6 +1,6 @@
 // The Vega-Lite charts, but for those of one run.
 
-const { motors, twinGrade } = JSON.parse(document.getElementById("data").textContent);
+const { motors, rungs, twinGrade } = JSON.parse(document.getElementById("data").textContent);
 const colour = (name) => `var(--${name})`; // So a chart follows the page into the dark, and onto paper.
 const axis = (field, title, more) => ({ field, title, type: "quantitative", ...more });
 const series = (field, names, colours) => ({ field, title: null, scale: { domain: names, range: colours.map(colour) } });
@@ -44,20 +44,9 @@ function curvesOf(stem) {
   return unpacking.get(stem);
 }
 
-// Each motor has only some of the rungs, so a rung goes in after the one that it follows.
-function rungOrder(shown) {
-  const order = [];
-  for (const { ladder } of shown) {
-    ladder.forEach(({ model }, at) => {
-      if (!order.includes(model)) order.splice(at ? order.indexOf(ladder[at - 1].model) + 1 : 0, 0, model);
-    });
-  }
-  return order;
-}
-
 async function drawLadder(element, state) {
   const shown = motors.filter(({ stem }) => !state.motor || stem === state.motor);
-  const order = rungOrder(shown);
+  const order = rungs.filter((name) => shown.some(({ ladder }) => ladder.some(({ model }) => model === name)));
   const values = shown.flatMap(({ stem, label, ladder }) => ladder.map((rung) => ({ stem, label, ...rung })));
   if (!values.length) return sayInstead(element, "No held-out run has a floor, so there is nothing to compare.");
   const encoding = {

@@ -83,6 +83,7 @@ document.addEventListener("submit", (event) => event.preventDefault());
 addEventListener("hashchange", ({ oldURL }) => {
   const [was, now] = [Object.fromEntries(new URLSearchParams(new URL(oldURL).hash.slice(1))), readState()];
   if ((was.view ?? "overview") !== now.view) scrollTo(0, 0);
+  document.querySelector(".vg-tooltip")?.classList.remove("visible");
   if (was.unroll !== now.unroll) unroll(now);
   refresh();
   if (now.run && was.run !== now.run) all("select[name=run]").find((each) => !each.closest("[hidden]"))?.focus();
