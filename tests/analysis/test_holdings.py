@@ -18,7 +18,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*The armature was not measured"
 
 
 @pytest.fixture
-def take(bench):
+def take(bench, few_terms):
     def record(out, can_id=21, **changes):
         """The changes are to its JSON, as if another board had played it."""
         words = "sine --cycles 1 --freq-hz 2 --amplitude-rad 0.05 --rate-hz 100"

@@ -156,7 +156,10 @@ def test_a_topic_with_no_names_is_refused_only_if_it_is_read(bench):
 
 
 def test_a_simulators_stamps_that_begin_at_zero_are_kept(bench):
-    slowed = [("/joint_states", EPOCH_S + 2 * t_s, message(t_s, ["knee"], [np.sin(3 * t_s)])) for t_s in T_S]
+    slowed = [
+        ("/joint_states", EPOCH_S + 2 * t_s, message(t_s, ["knee"], [np.sin(3 * t_s)], [], [np.cos(3 * t_s)]))
+        for t_s in T_S
+    ]
     outcome = bench.acquire("import", write_bag("bag", slowed), "--name", "m", "--out", "logs")
     assert acquire.load(outcome.paths[0]).t_s[-1] == pytest.approx(T_S[-1], abs=0.01)
 

@@ -26,7 +26,7 @@ duration_s = 8
 
 
 @pytest.mark.slow
-def test_they_predict_an_unseen_gait_within_twice_its_floor(bench):
+def test_they_predict_an_unseen_gait_within_twice_its_floor(bench, few_terms):
     require_libraries("cv2, mujoco, numba, scipy, jinja2, vl_convert")
     from tests.support import leg
 
