@@ -27,6 +27,8 @@ def benches(motor: MotorView) -> str:
 
 
 def ladder(motor: MotorView) -> str:
+    if objection := motor.result.objection:
+        return f"No rung can be trusted. {objection.finding}."
     costs = {
         model.about: cost
         for name, model in motor.models("ablation").items()
