@@ -154,8 +154,9 @@ def test_the_friction_curve_of_a_pendulum_is_its_friction_and_not_its_weight(fol
         assert len(sliding) > 6
 
 
-def test_every_view_fits_a_phone_and_opens_with_its_answer(folder):
-    texts = read_on_a_phone(folder / "report.html", color_scheme="dark")
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_every_view_fits_a_phone_and_opens_with_its_answer(folder, scheme):
+    texts = read_on_a_phone(folder / "report.html", color_scheme=scheme)
     openings = {"overview": "Of 4: 2 in need of work", "leaderboard": "Best model", "benches": "Its worst is"}
     openings |= {
         "ladder": "Its terms take it from",

@@ -52,6 +52,7 @@ def read_on_a_phone(report, **options):
         for view in VIEWS:
             page.click(f"[data-set-view={view}]")
             texts[view] = drawn(page).locator("main").inner_text()
+            assert page.evaluate("document.documentElement.scrollWidth") <= 400, view
             assert page.evaluate(CUT_OFF) == [], view
             assert not re.search(r"\b(nan|inf|NaN|None|null|undefined)\b", texts[view]), view
     return texts
