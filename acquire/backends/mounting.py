@@ -12,7 +12,7 @@ import numpy as np
 
 from acquire.backends.model_file import hinges_of
 from acquire.backends.scene import STICKING_IMPEDANCE, STICKING_STEPS
-from acquire.backends.wiring import ON_A_JOINT, Wiring, controls_of, wiring_of
+from acquire.backends.wiring import ON_A_JOINT, Wiring, actuators_on, controls_of, wiring_of
 from acquire.errors import BadInput
 from acquire.plan.textfile import suggest
 from acquire.twin.reduced import Law, Reduced, Stepping
@@ -67,10 +67,6 @@ def check_hinge(spec: mujoco.MjSpec, name: str) -> None:
             raise BadInput(f'The model has {flag}="disable", which would switch off a part of the twin. Enable it.')
     if all(spec.joint(name).springdamper):
         raise BadInput(f"The springdamper of {name} would replace the twin's damping. Give it a stiffness instead.")
-
-
-def actuators_on(spec: mujoco.MjSpec, joint: str) -> list[mujoco.MjsActuator]:
-    return [actuator for actuator in spec.actuators if actuator.trntype in ON_A_JOINT and actuator.target == joint]
 
 
 def mount(spec: mujoco.MjSpec, name: str, reduced: Reduced, law: Law, had: Wiring | None = None) -> str:

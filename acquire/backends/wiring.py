@@ -50,6 +50,10 @@ class Wiring:
         return math.copysign(1.0, self.per_control.sum())
 
 
+def actuators_on(spec: mujoco.MjSpec, joint: str) -> list[mujoco.MjsActuator]:
+    return [actuator for actuator in spec.actuators if actuator.trntype in ON_A_JOINT and actuator.target == joint]
+
+
 def controls_of(model: mujoco.MjModel, actuator: int) -> slice:
     if not hasattr(model, "actuator_ctrladr"):
         return slice(actuator, actuator + 1)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from acquire.backends.collisions import Clearance
-from acquire.backends.mounting import actuators_on
+from acquire.backends.wiring import actuators_on
 from acquire.calibrate.dynamics import Dynamics
 from acquire.calibrate.robot import Robot
 from acquire.errors import BadInput

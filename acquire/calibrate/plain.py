@@ -10,8 +10,9 @@ import mujoco
 import numpy as np
 import scipy
 
-from acquire.backends.mounting import actuators_on, give_figures
+from acquire.backends.mounting import give_figures
 from acquire.backends.plain_mujoco import Hinge, replay_hinges
+from acquire.backends.wiring import actuators_on
 from acquire.calibrate.balance import FADING_RAD_S, Smoothed
 from acquire.calibrate.dynamics import Dynamics
 from acquire.calibrate.motion import Motion

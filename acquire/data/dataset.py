@@ -87,6 +87,10 @@ class Dataset:
         windings = (entry.record.get("winding") for entry in reversed(self.usable))
         return next((winding["limit_c"] for winding in windings if winding), None)
 
+    @property
+    def part(self) -> str | None:
+        return self.station.datasheet.part if self.station and self.station.datasheet else None
+
     def conditions(self, entries: Sequence[Entry]) -> Json | None:
         """What these of its logs were made on."""
         if not entries or self.station:

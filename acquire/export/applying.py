@@ -76,10 +76,8 @@ def applied(request: Request, on_progress: Callable[[str], None]) -> Applied:
                 "Change that part of it, or use acquire.load_twin on its MjSpec."
             ) from error
     on_progress("Scoring on the held-out runs")
-    joints = [
-        _joint_json(_as_capped(choice, model), figures[choice.joint], original, model, rest.solving)
-        for choice in chosen
-    ]
+    capped = [_as_capped(choice, model) for choice in chosen]
+    joints = [_joint_json(choice, figures[choice.joint], original, model, rest.solving) for choice in capped]
     said += _on_model(request, spec, model, chosen, rest)
     of_joints = {
         choice.joint: [
@@ -94,11 +92,7 @@ def applied(request: Request, on_progress: Callable[[str], None]) -> Applied:
         ]
         for choice, joint in zip(chosen, joints, strict=True)
     }
-    beside = (
-        config_files([_as_capped(choice, model) for choice in chosen], figures, model, request.out, request.simulator)
-        if keeps_controls
-        else {}
-    )
+    beside = config_files(capped, figures, model, request.out, request.simulator) if keeps_controls else {}
     return Applied(text, beside, stepping, rest.solving, joints, [*said, *notes.by_joints(of_joints)])
 
 

@@ -10,6 +10,7 @@ from acquire.data.saved_logs import unpacked
 from acquire.errors import BadInput
 from acquire.evidence.swap import settle_for_reading
 from acquire.review.results import MALFORMED, read_json
+from acquire.twin.measurement import contradicting_ratio
 from acquire.twin.migration import migrated
 from acquire.twin.schema import Json, ParameterCovariance
 from acquire.twin.spreads import as_reported
@@ -53,7 +54,7 @@ class OpenedTwin:
 
     def check_fit_for_a_robot(self) -> None:
         terms = self.saved.terms
-        if (ratio := terms.get("camera_ratio")) and ratio.details.get("verdict") == "contradicted":
+        if ratio := contradicting_ratio(terms):
             raise BadInput(
                 f"{self.path}: the camera saw the output turn {ratio.value:.3f} times as far as the station says, so "
                 f"the twin's figures are wrong. Set output_per_board = {ratio.details['implied_output_per_board']:.4g} "
@@ -64,9 +65,9 @@ class OpenedTwin:
         if all(terms[name].status != "measured" for name in names):
             why = terms["inertia"].reason or "See its report."
             raise BadInput(f"{self.path} has no measured term, so its figures may be far off. {why}")
-        if not self.export.arm.known and (gravity := terms.get("gravity")) and gravity.measured:
+        if weight_nm := self.saved.undeclared_weight_nm:
             raise BadInput(
-                f"{self.path}: a weight of {gravity.value:.2g} N·m hung on the bench's shaft, and its inertia would "
+                f"{self.path}: a weight of {weight_nm:.2g} N·m hung on the bench's shaft, and its inertia would "
                 f"go into your robot's armature. {terms['actuator_inertia'].reason}"
             )
 

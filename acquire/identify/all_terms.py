@@ -10,7 +10,7 @@ from acquire.identify.direct.terms import direct_terms
 from acquire.identify.fit import Fit
 from acquire.identify.hard_stop import stop_terms
 from acquire.review.ledger import Entry
-from acquire.twin.measurement import Measurement, Objection, is_torque
+from acquire.twin.measurement import Measurement, Objection, contradicting_ratio, is_torque
 from acquire.twin.reduced import Arm
 
 _FIRST = "inertia", "actuator_inertia", "gravity", "gravity_bottom", "spring", "coulomb", "viscous", "ripple"
@@ -37,8 +37,8 @@ def all_terms(
     terms = _despite(objection, terms)
     if station:
         touches = [entry.load() for entry in in_role(dataset.entries, "stop") if entry.record["kind"] == "hardstop"]
-        is_misframed = "camera_ratio" in filmed and filmed["camera_ratio"].details.get("verdict") == "contradicted"
-        terms |= _despite(objection if is_misframed else None, stop_terms(touches, station, fit.torque_scale))
+        of_the_ratio = objection if contradicting_ratio(filmed) else None
+        terms |= _despite(of_the_ratio, stop_terms(touches, station, fit.torque_scale))
     in_twin = fit.actuator.by_name if fit.actuator else {}
     terms |= {name: term for name, term in filmed.items() if term.measured or name not in in_twin}
     moved_with_others = any(entry.record.get("moved_with") for entry in training)

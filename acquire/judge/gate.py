@@ -20,7 +20,7 @@ from acquire.judge.floor import FULL_REPEATS, Floor, floor_of
 from acquire.model.actuator import Actuator
 from acquire.review.ledger import Entry
 from acquire.twin.measurement import Objection
-from acquire.twin.schema import ErrorSize, Gate, Ranges, Schema
+from acquire.twin.schema import Gate, Ranges, Schema, SizeOrInfinity
 
 TWIN_GRADE = 1.5  # Multiples of the floor.
 
@@ -40,7 +40,7 @@ class ClassResult:
     """Its figures are those of its worst test."""
 
     runs: list[str]
-    twin_error_mrad: ErrorSize
+    twin_error_mrad: SizeOrInfinity
     floor_mrad: float | None
     floor_stand_in: bool
     floor_multiple: float | None

@@ -16,7 +16,7 @@ from acquire.evidence.record import HOLDING
 from acquire.judge.floor import NO_FLOOR, Floor
 from acquire.judge.gate import judged, tests_among
 from acquire.twin.reduced import Reduced, Stepping
-from acquire.twin.schema import ErrorSize, Gate, MotorKey, SavedTwin, Schema
+from acquire.twin.schema import Gate, MotorKey, SavedTwin, Schema, SizeOrInfinity
 
 
 class JointResult(Schema):
@@ -24,8 +24,8 @@ class JointResult(Schema):
     joint: str
     held: bool
     has_twin: bool
-    twin_error_mrad: ErrorSize
-    drawn_error_mrad: ErrorSize
+    twin_error_mrad: SizeOrInfinity
+    drawn_error_mrad: SizeOrInfinity
     floor_mrad: float | None
     floor_stand_in: bool
     floor_multiple: float | None

@@ -10,7 +10,7 @@ from typing_extensions import TypedDict
 from acquire.backends.replay import Replayed
 from acquire.data.log import Log
 from acquire.plan.tape import Floats
-from acquire.twin.schema import ErrorSize
+from acquire.twin.schema import SizeOrInfinity
 from acquire.uncertainty.bootstrap import RESAMPLES, block_counts, block_sums
 
 _BLOCK_S = 1.0
@@ -18,11 +18,11 @@ _FEWEST_BLOCKS, _MOST_BLOCKS = 4, 400
 
 
 class ErrorFigures(TypedDict):
-    rms: ErrorSize
-    low: ErrorSize
-    high: ErrorSize
-    max: ErrorSize
-    mae: ErrorSize
+    rms: SizeOrInfinity
+    low: SizeOrInfinity
+    high: SizeOrInfinity
+    max: SizeOrInfinity
+    mae: SizeOrInfinity
 
 
 @dataclass(frozen=True, eq=False)

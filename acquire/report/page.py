@@ -57,6 +57,7 @@ def report_html(files: Mapping[str, bytes]) -> str:
         "twin_grade": index.twin_grade,
         "scale": Scale.of(motors),
     }
+    rungs = up_the_ladder(motors)
     owned = {run["name"] for motor in motors for run in motor.result.runs}
     return pages.get_template("report.html").render(
         index=index,
@@ -65,11 +66,12 @@ def report_html(files: Mapping[str, bytes]) -> str:
         bench_of=bench_of,
         podium_of=podium_of,
         up_the_ladder=up_the_ladder,
+        rungs=rungs,
         parameter_groups=parameter_groups(motors),
         unowned=[run for run in index.left_out if run["name"] not in owned],
         data={
             "twinGrade": index.twin_grade,
-            "rungs": [row.model for row in up_the_ladder(motors)],
+            "rungs": [row.model for row in rungs],
             "motors": [motor.chart_data() for motor in motors],
         },
         # They are most of the page, and are unpacked only when a motor's charts are looked at.

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from acquire.plan.station import Station
 from acquire.tags.terms import RATIO_TOLERANCE
-from acquire.twin.measurement import Measurement
+from acquire.twin.measurement import Measurement, contradicting_ratio
 
 _KT_TOLERANCE = 0.15
 _INERTIA_TOLERANCE = 0.3  # Makers leave out the gear and the magnet of the encoder.
@@ -52,7 +52,7 @@ def compared_with_datasheet(
     def in_true_torque(value: float, basis: str) -> _Found:
         return scale.times(value, f"{basis}, times torque_scale") if scale else _EXACTLY_ONE.times(value, basis)
 
-    frame_is_wrong = terms["camera_ratio"].details.get("verdict") == "contradicted"  # Then so is all that rests on it.
+    frame_is_wrong = bool(contradicting_ratio(terms))  # Then so is all that rests on it.
     if sheet.ratio:
         found = _compared("ratio", "1", sheet.ratio, ratio, -RATIO_TOLERANCE, RATIO_TOLERANCE)
         yield found if turn else _as_declared(found)

@@ -43,7 +43,7 @@ def findings(analysis: Analysis, **more: Any) -> Findings:
         drift={"sittings": sittings} if held_out.drifted else None,
         objection=held_out.objection,
         frame_by_camera=ratio.details.get("verdict") if ratio else None,
-        part=station.datasheet.part if station and station.datasheet else None,
+        part=dataset.part,
         board=board,
         datasheet=list(compared_with_datasheet(station, analysis.terms, board["kt_nm_a"] if board else None)),
         sittings=sittings,
@@ -70,6 +70,7 @@ def _mean_error_mrad(held_out: HeldOut, model: ModelResult | None) -> float | No
 def _listed_runs(analysis: Analysis) -> list[ListedRun]:
     entries, scores = in_order(analysis.dataset.entries), analysis.scores
     test_of, names = {label: test for test in analysis.held_out.tests for label in test.runs}, run_names(entries)
+    logs = analysis.pooled.apart | analysis.pooled.logs
     return [
         {
             "name": entry.label,
@@ -80,9 +81,7 @@ def _listed_runs(analysis: Analysis) -> list[ListedRun]:
             "note": " ".join(filter(None, [entry.record.get("note"), *entry.record.get("assumptions", ())])),
             "error_mrad": scores.errors_mrad.get(entry.label),
             "floor_mrad": test.floor_mrad if test else None,
-            "friction_nm": mean_friction_nm(log)
-            if (log := analysis.pooled.logs.get(entry.label) or analysis.pooled.apart.get(entry.label))
-            else None,
+            "friction_nm": mean_friction_nm(logs[entry.label]) if entry.label in logs else None,
             "replayed": entry.label in scores.drawn,
             "drifted": entry.label in analysis.pooled.apart,
             "left_out": entry.left_out_because,

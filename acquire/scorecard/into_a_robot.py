@@ -21,7 +21,7 @@ def finding_and_remedy(findings: Findings, twin: SavedTwin) -> tuple[str, str]:
         else f"{'passes too' if passes else 'does not'}, at {figure(multiple, digits=2)} floors"
     )
     finding = f"The twin passes its gate. Its plain MuJoCo export {verdict}."
-    if twin.export and not twin.export.arm.known and (gravity := twin.terms.get("gravity")) and gravity.measured:
+    if twin.undeclared_weight_nm:
         return finding, f"It cannot go into a robot yet. {twin.terms['actuator_inertia'].reason}"
     words = ["acquire", "apply", "robot.xml", "--joint", f"*={identified_file(findings.stem)}"]
     command = shlex.join([*words, *(() if passes else ("--for", "mjx")), "--out", "robot_twin.xml"])

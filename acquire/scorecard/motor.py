@@ -47,7 +47,7 @@ def score_motor(dataset: Dataset, stem: str, split_digest: str, past: Past, tell
             "terms": analysis.terms,
             "recordings": analysis.filmed.recordings,
             "notes": analysis.notes,
-            "part": dataset.station.datasheet.part if dataset.station and dataset.station.datasheet else None,
+            "part": dataset.part,
             "gate": analysis.summary.gate,
             "shown_to_hold": analysis.shown_to_hold,
             "winding_limit_c": dataset.winding_limit_c,

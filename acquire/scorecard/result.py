@@ -1,7 +1,6 @@
 """All that is concluded about a motor, as `scorecard.json` saves it."""
 
 import collections
-import math
 import statistics
 from dataclasses import dataclass
 from typing import Literal, NotRequired
@@ -110,9 +109,8 @@ class Findings(Summary, Identity):
     def multiples(self, model: str) -> list[tuple[ListedRun, float]]:
         """Each held-out run, with this model's error on it in multiples of its floor."""
         scores = self.models[model].runs if model in self.models else {}
-        errors_rad = {name: score["angle_rad"]["rms"] for name, score in scores.items()}
         return [
-            (run, math.inf if (error_rad := errors_rad[run["name"]]) is None else 1e3 * error_rad / run["floor_mrad"])
+            (run, 1e3 * scores[run["name"]]["angle_rad"]["rms"] / run["floor_mrad"])
             for run in self.runs
             if run["floor_mrad"] and run["name"] in scores
         ]

@@ -8,7 +8,6 @@ from typing import Any
 from isaaclab.actuators import IdealPDActuator, IdealPDActuatorCfg
 from isaaclab.utils import configclass
 
-from acquire.errors import BadInput
 from acquire.training.groups import ConfigPath, groups_of
 from acquire.training.torch_drive import TorchDrive
 
@@ -40,9 +39,7 @@ def actuators(config: ConfigPath, timestep_s: float, **fields: Any) -> dict[str,
 class TwinActuator(IdealPDActuator):  # type: ignore[misc]
     def __init__(self, cfg: "TwinActuatorCfg", *args: Any, **kwargs: Any) -> None:
         super().__init__(cfg, *args, **kwargs)
-        if not (found := groups_of(cfg.config, cfg.group)) or set(self.joint_names) - set(found[0].joints):
-            raise BadInput(f"{cfg.config} no longer fits this cfg. Make it again with actuators().")
-        self.drive = TorchDrive(found[0], self.joint_names, self._num_envs, cfg.timestep_s, self._device, cfg)
+        self.drive = TorchDrive(self.joint_names, self._num_envs, cfg.timestep_s, self._device, cfg)
 
     def reset(self, env_ids: Any) -> None:
         self.drive.reset(env_ids)

@@ -9,8 +9,7 @@ from typing import Any
 import mujoco
 from mjlab.actuator import IdealPdActuator, IdealPdActuatorCfg
 
-from acquire.backends.wiring import ON_A_JOINT
-from acquire.errors import BadInput
+from acquire.backends.wiring import ON_A_JOINT, actuators_on
 from acquire.training.groups import ConfigPath, groups_of
 from acquire.training.torch_drive import TorchDrive
 
@@ -55,10 +54,7 @@ class TwinActuator(IdealPdActuator):  # type: ignore[misc]
             joint = spec.joint(name)
             joint.armature, joint.frictionloss, joint.damping[:] = self.cfg.armature, 0.0, 0.0
             joint.actfrclimited = mujoco.mjtLimited.mjLIMITED_FALSE
-            own = [
-                actuator for actuator in spec.actuators if actuator.trntype in ON_A_JOINT and actuator.target == name
-            ]
-            own = own or [spec.add_actuator(name=name, target=name, trntype=ON_A_JOINT[0])]
+            own = actuators_on(spec, name) or [spec.add_actuator(name=name, target=name, trntype=ON_A_JOINT[0])]
             for actuator in own:
                 actuator.set_to_motor()
                 actuator.gear[0], actuator.gainprm[0], actuator.inheritrange = 1.0, float(actuator is own[0]), 0.0
@@ -67,9 +63,7 @@ class TwinActuator(IdealPdActuator):  # type: ignore[misc]
 
     def initialize(self, mj_model: mujoco.MjModel, model: Any, data: Any, device: str) -> None:
         super().initialize(mj_model, model, data, device)
-        if not (found := groups_of(self.cfg.config, self.cfg.group)) or set(self.target_names) - set(found[0].joints):
-            raise BadInput(f"{self.cfg.config} no longer fits this cfg. Make it again with actuators().")
-        self.drive = TorchDrive(found[0], self.target_names, data.nworld, mj_model.opt.timestep, device, self.cfg)
+        self.drive = TorchDrive(self.target_names, data.nworld, mj_model.opt.timestep, device, self.cfg)
 
     def compute(self, cmd: Any) -> Any:
         """mjlab also calls this after a reset, with no step to follow."""

@@ -5,14 +5,16 @@ from typing import Any
 
 import torch
 
-from acquire.training.groups import Group
+from acquire.errors import BadInput
+from acquire.training.groups import groups_of
 
 
 class TorchDrive:
-    def __init__(
-        self, group: Group, joints: Sequence[str], count: int, timestep_s: float, device: str, cfg: Any
-    ) -> None:
-        """`cfg` has `seed`, `drawn` and `compiled`."""
+    def __init__(self, joints: Sequence[str], count: int, timestep_s: float, device: str, cfg: Any) -> None:
+        """`cfg` has `config`, `group`, `seed`, `drawn` and `compiled`."""
+        if not (found := groups_of(cfg.config, cfg.group)) or set(joints) - set(found[0].joints):
+            raise BadInput(f"{cfg.config} no longer fits this cfg. Make it again with actuators().")
+        (group,) = found
         self._batch = group.batched(count, joints, "torch", timestep_s, cfg.seed, drawn=cfg.drawn, device=device)
         self._step = torch.compile(self._batch.step, dynamic=False) if cfg.compiled else self._batch.step
         self._scale = group.twin.actuator.torque_scale

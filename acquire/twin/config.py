@@ -5,10 +5,9 @@ from typing import Annotated
 
 from pydantic import BeforeValidator
 
-from acquire.twin.schema import Schema
+from acquire.twin.schema import Schema, SizeOrInfinity
 
 Range = tuple[int, int] | tuple[float, float]
-_Unlimited = Annotated[float, BeforeValidator(lambda most: math.inf if most is None else most)]  # JSON has no infinity.
 
 
 class JointConfig(Schema):
@@ -18,14 +17,14 @@ class JointConfig(Schema):
     same_part: list[str]
     kp_nm_rad: float
     kd_nm_s_rad: float
-    cap_nm: _Unlimited
+    cap_nm: SizeOrInfinity
     armature_kg_m2: float
     damping_nm_s_rad: float
     friction_nm: float
     delay_s: float
     delay_steps: int
     target_range_rad: tuple[
-        Annotated[float, BeforeValidator(lambda low: -math.inf if low is None else low)], _Unlimited
+        Annotated[float, BeforeValidator(lambda low: -math.inf if low is None else low)], SizeOrInfinity
     ]
     links_kg_m2: float  # The least inertia that they add to the armature.
     ranges: dict[str, Range]

@@ -44,7 +44,7 @@ def draws(
         rng.permuted(np.tile(np.arange(count), (2 + len(names), 1)), axis=1).T + rng.random((count, 2 + len(names)))
     ) / count
     normals = np.vectorize(statistics.NormalDist().inv_cdf)(shares.clip(1e-9))
-    matrix = np.nan_to_num(np.array(covariance.matrix, float).reshape(len(names), len(names)))
+    matrix = covariance.array
     sds = np.sqrt(np.diag(matrix)) + np.finfo(float).tiny  # The parameters' sizes are orders of magnitude apart.
     variances, directions = np.linalg.eigh(matrix / sds / sds[:, None])
     root = directions * np.sqrt(np.maximum(variances, 0.0)) @ directions.T

@@ -1,6 +1,7 @@
 """A figure of a motor: a number with its interval, or the reason why there is none."""
 
 import dataclasses
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
@@ -64,6 +65,12 @@ class Objection:
 
     finding: str  # With no full stop.
     remedy: str
+
+
+def contradicting_ratio(terms: Mapping[str, Measurement]) -> Measurement | None:
+    """The camera's ratio, if it rules the station's out."""
+    ratio = terms.get("camera_ratio")
+    return ratio if ratio and ratio.details.get("verdict") == "contradicted" else None
 
 
 def is_torque(unit: str) -> bool:

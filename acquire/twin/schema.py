@@ -6,9 +6,11 @@ import math
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal, Self
 
+import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainSerializer, PlainValidator
 
 from acquire.model.actuator import Actuator
+from acquire.plan.tape import Floats
 from acquire.twin.measurement import Measurement
 from acquire.twin.reduced import Arm, Law, Reduced, Stepping
 
@@ -16,8 +18,8 @@ Json = dict[str, Any]
 Gate = Literal["pass", "fail"] | None
 Ranges = dict[str, tuple[float, float] | None]  # The least and the most of each quantity.
 MotorKey = tuple[int | str, bool]  # A station's CAN id or an imported motor's name, and whether it is simulated.
-# JSON has no infinity, so the error of a twin that blew up is saved as null.
-ErrorSize = Annotated[float, BeforeValidator(lambda size: math.inf if size is None else size)]
+# JSON has no infinity, so it is saved as null: the error of a twin that blew up, or the cap where there is none.
+SizeOrInfinity = Annotated[float, BeforeValidator(lambda size: math.inf if size is None else size)]
 
 
 class Schema(BaseModel):
@@ -46,6 +48,11 @@ class ParameterCovariance:
     parameters: list[str] = field(default_factory=list)  # Each is a term's name, a dot and a field's.
     matrix: list[list[float | None]] = field(default_factory=list)
     bounds: list[tuple[float | None, float | None]] = field(default_factory=list)
+
+    @property
+    def array(self) -> Floats:
+        size = len(self.parameters)
+        return np.asarray(np.nan_to_num(np.array(self.matrix, float).reshape(size, size)))
 
     def beside(self, other: Self) -> Self:
         """With parameters that were fitted apart."""
@@ -126,6 +133,12 @@ class SavedTwin(Identity):
     def is_trained(self) -> bool:
         """If not, its model is only an inertia that suits the gains."""
         return bool(self.twin and self.twin.covariance.parameters)
+
+    @property
+    def undeclared_weight_nm(self) -> float | None:
+        """The pull of a load whose inertia cannot be told from the actuator's."""
+        gravity = self.terms.get("gravity")
+        return gravity.measured if gravity and self.export and not self.export.arm.known else None
 
 
 SavedActuator = Annotated[Actuator, PlainValidator(Actuator.from_json), PlainSerializer(Actuator.as_json)]

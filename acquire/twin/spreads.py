@@ -52,7 +52,7 @@ def _widened(covariance: ParameterCovariance, term: Term, quantity: Quantity, sd
     names = covariance.parameters
     fields = [name.removeprefix(f"{term.name}.") if name.startswith(f"{term.name}.") else None for name in names]
     slopes = np.array([_slope(term, quantity, field) if field else 0.0 for field in fields])
-    matrix = np.nan_to_num(np.array(covariance.matrix, float).reshape(len(names), len(names)))
+    matrix = covariance.array
     if (variance := slopes @ matrix @ slopes) > 0:
         factors = np.where(slopes != 0, max(1.0, sd / math.sqrt(variance)), 1.0)
         return dataclasses.replace(covariance, matrix=(matrix * factors * factors[:, None]).tolist())

@@ -26,6 +26,7 @@ from acquire.session.checks.board import has_absolute_encoder
 from acquire.session.events import Observer
 from acquire.session.host.signals import Interrupts
 from acquire.session.preflight import Preflight, look_at_rest, refuse_on_failure, state_findings
+from acquire.workflows.probes import step_rad
 
 _PRESS_STEPS = 4
 _LEAST_PRESS = 1.6  # Times the creep's cap, so that two steps lie above that.
@@ -131,7 +132,7 @@ def _touches_of(run: Run, station: Station, board: Board, stop: Stop) -> Touches
         # Under the creep's torque, friction bears part of the load, and would pass for stiffness.
         for begin in (contact, *steps[:-1][np.abs(steps[:-1, 1]) > stop.creep_cap_nm][:1]):
             give_rad, rise_nm = np.abs(steps[-1] - begin)
-            slopes_nm_rad.append(float(rise_nm / (give_rad + _step_rad(station, board))))
+            slopes_nm_rad.append(float(rise_nm / (give_rad + step_rad(station, board))))
     shift_rad, turn_rad = stop.at_rad - float(contacts[:, 0].mean()), _turn_rad(station, board)
     # Whole turns keep the encoder's own accuracy, and with it the phase of the cogging.
     is_own_frame = turn_rad and (board.home_state != HOMED or has_absolute_encoder(station, board))
@@ -146,13 +147,9 @@ def _turn_rad(station: Station, board: Board) -> float:
     return board.encoder_turn_rev * station.conversion.rad_per_rev
 
 
-def _step_rad(station: Station, board: Board) -> float:
-    return board.encoder.step_rev * station.conversion.rad_per_rev
-
-
 def _allowed_off_rad(station: Station, board: Board, stop: Stop) -> float:
     if has_absolute_encoder(station, board):
-        return _MISPLACED_RAD + _step_rad(station, board)
+        return _MISPLACED_RAD + step_rad(station, board)
     return stop.repeat_gate_rad
 
 
@@ -161,7 +158,7 @@ def _doubts(run: Run, touches: Touches, station: Station, board: Board, stop: St
     if (verdict := judge(run.record)).name not in (USABLE, "mostly-at-limiter"):
         yield Finding("bad_touches", f"The run is {verdict.name}: {verdict.figure}. {_NOTHING_SET}", "Try again.")
     elif touches.stiffness_nm_rad < stop.stiffness_gate_nm_rad:
-        is_coarse = _COARSE_STEPS * _step_rad(station, board) > stop.press_nm / stop.stiffness_gate_nm_rad
+        is_coarse = _COARSE_STEPS * step_rad(station, board) > stop.press_nm / stop.stiffness_gate_nm_rad
         coarse = " This encoder is too coarse to show more: raise stop.press_nm, or lower that gate."
         yield Finding(
             "stop_gives",
@@ -169,7 +166,7 @@ def _doubts(run: Run, touches: Touches, station: Station, board: Board, stop: St
             f"stop.stiffness_gate_nm_rad asks for {stop.stiffness_gate_nm_rad:.3g}. {_NOTHING_SET}",
             look + coarse * is_coarse,
         )
-    elif touches.spread_rad > stop.repeat_gate_rad + _step_rad(station, board):
+    elif touches.spread_rad > stop.repeat_gate_rad + step_rad(station, board):
         yield Finding(
             "touches_differ",
             f"The touches lie {touches.spread_rad * 1e3:.2g} mrad apart, and stop.repeat_gate_rad allows "
@@ -213,7 +210,7 @@ def _set(checked: Preflight, wanted_rad: float, shift_rad: float) -> float:
     try:
         set_position(exchanger, board.can_id, wanted_rad / rad_per_rev, exactly=not is_whole_turns)
         read_rad = look_at_rest(exchanger, station, board).median("position_rev") * rad_per_rev
-        is_there = abs(read_rad - wanted_rad) <= _READ_BACK_RAD + 2 * _step_rad(station, board)
+        is_there = abs(read_rad - wanted_rad) <= _READ_BACK_RAD + 2 * step_rad(station, board)
         if home_state(exchanger, board.can_id) == HOMED and is_there:
             return read_rad
         cause = f"It reads {read_rad:.3f}."

@@ -16,7 +16,7 @@ BENCH = """<mujoco><option timestep="0.002" integrator="implicitfast"/>
 
 
 def python_of(simulator):
-    python = Path(os.environ.get("ACQUIRE_TRAINING_ENVS", ROOT), f".venv-{simulator}/bin/python")
+    python = ROOT / f".venv-{simulator}/bin/python"
     require(python.exists(), f"make the environment with: .ci/training-env {simulator}")
     return python
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from acquire.data.dataset import Dataset
 from acquire.planner.for_a_class import starting_afresh
 from acquire.scorecard.result import Case, Check
-from acquire.twin.measurement import Measurement, Objection
+from acquire.twin.measurement import Measurement, Objection, contradicting_ratio
 
 RANK, UNCHECKED = 20, "the ratio"
 
@@ -20,7 +20,7 @@ def checks(case: Case) -> dict[str, Check]:
 
 def wrong_ratio(terms: Mapping[str, Measurement], dataset: Dataset) -> Objection | None:
     """Every angle and torque at the output is reckoned through the station's ratio."""
-    if not (ratio := terms.get("camera_ratio")) or ratio.details.get("verdict") != "contradicted":
+    if not (ratio := contradicting_ratio(terms)):
         return None
     implied = f"output_per_board = {ratio.details['implied_output_per_board']:.4g}"
     return Objection(
