@@ -9,7 +9,7 @@ import mujoco
 
 from acquire.backends.model_file import hinges_of
 from acquire.backends.mounting import check_hinge
-from acquire.backends.wiring import Wiring
+from acquire.backends.wiring import Wiring, wiring_of
 from acquire.errors import BadInput
 from acquire.export.laws import chosen_law
 from acquire.export.opened import OpenedTwin
@@ -52,15 +52,15 @@ def choices(wishes: Sequence[Wish], spec: mujoco.MjSpec, model: mujoco.MjModel, 
         named = [other for other in twins.values() if twin.saved.part and other.saved.part == twin.saved.part]
         same_part = tuple(other for other in dict.fromkeys([*listed, *named]) if other is not twin)
         has_gains = (wish.gains["kp_nm_rad"], wish.gains["kd_nm_s_rad"]) != (None, None)
-        law, before, notes = chosen_law(model, joint, twin, wish.gains, adds_loop=False)
+        before = wiring_of(model, joint)
         if simulator == "mjx" and has_gains and before.position_control is None:
             raise BadInput(
                 f"--for mjx keeps the model's controls, and {joint} has no position actuator to take these gains. "
                 "Give it one, or leave the gains out."
             )
-        if simulator == "mujoco" or (simulator != "mjx" and (has_gains or not before.actuators)):
-            law, before, notes = chosen_law(model, joint, twin, wish.gains)
-        elif not before.actuators:
+        adds_loop = simulator == "mujoco" or (simulator != "mjx" and (has_gains or not before.actuators))
+        law, _, notes = chosen_law(model, joint, twin, wish.gains, adds_loop=adds_loop)
+        if not (adds_loop or before.actuators):
             notes.append("It has no actuator, and gets none, since that would change the controls.")
         chosen.append(Choice(joint, twin, same_part, law, before, notes))
     return chosen

@@ -38,9 +38,11 @@ class Numpy:
             state = step(state)
         return state
 
-    def function(self, phase: Phase) -> Callable[[list[Any]], tuple[Any, ...]]:
+    def function(self, phase: Phase) -> Callable[[list[Any]], list[Any]]:
         names = {name: getattr(self.xp, name) for name in _FUNCTIONS} | {"take": self.take}
-        exec(phase.source, names)
+        constants = [f"constants[{at}]" for at in range(len(phase.constants))]
+        lines = phase.lines(constants, [f"read[{at}]" for at in range(len(phase.reads))])
+        exec("\n    ".join(["def phase(constants, read):", *lines, f"return [{', '.join(phase.results)}]"]), names)
         return functools.partial(names["phase"], [self.array(constant) for constant in phase.constants])
 
 

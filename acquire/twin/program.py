@@ -12,12 +12,15 @@ Places = dict[str, tuple[MutableMapping[str, Any], str]]  # By path: what holds 
 
 
 class Phase(NamedTuple):
-    """Its `source` defines `phase(constants, read)`, which returns what it writes."""
-
-    source: str
+    templates: list[str]  # Assignments, with fields for the constants and for what is read.
+    results: list[str]  # The variables that hold what it writes.
     constants: list[float | Floats]
     reads: list[str]  # Paths of the state, and the names of its arguments.
     writes: list[str]
+
+    def lines(self, constants: Sequence[str], read: Sequence[str]) -> list[str]:
+        """Its source, given an expression for each constant and for each thing that it reads."""
+        return [template.format(constants=constants, read=read) for template in self.templates]
 
 
 class Program(NamedTuple):
@@ -98,10 +101,9 @@ class _Writer:
 
     def phase(self, changed: Mapping[str, Any], needed: Collection[str]) -> Phase:
         writes = [path for path in changed if path in needed]
-        results = "".join(f"{self._name(changed[path])}, " for path in writes)
-        lines = [f"{variable} = {expression}" for expression, variable in self._variables.items()]
-        source = "\n    ".join(["def phase(constants, read):", *lines, f"return ({results})"])
-        return Phase(source, self._constants, self._reads, writes)
+        results = [self._name(changed[path]) for path in writes]
+        templates = [f"{variable} = {expression}" for expression, variable in self._variables.items()]
+        return Phase(templates, results, self._constants, self._reads, writes)
 
     def _name(self, value: Any) -> str:
         key = id(value) if isinstance(value, Symbol | np.ndarray) else repr(value)
@@ -113,7 +115,7 @@ class _Writer:
     def _expression(self, value: Any) -> str:
         if not isinstance(value, Symbol):
             self._constants.append(value)
-            return f"constants[{len(self._constants) - 1}]"
+            return f"{{constants[{len(self._constants) - 1}]}}"
         if value.known is not None:
             figures = value.known.astype(float)
             path, _ = self._drawn.setdefault(figures.tobytes(), (f"draw.{len(self._drawn)}", figures))
@@ -127,4 +129,4 @@ class _Writer:
 
     def _read(self, path: str) -> str:
         self._reads += [path] * (path not in self._reads)
-        return f"read[{self._reads.index(path)}]"
+        return f"{{read[{self._reads.index(path)}]}}"
