@@ -82,6 +82,7 @@ def test_joints_come_from_columns_or_files_in_any_units(bench, twin):
     assert (ankle["peak_speed_rad_s"], "not read: note" in outcome.screen) == (pytest.approx(math.tau), True)
 
 
+@pytest.mark.slow
 def test_position_commands_ask_for_what_the_twin_needs(bench, twin):
     position_rad = 0.5 * np.sin(math.pi * T_S) ** 2
     (joint,) = duty(bench, twin[0], {"knee_cmd_position_rad": position_rad}).result["joints"]

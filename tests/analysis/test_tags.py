@@ -153,6 +153,7 @@ def test_a_tag_that_only_resembles_the_run_is_not_taken_for_its_own(bench):
     assert "follows only loosely" in result["mapping"][0]["reason"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("words", "options", "reason"),
     [

@@ -18,13 +18,10 @@ PAIRS = [(kind, can_id) for kind in KINDS for can_id in SHIPPED.can_ids()]
 SUITED = [(kind, can_id) for kind, can_id in PAIRS if can_id in ONLY_ON.get(kind, [can_id])]
 
 
-# A plate and a one-sided station are run every day, and the rest in the long tests.
+# The one-sided station is run every day, and the rest in the long tests.
 @pytest.mark.parametrize(
     ("kind", "can_id"),
-    [
-        pytest.param(*each, marks=() if each[1] in (1, 14) and each[0] != "heat" else pytest.mark.slow)
-        for each in SUITED
-    ],
+    [pytest.param(*each, marks=() if each[1] == 1 and each[0] != "heat" else pytest.mark.slow) for each in SUITED],
 )
 def test_the_default_run_is_useful_and_safe(bench, kind, can_id):
     # A quarter of the usual rate makes the suite quick, and any step in the commands four times as large.

@@ -43,6 +43,7 @@ def test_an_edited_frozen_tape_is_refused(bench, tmp_path, monkeypatch):
     assert "is frozen, but was changed" in outcome.error
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("can_id", "arguments"),
     [

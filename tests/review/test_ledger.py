@@ -72,6 +72,7 @@ def test_a_rack_campaign_with_failures_and_damage_gets_exactly_the_expected_verd
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("changes", "figure"),
     [

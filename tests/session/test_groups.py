@@ -269,6 +269,7 @@ def test_a_run_whose_neighbour_did_not_hold_is_left_out(bench):
     assert "CAN 11's part of the run is mostly-at-limiter" in text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("generation", "most"), [("2025-07", 1), ("2025-09", 3), ("2026", 3)])
 def test_only_an_adapter_that_queues_gets_several_frames_at_once_and_never_over_three(bench, generation, most):
     unanswered = []
