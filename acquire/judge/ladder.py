@@ -20,6 +20,7 @@ from acquire.twin.reduced import Arm
 
 FULL, MUJOCO, RESIDUAL = "full", "mujoco", "residual"
 _LEARNED = tuple(name for name, term in known_terms().items() if term.is_learned)  # Together, they are the last rung.
+_LEAST_PLAY_RAD = 1e-5  # A fit may keep a backlash and shrink it to nothing.
 
 # Each rung's name, and the terms that it adds. Every other term gets a rung of its own, above these.
 _RUNGS = {
@@ -79,7 +80,9 @@ class Model:
 
 def ladder(full: Actuator | None, terms: Mapping[str, Measurement], *others: Model) -> list[Model]:
     """The `others` come after the full twin."""
-    present = full.by_name if full else {"inertia": None}
+    present = set(full.by_name) if full else {"inertia"}
+    if full and full.exported().backlash_rad < _LEAST_PLAY_RAD:
+        present.discard("backlash")
     # A rung that is named after a term holds no other without it.
     named = {name: (name,) if name in wanted and name not in present else wanted for name, wanted in _RUNGS.items()}
     placed = {*_ON_EVERY_RUNG, *_LEARNED, *(term for wanted in named.values() for term in wanted)}

@@ -29,7 +29,7 @@ class Podium(NamedTuple):
 
 class Entry(NamedTuple):
     motor: MotorView
-    played_by: str  # A twin that lacks a rung's term is the rung below it.
+    played_by: str  # A twin that lacks a rung is the rung below it.
     multiple: float
     terms: str
 
@@ -77,13 +77,14 @@ def up_the_ladder(motors: Sequence[MotorView]) -> list[Ranked]:
             if name not in order:
                 order.insert(order.index(before) + 1 if before else 0, name)
     rows = {name: Ranked(name, about[name], []) for name in order if name in about}
+    rungs = {name for motor in motors for name in motor.models("ladder")}
     for motor in motors:
         below = None
-        for name, model in motor.result.models.items():
-            played_by = name if name in motor.floors else below if model.group == "ladder" else None
-            below = played_by if model.group == "ladder" else below
-            if played_by and name in rows:
-                rows[name].entries.append(Entry(motor, played_by, motor.floors[played_by], _terms(motor, played_by)))
+        for name, row in rows.items():
+            played_by = name if name in motor.floors else below if name in rungs else None
+            below = played_by if name in rungs else below
+            if played_by:
+                row.entries.append(Entry(motor, played_by, motor.floors[played_by], _terms(motor, played_by)))
     return list(rows.values())
 
 

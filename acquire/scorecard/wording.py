@@ -21,7 +21,8 @@ def figure(value: float | None, factor: float = 1.0, digits: int = 3) -> str:
     value *= factor
     if not 1e-5 <= abs(value) < 1e6:
         return f"{value:.{digits - 1}e}".replace("-", "−") if value else "0"
-    return f"{value:.{max(0, digits - 1 - math.floor(math.log10(abs(value))))}f}".replace("-", "−")
+    exponent = int(f"{value:.{digits - 1}e}".partition("e")[2])  # After rounding, which may carry.
+    return f"{value:.{max(0, digits - 1 - exponent)}f}".replace("-", "−")
 
 
 def figures_of(term: Measurement) -> list[str]:
