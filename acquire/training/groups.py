@@ -1,11 +1,13 @@
 """The joints of a config that `apply` wrote, in groups that share a twin and gains and so are stepped as one."""
 
+import json
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from pydantic import ValidationError
 
 from acquire.errors import BadInput
 from acquire.export.twin import Twin, load_twin
@@ -48,6 +50,12 @@ def groups_of(config: ConfigPath, number: int | None = None) -> list[Group]:
         joints = Config.model_validate(read_json(path)).joints
     except OSError as error:
         raise BadInput(f"{path} cannot be read: {error.strerror}. {remedy}") from error
+    except json.JSONDecodeError as error:
+        raise BadInput(f"{path} is no JSON: {error}. Mend that, or run acquire apply again.") from error
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = ".".join(map(str, first["loc"]))
+        raise BadInput(f"{path}: {where}: {first['msg']}. {remedy}") from error
     except MALFORMED as error:
         raise BadInput(f"{path} is no config. {remedy}") from error
     for name, joint in joints.items():

@@ -128,6 +128,17 @@ def test_for_training_the_interface_stays_and_the_rest_is_in_a_config(apply, sav
     )
 
 
+def test_a_config_that_was_edited_badly_is_refused_with_the_place(apply):
+    from acquire.training.groups import groups_of
+
+    config = Path(apply(ROTOR.format(kd=0.1), "--for", "mjx").result["config"])
+    text = config.read_text()
+    for typed, words in (('"kp_nm_rad": "high", "was":', "joints.knee.kp_nm_rad: "), (', "kp_nm_rad":', "line ")):
+        config.write_text(text.replace('"kp_nm_rad":', typed))
+        with pytest.raises(acquire.BadInput, match=words):
+            groups_of(config)
+
+
 def test_twins_whose_stations_name_one_part_share_their_spread(apply, saved_twin):
     edit(saved_twin, lambda it: it.update(part="qdd"))
     worn = shutil.copy(saved_twin, saved_twin.with_name("can22.json"))
