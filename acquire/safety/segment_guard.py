@@ -61,5 +61,7 @@ class SegmentGuard:
         if not span.required or sent.row < span.stop - 1:
             return None
         if span.until == "contact":
-            return Abort("no_contact", f"segment {span.label!r} found no stop within stop.within_rad")
+            return Abort(
+                "no_contact", f"segment {span.label!r} found no stop within stop.within_rad, less the shaft's lag"
+            )
         return Abort("not_still", f"segment {span.label!r} ran out before the shaft came to rest")

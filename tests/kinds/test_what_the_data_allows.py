@@ -115,8 +115,9 @@ def test_hardstop_gives_the_datum_and_the_stiffness_with_no_wind_up(bench):
     assert np.polyfit(angle, torque, 1)[0] == pytest.approx(120, rel=0.1)
 
 
-def test_finding_no_stop_is_an_abort(bench):
-    bench.station(1, sim={"stop_rad": None})
+@pytest.mark.parametrize("creep_rad_s", [0.1, 0.3])
+def test_finding_no_stop_is_an_abort(bench, creep_rad_s):
+    bench.station(1, sim={"stop_rad": None}, stop={"creep_rad_s": creep_rad_s})
     outcome = bench.run("hardstop", can_id=1)
     assert (outcome.exit, outcome.reason) == (4, "no_contact")
     assert outcome.adapter.boards[0].plant.joint.angle_rad > -0.3

@@ -81,10 +81,15 @@ class TapeSource:
             elif (row := tick - self._tick_of_row_0) < self._end_row:
                 return self._at(row)
             elif self._arrival and spans[self._segment].required:
-                return self._at(self._end_row - 1)
+                return self._overdue(tick, sample)
             if self._segment + 1 == len(spans):
                 return None
             self._enter(self._segment + 1, sample)
+
+    def _overdue(self, tick: int, sample: Sample) -> Setpoint:
+        """The guard judges a tick late. Until then the setpoint brakes, since the gate lets none stop dead."""
+        last = self._last._replace(segment=self._segment, row=self._end_row - 1)
+        return easing.Braking(last, self._last_tick, self._limits).next(tick, sample) or last
 
     def _enter(self, segment: int, sample: Sample) -> None:
         span, limits = self._tape.spans[segment], self._limits
