@@ -111,6 +111,7 @@ def test_a_folder_with_no_hashes_is_copied_once_and_scored_again(bench, take, re
     assert (copies, contents(FOLDER / "kept/1")) == (["scorecard/kept/1", None], contents(HERE / released))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_edit", [False, True])
 def test_a_file_of_the_users_is_refused_before_the_fit(bench, take, is_edit):
     take("evidence")

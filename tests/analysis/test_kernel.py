@@ -118,6 +118,7 @@ def test_twins_that_are_stepped_together_each_move_as_they_do_alone(log):
         assert lines == pytest.approx(np.array(replay(twin, log)), abs=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(4))
 def test_whatever_the_residual_has_learned_a_free_shaft_gains_no_energy_and_beyond_the_data_it_does_nothing(log, seed):
     from acquire.backends.replay import played

@@ -20,6 +20,7 @@ def play(bench, header, *more):
     return bench.run("tape", "--file", "gait.csv", "--also", 11, "--rate-hz", 100, "--out", "evidence", *more)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "line",
     [

@@ -33,6 +33,7 @@ HEALTHY = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", HEALTHY)
 @pytest.mark.parametrize("rate_hz", [50, 400])
 def test_a_free_shaft_completes_and_a_blocked_one_names_the_keys(bench, name, rate_hz):

@@ -57,6 +57,7 @@ def test_the_wire_of_a_real_tape_command(rig):
     assert_every_frame_is_in_the_evidence(rig)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("failures", "exit_code", "reason"),
     [
@@ -99,6 +100,7 @@ def test_a_signal_to_the_terminals_group(rig, name):
     assert_every_frame_is_in_the_evidence(rig)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("moment", ["preflight", "planned", "start-up", "moving", "stop"])
 @on_a_rig
 def test_a_storm_of_signals_at_any_moment(rig, moment):
@@ -233,6 +235,7 @@ def test_a_frozen_terminal_does_not_hold_up_the_loop(rig):
     os.close(theirs)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", ["reader gone", "never open"])
 @on_a_rig
 def test_closed_output_changes_nothing(rig, how):

@@ -53,6 +53,7 @@ def board(config, **sim):
     return {"sim": {"config": config, **sim}}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("changes", "code", "ways_out"),
     [
