@@ -59,7 +59,7 @@ def choices(wishes: Sequence[Wish], spec: mujoco.MjSpec, model: mujoco.MjModel, 
                 "Give it one, or leave the gains out."
             )
         adds_loop = simulator == "mujoco" or (simulator != "mjx" and (has_gains or not before.actuators))
-        law, _, notes = chosen_law(model, joint, twin, wish.gains, adds_loop=adds_loop)
+        law, notes = chosen_law(model, joint, before, twin, wish.gains, adds_loop=adds_loop)
         if not (adds_loop or before.actuators):
             notes.append("It has no actuator, and gets none, since that would change the controls.")
         chosen.append(Choice(joint, twin, same_part, law, before, notes))

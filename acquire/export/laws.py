@@ -3,26 +3,28 @@
 import dataclasses
 import math
 from collections.abc import Mapping
-from typing import NamedTuple
 
 import mujoco
 
-from acquire.backends.wiring import Wiring, wiring_of
+from acquire.backends.wiring import Wiring
 from acquire.export.opened import OpenedTwin
 from acquire.twin.reduced import Law
 
 
-class ChosenLaw(NamedTuple):
-    law: Law  # At the joint, in true torque.
-    before: Wiring
-    notes: list[str]
-
-
 def chosen_law(
-    model: mujoco.MjModel, joint: str, twin: OpenedTwin, given: Mapping[str, float | None], *, adds_loop: bool = True
-) -> ChosenLaw:
-    """What is `given` is as the board takes it. With `adds_loop`, a joint that has no gains gets some."""
-    scale, own, notes = twin.actuator.torque_scale, wiring_of(model, joint), []
+    model: mujoco.MjModel,
+    joint: str,
+    own: Wiring,
+    twin: OpenedTwin,
+    given: Mapping[str, float | None],
+    *,
+    adds_loop: bool = True,
+) -> tuple[Law, list[str]]:
+    """At the joint and in true torque, with notes.
+
+    What is `given` is as the board takes it. With `adds_loop`, a joint that has no gains gets some.
+    """
+    scale, notes = twin.actuator.torque_scale, []
     flagged = twin.export.gains.with_given(**given).times(scale)
     law, damping_nm_s_rad = own.law, float(model.joint(joint).damping[0])
     if not (law.kp_nm_rad or law.kd_nm_s_rad):
@@ -38,4 +40,4 @@ def chosen_law(
     law = dataclasses.replace(law, **{name: getattr(flagged, name) for name in given if given[name] is not None})
     if own.actuators and not math.isfinite(law.cap_nm):
         notes.append("It has no torque cap, and a real board has one. Give that with --cap-nm.")
-    return ChosenLaw(law, own, notes)
+    return law, notes

@@ -101,13 +101,16 @@ class Twin:
         """As `acquire apply` does, for the time step that the spec has now. Returns the name of the actuator."""
         with needing("analysis"):
             from acquire.backends.mounting import check_hinge, mount, stepping_of
+            from acquire.backends.wiring import wiring_of
             from acquire.export.laws import chosen_law
             from acquire.export.reducing import refitted
 
         self._opened.check_fit_for_a_robot()
         check_hinge(spec, joint)
         given = {"kp_nm_rad": kp_nm_rad, "kd_nm_s_rad": kd_nm_s_rad, "cap_nm": cap_nm}
-        (law, had, _), stepping = chosen_law(spec.compile(), joint, self._opened, given), stepping_of(spec.option)
+        model, stepping = spec.compile(), stepping_of(spec.option)
+        had = wiring_of(model, joint)
+        law, _ = chosen_law(model, joint, had, self._opened, given)
         _warn_beyond(self._opened, law.times(1 / self._opened.actuator.torque_scale))
         as_fitted = Reduced.of(self._opened.actuator, self._opened.export.arm, stepping)
         reduced = refitted(self._opened, stepping).moved_like(as_fitted, self.figures(stepping))
